@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0
+# Builds the programs into build/. A folder with rules of its own keeps them in a build.mk.
+
+VERSION := 0.1.0
+BUILD ?= build
+ARCH ?= $(shell uname -m)
+CLANG ?= clang
+OBJCOPY ?= objcopy
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+DAEMON_PACKAGES := libsystemd libmnl libbpf libelf libdw sqlite3 json-c
+CTL_PACKAGES := libsystemd json-c smartcols
+
+XT_CPPFLAGS := -D_GNU_SOURCE -DXTRACE_VERSION='"$(VERSION)"' -Iinclude -Idaemon \
+	-Idaemon/arch/$(ARCH)/include -isystem $(BUILD)/generated \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(DAEMON_PACKAGES) $(CTL_PACKAGES)))
+XT_CFLAGS := -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wmissing-prototypes -Wvla \
+	-fstack-protector-strong $(if $(WERROR),-Werror)
+DAEMON_LIBS := $(shell $(PKG_CONFIG) --libs $(DAEMON_PACKAGES)) -lZydis -liberty -lm
+CTL_LIBS := $(shell $(PKG_CONFIG) --libs $(CTL_PACKAGES))
+
+COMPILE = $(CC) $(XT_CPPFLAGS) $(CPPFLAGS) $(XT_CFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(XT_CFLAGS) $(CFLAGS) $(LDFLAGS)
+
+ifeq ($(V),)
+Q := @
+say = @printf '  %-7s %s\n' $(1) $@ >&2
+endif
+
+# *.bpf.c runs in the kernel and runtime/ in the target, so neither is linked into the daemon.
+DAEMON_SOURCES := $(sort $(shell find daemon -name '*.c' ! -name '*.bpf.c' ! -path '*/runtime/*' \
+	! -path daemon/main.c \( ! -path 'daemon/arch/*/*' -o -path 'daemon/arch/$(ARCH)/*' \)))
+CTL_SOURCES := $(wildcard ctl/*.c)
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/xtraced $(BUILD)/xtracectl
+
+$(BUILD)/obj/%.o: %.c
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(COMPILE) -c -o $@ $<
+
+# Thin, so that files of one name in different stages stay apart.
+$(BUILD)/libxtraced.a: $(call objects,$(DAEMON_SOURCES))
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) qcsT $@ $^
+
+$(BUILD)/xtraced: $(call objects,daemon/main.c) $(BUILD)/libxtraced.a
+	$(call say,LD)
+	$(Q)$(LINK) -o $@ $^ $(DAEMON_LIBS)
+
+$(BUILD)/xtracectl: $(call objects,$(CTL_SOURCES) $(wildcard daemon/base/*.c))
+	$(call say,LD)
+	$(Q)$(LINK) -o $@ $^ $(CTL_LIBS)
+
+clean:
+	rm -rf $(BUILD)
+
+include $(sort $(shell find $(wildcard daemon kmod selftests Documentation) -name build.mk))
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

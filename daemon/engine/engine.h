@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The one interface of the three engines. Every call belongs to the control thread. */
+#pragma once
+
+#include "engine/event.h"
+#include "process/image.h"
+#include "process/process.h"
+
+enum probe_level {
+	PROBE_OFF,
+	PROBE_COUNT, /* the entry site counts */
+	PROBE_TIME,  /* it counts, and every site sends events */
+};
+
+enum exit_style {
+	EXITS_SITE,   /* at the function's own exit and tail sites */
+	EXITS_RETURN, /* by a return probe, which swaps the return address */
+};
+
+/* One function in one attachment. The caller owns it, and keeps it while it is armed. */
+struct probe {
+	const struct image *image;
+	const struct function *function;
+	enum exit_style exits;
+	enum probe_level wanted;
+
+	/* The engine's part, zero at first. */
+	enum probe_level level;
+	uint32_t number; /* in its events; unique among the attachment's probes */
+	bool numbered;
+	const char *refusal; /* static text: why @level stayed below @wanted */
+	void *data;	     /* NULL again once the probe is off */
+};
+
+/* An engine's hold on one process, until that exits or calls exec. Engines embed it. */
+struct attachment {
+	const struct engine *engine;
+	const struct process *process;
+	struct sink *sink;
+	const char *way_in; /* static text for status: "ptrace", "multi-uprobe links" */
+	uint64_t pause_ns;  /* the longest time for which it stopped the process */
+	uint64_t ring_bytes;
+};
+
+struct engine {
+	const char *name;
+	bool has_return_probes;
+
+	/* Whether this host and user can use the engine. */
+	int (*check)(struct error *error);
+
+	/* Changes nothing in the process yet. */
+	int (*attach)(const struct process *process, struct sink *sink,
+		      struct attachment **attachment, struct error *error);
+
+	/* Set the number of each of @probes that has none. Fails past the engine's limit. */
+	int (*number)(struct attachment *attachment, struct probe *const *probes, size_t count,
+		      struct error *error);
+
+	/*
+	 * Bring each of @probes to its wanted level, in one batch. A probe that cannot be raised
+	 * keeps its level and gets a refusal; that is no failure. After a failure, the levels say
+	 * what is armed. Going from counting to timing, or back, misses no call and counts none
+	 * twice. Lowering succeeds if the process has exited or the image is gone. Once a probe is
+	 * off, the code that it touched equals the file's.
+	 */
+	int (*arm)(struct attachment *attachment, struct probe *const *probes, size_t count,
+		   struct error *error);
+
+	/*
+	 * Read the running totals of calls, of which only differences have meaning. Works from
+	 * numbering until detach, also for a probe that is off and after the process has exited.
+	 */
+	int (*count)(struct attachment *attachment, struct probe *const *probes, size_t count,
+		     uint64_t *calls);
+
+	/* Deliver to the sink every event and loss that happened before this call. */
+	void (*flush)(struct attachment *attachment);
+
+	/* Free the attachment, whose probes are all off. The sink hears no more. */
+	void (*detach)(struct attachment *attachment);
+};
+
+extern const struct engine engine_kmod, engine_bpf, engine_direct;
+
+/* The code of the events of @site. */
+static inline uint32_t site_event_code(const struct site *site)
+{
+	switch (site->role) {
+	case SITE_ENTRY:
+		return EVENT_ENTRY;
+	case SITE_EXIT:
+		return EVENT_EXIT;
+	case SITE_LOOP:
+		return EVENT_LOOP;
+	case SITE_TAIL:
+		if (site->tail < EVENT_CODES - EVENT_TAIL_FIRST)
+			return EVENT_TAIL_FIRST + site->tail;
+		return EVENT_TAIL_UNKNOWN;
+	default:
+		return EVENT_TAIL_UNKNOWN;
+	}
+}

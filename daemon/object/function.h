@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A function of an object file, with all that an engine needs to trace it. Immutable. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "arch/site.h"
+
+/* What made the function's entry site. */
+enum function_origin {
+	ORIGIN_NONE, /* nothing: it cannot be traced */
+	ORIGIN_XRAY,
+};
+
+/* Where a tail jump goes: to an address of the same object, or to a symbol bound at run time. */
+struct tail_target {
+	uint64_t address;
+	const char *import; /* NULL if @address holds */
+};
+
+struct function {
+	uint64_t address;
+	uint64_t size;
+	const char *name;	    /* demangled, for display */
+	const char *const *symbols; /* every linker name of this address, the preferred one first */
+	size_t n_symbols;
+	const char *file; /* NULL without debug information */
+	uint32_t line;
+	enum function_origin origin;
+
+	/* Why it cannot be counted, or can be counted but not timed; NULL where it can. */
+	const char *uncountable;
+	const char *untimable;
+
+	const struct site *sites; /* the entry first; none if it is uncountable */
+	size_t n_sites;
+	const struct window *windows; /* they do not overlap, within or between functions */
+	size_t n_windows;
+	const struct tail_target *tails;
+	size_t n_tails;
+};

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * ELF objects. A file is hostile, so it is parsed in an unprivileged child with limits on time and
+ * memory, and the child's answer is checked. Calls block, and belong to the control thread.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "object/function.h"
+
+struct object;
+
+enum object_trait {
+	OBJECT_INSTRUMENTED = 1 << 0, /* it has compiler-made sites */
+	/* Its language unwinds or moves stacks, so return addresses must not be swapped. */
+	OBJECT_CXX = 1 << 1,
+	OBJECT_RUST = 1 << 2,
+	OBJECT_GO = 1 << 3,
+	OBJECT_BRINGS_CODE = 1 << 4, /* it refers to dlopen, or to a way to start a program */
+	OBJECT_GLIBC = 1 << 5,	     /* it is built for the GNU C library */
+};
+
+/* A loadable segment. */
+struct segment {
+	uint64_t address;
+	uint64_t offset;
+	uint64_t file_size;
+	uint64_t memory_size;
+	bool executable;
+};
+
+struct object_info {
+	const char *build_id; /* in hexadecimal; empty without one */
+	uint32_t traits;      /* enum object_trait */
+	const struct segment *segments;
+	size_t n_segments;
+};
+
+/* Which functions a user wants. Patterns are literal names or globs. */
+struct selector {
+	const struct strings *patterns; /* empty: every function */
+	const struct strings *excludes;
+};
+
+struct selection {
+	const struct function **items; /* by address; each lives as long as its object */
+	size_t count;
+	size_t capacity;
+};
+
+/*
+ * The parser child is this program, started again. main() calls this first: in such a child it
+ * does not return.
+ */
+void object_parser_main(int argc, char **argv);
+
+/*
+ * Get the object in the file @fd, which @path names in messages. An object is parsed once and
+ * shared while it has references. -ENOEXEC if the file is not a sound ELF file for this processor.
+ */
+int object_open(int fd, const char *path, struct object **object, struct error *error);
+struct object *object_ref(struct object *object);
+void object_unref(struct object *object);
+DEFINE_CLEANUP(struct object *, object_unref)
+
+const struct object_info *object_info(const struct object *object);
+
+/* The file offset of the executable byte at @address. -ERANGE if there is none. */
+int object_file_offset(const struct object *object, uint64_t address, uint64_t *offset);
+
+/*
+ * Append the functions that @selector picks to @selection, traceable or not. The same function is
+ * always the same pointer. Sets @matched[i] if pattern i matched anything, excluded or not.
+ */
+int object_select(struct object *object, const struct selector *selector,
+		  struct selection *selection, bool *matched, struct error *error);
+
+/* Put in @names the few names of @objects that come nearest to @pattern, the best first. */
+int object_suggest(struct object *const *objects, size_t n_objects, const char *pattern,
+		   struct strings *names);

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A process, held so that a reused pid can never be taken for it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct process {
+	pid_t pid; /* in the daemon's pid namespace */
+	int pidfd;
+	int directory; /* /proc/PID */
+	/*
+	 * A thread that the launch follower holds in a ptrace stop, at a point where no thread can
+	 * have run the code about to be probed; otherwise 0.
+	 */
+	pid_t held;
+};
+
+int process_open(pid_t pid, struct process **process, struct error *error);
+void process_free(struct process *process);
+DEFINE_CLEANUP(struct process *, process_free)
+
+bool process_is_alive(const struct process *process);
+
+/* Open /proc/PID/@name, or that of a live thread if the main one has exited. */
+int process_open_file(const struct process *process, const char *name, int flags);
+
+/* The last number on the line "@field:" of the status of thread @tid, or of the process if 0. */
+int process_status(const struct process *process, pid_t tid, const char *field, uint64_t *value);
+
+struct tids {
+	pid_t *items;
+	size_t count;
+	size_t capacity;
+};
+
+int process_list_threads(const struct process *process, struct tids *tids);

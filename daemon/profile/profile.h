@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The aggregator: events in; times, histograms and a call tree out. Its memory does not depend on
+ * the number of calls. It takes no lock: callers hold the reader lock.
+ */
+#pragma once
+
+#include "engine/event.h"
+#include "profile/snapshot.h"
+
+/* The timings of one tracing session. Functions are numbered from 0 as they are added. */
+struct profile;
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+DEFINE_CLEANUP(struct profile *, profile_free)
+
+/* Make functions 0 to @count - 1 exist. Returns 0 or -ENOMEM. */
+int profile_reserve(struct profile *profile, uint32_t count);
+
+/*
+ * Fill in the timing fields of @snapshot's functions, which the caller has listed in the
+ * profile's order, its lost_events and, if @tree, its nodes. Returns 0 or -ENOMEM.
+ */
+int profile_fill(const struct profile *profile, struct snapshot *snapshot, bool tree);
+
+/* Pairs the events of one attachment into one profile, which must outlive it. */
+struct feed;
+
+struct feed *feed_new(struct profile *profile);
+/* Calls in flight get no duration. */
+void feed_free(struct feed *feed);
+
+#define FUNCTION_UNTRACED UINT32_MAX
+
+/* What a probe's number means to a profile. */
+struct binding {
+	uint32_t function;
+	bool return_probe; /* it has no tail events, and its exit comes when its chain returns */
+	const uint32_t *tails; /* the function of each tail target, or FUNCTION_UNTRACED; copied */
+	size_t n_tails;
+};
+
+/* Events of numbers that are not bound are ignored. Binding again replaces. */
+int feed_bind(struct feed *feed, uint32_t number, const struct binding *binding);
+void feed_unbind(struct feed *feed, uint32_t number);
+
+/* As in struct sink. Without memory, events count as lost. */
+void feed_events(struct feed *feed, uint64_t thread, const struct event *events, size_t count);
+void feed_loss(struct feed *feed, uint64_t thread, uint64_t count);
+void feed_thread_end(struct feed *feed, uint64_t thread);

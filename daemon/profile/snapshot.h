@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A tracing session's results at one moment, as plain data that it owns. Everything that is
+ * stored, reported or exported starts from one. Strings may hold any bytes.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/strings.h"
+
+/* Who a function is. */
+struct label {
+	char *name;
+	char *symbol;		/* the linker name */
+	struct strings aliases; /* the other names of its address */
+	char *object;
+	char *build_id;	  /* empty without one */
+	uint64_t address; /* in the object */
+	char *file;	  /* NULL without debug information */
+	uint32_t line;
+};
+
+int label_copy(struct label *to, const struct label *from);
+void label_clear(struct label *label);
+
+/* The calls whose duration falls in one bucket of profile/histogram.h. */
+struct bucket {
+	uint32_t index;
+	uint64_t calls;
+};
+
+struct snapshot_function {
+	struct label label;
+	uint64_t calls; /* counted at the site */
+	bool exact;	/* false if calls may have been missed */
+	char *untimed;	/* why it is only counted, though timing was asked for; or NULL */
+
+	uint64_t timed_calls;
+	uint64_t unwound_calls;	  /* left by an exception or longjmp: no duration */
+	uint64_t cut_calls;	  /* timed only up to a tail jump into untraced code */
+	uint64_t estimated_calls; /* timed through a tail jump whose target was not seen */
+	uint64_t total_ns;	  /* recursion counts once */
+	uint64_t self_ns;
+	uint64_t min_ns, max_ns;
+	ARRAY(struct bucket) buckets; /* those in use, by rising index */
+};
+
+#define NODE_NO_PARENT UINT32_MAX
+/* The function of the node that takes the calls past the tree's cap. */
+#define NODE_OTHER UINT32_MAX
+
+/* A calling context. A parent comes before its children. */
+struct snapshot_node {
+	uint32_t parent;
+	uint32_t function;
+	uint64_t calls;	  /* entries seen in the event stream */
+	uint64_t self_ns; /* its total is the sum of this over its subtree */
+	bool estimated;	  /* its parent is a guess: a stack switch, an indirect tail jump, a loss */
+	bool recursive;	  /* deeper calls of the function are folded into it */
+};
+
+/* A function that matched and is not traced. */
+struct skipped {
+	char *name;
+	char *object;
+	char *reason;
+};
+
+struct snapshot {
+	char *name;
+	struct strings targets;
+	char *engine;
+	char *engine_reason; /* why that engine was taken */
+	char *way_in;
+	bool active;
+	bool count_only;
+	uint64_t started_ns; /* CLOCK_REALTIME */
+	uint64_t duration_ns;
+	uint64_t processes; /* how many it has covered */
+	uint64_t sites;
+	uint64_t lost_events;
+	uint64_t pause_ns;    /* the longest stop of a process */
+	uint64_t ring_bytes;  /* held now */
+	struct strings notes; /* what the user should know, as sentences without a full stop */
+	ARRAY(struct skipped) skipped;
+	ARRAY(struct snapshot_function) functions;
+	ARRAY(struct snapshot_node) nodes;
+};
+
+/* Frees a snapshot from calloc(), however little of it is filled. */
+void snapshot_free(struct snapshot *snapshot);
+DEFINE_CLEANUP(struct snapshot *, snapshot_free)
+
+/* The duration below which @fraction of the timed calls lie, within 2%; 0 without any. */
+uint64_t snapshot_percentile(const struct snapshot_function *function, double fraction);

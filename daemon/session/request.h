@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a client asks to have traced, as it said it. The tracer checks every field. */
+#pragma once
+
+#include "base/strings.h"
+
+/* A zeroed request has the defaults. It owns its strings. */
+struct request {
+	struct strings targets; /* none for a launch */
+	struct strings patterns;
+	struct strings excludes;
+	char *name;
+	char *engine;
+	char *exits;
+	char *budget;
+	bool count_only;
+};
+
+int request_copy(struct request *to, const struct request *from);
+void request_clear(struct request *request);
+#define request_clearp request_clear
