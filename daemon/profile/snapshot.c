@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "profile/snapshot.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "profile/histogram.h"
+
+static bool copy_string(char **to, const char *from)
+{
+	*to = from ? strdup(from) : NULL;
+	return *to || !from;
+}
+
+int label_copy(struct label *to, const struct label *from)
+{
+	*to = (struct label){ .address = from->address, .line = from->line };
+	if (copy_string(&to->name, from->name) && copy_string(&to->symbol, from->symbol) &&
+	    copy_string(&to->object, from->object) && copy_string(&to->build_id, from->build_id) &&
+	    copy_string(&to->file, from->file) &&
+	    strings_add_all(&to->aliases, &from->aliases) == 0)
+		return 0;
+	label_clear(to);
+	return -ENOMEM;
+}
+
+void label_clear(struct label *label)
+{
+	free(label->name);
+	free(label->symbol);
+	strings_clear(&label->aliases);
+	free(label->object);
+	free(label->build_id);
+	free(label->file);
+	*label = (struct label){};
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+	for (size_t i = 0; i < snapshot->skipped.count; i++) {
+		free(snapshot->skipped.items[i].name);
+		free(snapshot->skipped.items[i].object);
+		free(snapshot->skipped.items[i].reason);
+	}
+	for (size_t i = 0; i < snapshot->functions.count; i++) {
+		label_clear(&snapshot->functions.items[i].label);
+		free(snapshot->functions.items[i].untimed);
+		free(snapshot->functions.items[i].buckets.items);
+	}
+	free(snapshot->name);
+	strings_clear(&snapshot->targets);
+	free(snapshot->engine);
+	free(snapshot->engine_reason);
+	free(snapshot->way_in);
+	strings_clear(&snapshot->notes);
+	free(snapshot->skipped.items);
+	free(snapshot->functions.items);
+	free(snapshot->nodes.items);
+	free(snapshot);
+}
+
+static uint64_t bucket_middle(const struct snapshot_function *function, uint32_t index)
+{
+	const uint64_t low = histogram_low(index);
+	const uint64_t middle = low + (histogram_high(index) - low + 1) / 2;
+
+	return MIN(MAX(middle, function->min_ns), function->max_ns);
+}
+
+uint64_t snapshot_percentile(const struct snapshot_function *function, double fraction)
+{
+	/* 0.07 * 100 is a hair over 7 in binary, which must not round up to the next rank. */
+	const double hair = 1 - 1e-14;
+	const double calls = (double)function->timed_calls;
+	const double rank = ceil(fraction * calls * hair);
+	double seen = 0;
+
+	if (!function->timed_calls)
+		return 0;
+	if (rank >= calls)
+		return function->max_ns;
+	if (rank <= 1)
+		return function->min_ns;
+	for (size_t i = 0; i < function->buckets.count; i++) {
+		seen += (double)function->buckets.items[i].calls;
+		if (seen >= rank)
+			return bucket_middle(function, function->buckets.items[i].index);
+	}
+	return function->max_ns;
+}
