@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "engine/perf/merge.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "base/macro.h"
+
+/* The layout that PERF_RINGS_SAMPLE_TYPE gives. */
+struct sample {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	uint64_t time_ns;
+	uint32_t raw_size;
+	uint8_t raw[];
+};
+
+/* The values in a client's map of threads. Only a quiet thread is worth a system call. */
+static char thread_active, thread_quiet, thread_dead;
+
+static void end_run(struct perf_merge *merge)
+{
+	struct perf_client *client = merge->run_client;
+
+	if (!merge->run_length)
+		return;
+	/* Without memory for this, the thread merely ends with its attachment. */
+	map_put(&client->threads, merge->run_thread, &thread_active);
+	client->sink->events(client->sink, merge->run_thread, merge->run, merge->run_length);
+	merge->run_length = 0;
+}
+
+static void report_losses(struct perf_client *client)
+{
+	if (client->refused) {
+		const uint64_t refused = __atomic_load_n(client->refused, __ATOMIC_RELAXED);
+
+		client->unreported += refused - client->refused_seen;
+		client->refused_seen = refused;
+	}
+	if (client->unreported)
+		client->sink->loss(client->sink, THREAD_ALL, client->unreported);
+	client->unreported = 0;
+}
+
+static void go_blind(struct perf_merge *merge, uint64_t until_ns)
+{
+	end_run(merge);
+	merge->blind_until_ns = MAX(merge->blind_until_ns, until_ns);
+	MAP_FOREACH(entry, &merge->clients) {
+		struct perf_client *client = entry->value;
+
+		client->sink->loss(client->sink, THREAD_ALL, 0);
+	}
+}
+
+static void deliver(struct perf_merge *merge, struct perf_ring *ring, const struct sample *sample)
+{
+	const uint64_t thread = (uint64_t)sample->pid << 32 | sample->tid;
+	struct perf_client *client = merge->run_client;
+	struct perf_record record = { 0 };
+
+	if (sample->raw_size > sample->header.size - offsetof(struct sample, raw) ||
+	    !merge->decode(sample->raw, sample->raw_size, &record))
+		return;
+	if (!client || client->id != record.client)
+		client = map_get(&merge->clients, record.client);
+	if (!client)
+		return;
+	ring->last_id = client->id;
+	if (UNLIKELY(sample->time_ns <= merge->blind_until_ns)) {
+		client->unreported += MAX(record.lost, 1);
+		return;
+	}
+	if (client != merge->run_client || thread != merge->run_thread ||
+	    merge->run_length == PERF_RUN_LENGTH || record.lost) {
+		end_run(merge);
+		merge->run_client = client;
+		merge->run_thread = thread;
+	}
+	if (UNLIKELY(client->unreported))
+		report_losses(client);
+	if (UNLIKELY(record.lost))
+		client->sink->loss(client->sink, thread, record.lost);
+	else
+		merge->run[merge->run_length++] = (struct event){ sample->time_ns, record.word };
+}
+
+/* Records are aligned to 8 bytes, so a field of that size never wraps. */
+static const void *ring_at(const struct perf_ring *ring, uint64_t offset)
+{
+	return ring->data + ((ring->tail + offset) & (ring->size - 1));
+}
+
+/* Move on to the next sample. False if there is none. */
+static bool ring_seek(struct perf_ring *ring)
+{
+	while (ring->tail < ring->head) {
+		const struct perf_event_header *header = ring_at(ring, 0);
+
+		if (header->type == PERF_RECORD_SAMPLE && header->size >= sizeof(struct sample) &&
+		    header->size <= PERF_RECORD_LIMIT) {
+			memcpy(&ring->time_ns, ring_at(ring, offsetof(struct sample, time_ns)),
+			       sizeof(ring->time_ns));
+			return true;
+		}
+		ring->tail += MAX(header->size, sizeof(*header));
+	}
+	return false;
+}
+
+static void ring_consume(struct perf_merge *merge, struct perf_ring *ring)
+{
+	const struct sample *sample = ring_at(ring, 0);
+	const size_t size = sample->header.size;
+	const size_t before_end = ring->size - (ring->tail & (ring->size - 1));
+	uint64_t joined[PERF_RECORD_LIMIT / sizeof(uint64_t)];
+
+	if (UNLIKELY(size > before_end)) {
+		memcpy(joined, sample, before_end);
+		memcpy((char *)joined + before_end, ring->data, size - before_end);
+		sample = (const struct sample *)joined;
+	}
+	deliver(merge, ring, sample);
+	ring->tail += size;
+}
+
+static bool ring_is_full(const struct perf_ring *ring, uint64_t head, uint64_t tail)
+{
+	return head - tail + PERF_RECORD_LIMIT > ring->size;
+}
+
+/* Give the room back. Returns whether the ring can have refused a record up to this moment. */
+static bool ring_release(struct perf_ring *ring)
+{
+	const uint64_t old_tail = ring->page->data_tail;
+
+	if (ring->tail != old_tail)
+		__atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_SEQ_CST);
+	return ring_is_full(ring, __atomic_load_n(&ring->page->data_head, __ATOMIC_SEQ_CST),
+			    old_tail);
+}
+
+static void sift_down(struct perf_ring **heap, size_t count, size_t at)
+{
+	struct perf_ring *ring = heap[at];
+
+	for (size_t child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
+		if (child + 1 < count && heap[child + 1]->time_ns < heap[child]->time_ns)
+			child++;
+		if (ring->time_ns <= heap[child]->time_ns)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = ring;
+}
+
+static void merge_until(struct perf_merge *merge, size_t count, uint64_t watermark_ns)
+{
+	struct perf_ring **heap = merge->heap;
+
+	for (size_t i = count / 2; i-- > 0;)
+		sift_down(heap, count, i);
+	while (count && heap[0]->time_ns <= watermark_ns) {
+		struct perf_ring *ring = heap[0];
+
+		ring_consume(merge, ring);
+		if (!ring_seek(ring)) {
+			if (ring->full)
+				go_blind(merge, watermark_ns);
+			heap[0] = heap[--count];
+		}
+		sift_down(heap, count, 0);
+	}
+	end_run(merge);
+}
+
+uint64_t perf_merge_pass(struct perf_merge *merge)
+{
+	/*
+	 * A thread commits one record before it takes the time of the next. So if the heads are
+	 * read after the clock, all that precedes an event older than the watermark is in view.
+	 */
+	const uint64_t watermark_ns = merge->now();
+	bool overflowed = false;
+	uint64_t most = 0;
+	size_t count = 0;
+
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (struct perf_ring *ring = merge->rings; ring < merge->rings + merge->n_rings; ring++) {
+		if (!ring->page)
+			continue;
+		ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+		ring->tail = ring->page->data_tail;
+		ring->full = ring_is_full(ring, ring->head, ring->tail);
+		most = MAX(most, ring->head - ring->tail);
+		if (ring_seek(ring))
+			merge->heap[count++] = ring;
+	}
+	merge_until(merge, count, watermark_ns);
+	for (struct perf_ring *ring = merge->rings; ring < merge->rings + merge->n_rings; ring++) {
+		if (ring->page && ring_release(ring))
+			overflowed = ring->overflowed = true;
+	}
+	if (overflowed)
+		perf_merge_blind(merge);
+	MAP_FOREACH(entry, &merge->clients)
+		report_losses(entry->value);
+	return most;
+}
+
+void perf_merge_blind(struct perf_merge *merge)
+{
+	go_blind(merge, merge->now());
+}
+
+void perf_merge_charge(struct perf_merge *merge, const struct perf_ring *ring, uint64_t count)
+{
+	struct perf_client *client = map_get(&merge->clients, ring->last_id);
+
+	if (!client || client->refused)
+		return;
+	client->unreported += count;
+	report_losses(client);
+}
+
+static void end_dead_threads(struct perf_client *client)
+{
+	CLEANUP(array_free) ARRAY(uint64_t) dead = { 0 };
+
+	MAP_FOREACH(entry, &client->threads) {
+		if (entry->value == &thread_dead && ARRAY_PUSH(&dead, entry->key) < 0)
+			break;
+	}
+	for (size_t i = 0; i < dead.count; i++) {
+		map_remove(&client->threads, dead.items[i]);
+		client->sink->thread_end(client->sink, dead.items[i]);
+	}
+}
+
+void perf_merge_reap(struct perf_merge *merge, bool (*is_dead)(uint64_t thread))
+{
+	MAP_FOREACH(entry, &merge->clients) {
+		struct perf_client *client = entry->value;
+
+		MAP_FOREACH(thread, &client->threads) {
+			if (thread->value == &thread_active)
+				thread->value = &thread_quiet;
+			else if (is_dead(thread->key))
+				thread->value = &thread_dead;
+		}
+	}
+	/* A thread with last events makes itself active again, and ends in a later round. */
+	perf_merge_pass(merge);
+	MAP_FOREACH(entry, &merge->clients)
+		end_dead_threads(entry->value);
+}
+
+int perf_merge_add(struct perf_merge *merge, struct perf_client *client)
+{
+	const int r = map_put(&merge->clients, client->id, client);
+
+	if (r < 0)
+		return r;
+	client->joined = true;
+	client->refused_seen = client->refused ? *client->refused : 0;
+	return 0;
+}
+
+void perf_merge_remove(struct perf_merge *merge, struct perf_client *client)
+{
+	MAP_FOREACH(thread, &client->threads)
+		client->sink->thread_end(client->sink, thread->key);
+	map_clear(&client->threads);
+	map_remove(&merge->clients, client->id);
+	client->joined = false;
+	merge->run_client = NULL;
+}
