@@ -1,0 +1,133 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2034
+# Fetches a Debian kernel into the cache, which checkouts share. Nothing is installed.
+
+# Raise it when the contents of a cache entry change.
+readonly CACHE_LAYOUT=1
+readonly BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
+
+archive() {
+	(cd "$1" && find . | cpio --quiet -o -H newc -R 0:0)
+}
+
+package_version() {
+	dpkg-query -W -f '${db:Status-Status} ${Version}\n' "$1" 2>/dev/null |
+		sed -n 's/^installed //p'
+}
+
+# Prints "RELEASE VERSION": that of the newest installed headers while their image can still be
+# had, and otherwise that of the archive's current kernel.
+choose_release() {
+	local series=$1 meta=linux-headers-$1-amd64 release version
+
+	release=$(compgen -G "/usr/src/linux-headers-$series.*-amd64" |
+		grep -vE -- '-(cloud|rt)-' | sort -V | tail -n 1) || true
+	release=${release#/usr/src/linux-headers-}
+	version=$(package_version "linux-headers-$release") || true
+	if [[ $version ]] && { [[ -d $cache/${release}_$version ]] ||
+		[[ $(apt-cache show "linux-image-$release=$version" 2>/dev/null) ]]; }; then
+		echo "$release $version"
+		return
+	fi
+	[[ $series == 6.1 ]] && meta=linux-headers-amd64
+	apt-cache show --no-all-versions "$meta" 2>/dev/null |
+		sed -nE 's/^Depends: linux-headers-([^ ]+) \(= ([^)]+)\).*/\1 \2/p'
+}
+
+unpack_packages() {
+	local into=$1 package
+
+	shift
+	mkdir -p "$into"
+	(cd "$into" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@") >&2 ||
+		die "cannot download $*; run apt-get update"
+	for package in "$into"/*.deb; do
+		dpkg-deb -x "$package" "$into"
+		rm "$package"
+	done
+}
+
+# QEMU boots the ELF image directly, which spares the emulated processor the decompression.
+unpack_image() {
+	local image=$1 setup_sectors offset size unpack=xz
+
+	setup_sectors=$(od -An -tu1 -j $((0x1f1)) -N1 "$image")
+	read -r offset size < <(od -An -tu4 -j $((0x248)) -N8 "$image")
+	offset=$(((setup_sectors + 1) * 512 + offset))
+	[[ $(od -An -tx4 -j "$offset" -N4 "$image") == *fd2fb528 ]] && unpack=zstd
+	# The payload's last four bytes hold its unpacked size.
+	dd if="$image" iflag=skip_bytes,count_bytes skip="$offset" count=$((size - 4)) bs=1M \
+		status=none | "$unpack" -dc
+}
+
+# Busybox, and the modules that reach the host, numbered in the order in which they load.
+pack_initramfs() {
+	local root=$1 tree=$1/initramfs number=10 file
+
+	mkdir -p "$tree"/{bin,modules}
+	cp "$(command -v busybox)" "$tree/bin/busybox"
+	while read -r file; do
+		if [[ $file == *.xz ]]; then xz -dc "$file"; else cat "$file"; fi \
+			>"$tree/modules/$((number++)).ko"
+	done < <(modprobe -C /dev/null -d "$root" -S "$kernel_release" -a --show-depends \
+		"${BOOT_MODULES[@]}" | sed -nE 's/^insmod (.*[^ ]) *$/\1/p' | awk '!seen[$0]++')
+	archive "$tree"
+	rm -r "$tree"
+}
+
+fetch_image() {
+	local entry=$1 version=$2 new=$1.new
+
+	need busybox busybox-static
+	need cpio cpio
+	need depmod kmod
+	need xz xz-utils
+	need zstd zstd
+	ldd "$(command -v busybox)" &>/dev/null && die "busybox is not static; install busybox-static"
+	say "fetching Linux $kernel_release"
+	rm -rf "$new"
+	unpack_packages "$new" "linux-image-$kernel_release=$version"
+	[[ -d $new/lib ]] || ln -s usr/lib "$new/lib"
+	depmod -b "$new" "$kernel_release"
+	unpack_image "$new/boot/vmlinuz-$kernel_release" >"$new/vmlinux"
+	pack_initramfs "$new" >"$new/initramfs.cpio"
+	mv "$new" "$entry"
+}
+
+fetch_headers() {
+	local into=$1 version=$2 package=linux-headers-$kernel_release parts
+
+	say "fetching the headers of Linux $kernel_release"
+	mapfile -t parts < <(apt-cache show "$package=$version" | grep '^Depends:' |
+		grep -oE 'linux-(kbuild-[^ ,]+|headers-[^ ,]+-common)' | sort -u)
+	rm -rf "$into.new"
+	unpack_packages "$into.new" "$package=$version" "${parts[@]}"
+	sed -i "s|/usr/src/|$into/usr/src/|" "$into.new/usr/src/$package/Makefile"
+	mv "$into.new" "$into"
+}
+
+# Sets the kernel_* variables. The image and the headers are of one package version.
+kernel_prepare() {
+	local version entry lock
+
+	cache=${XTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/xtrace}/kernels-$CACHE_LAYOUT
+	mkdir -p "$cache" || die "cannot make the cache; set XTRACE_CACHE to a writable folder"
+	cache=$(realpath "$cache")
+	read -r kernel_release version < <(choose_release "$1") ||
+		die "apt knows no Linux $1; run apt-get update on Debian 12, with its security suite"
+	entry=$cache/${kernel_release}_$version
+	kernel_headers=/usr/src/linux-headers-$kernel_release
+
+	exec {lock}>"$entry.lock"
+	flock "$lock"
+	[[ -d $entry ]] || fetch_image "$entry" "$version"
+	if [[ $(package_version "linux-headers-$kernel_release") != "$version" ]]; then
+		[[ -d $entry/headers ]] || fetch_headers "$entry/headers" "$version"
+		kernel_headers=$entry/headers$kernel_headers
+	fi
+	exec {lock}>&-
+
+	kernel_image=$entry/vmlinux
+	kernel_initramfs=$entry/initramfs.cpio
+	kernel_modules=$entry/lib/modules/$kernel_release
+}

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2154
+# The virtual machine: its devices, and its channels to files in $scratch.
+
+readonly KERNEL_ARGUMENTS=(
+	console=ttyS0 loglevel=5 printk.time=1 oops=panic panic=-1
+	# An emulated processor on a busy host fails these checks of its clocks.
+	no_timer_check tsc=reliable nowatchdog
+	# These cost boot time, or make every emulated trap slow.
+	mitigations=off cryptomgr.notests init_on_alloc=0 audit=0
+	# QEMU 7.2 can keep a stale translation of code that another processor is patching, which
+	# ends in an int3 oops. Booting patches most, so the second processor starts afterwards.
+	maxcpus=1 noreplace-smp
+)
+
+qemu_pid=''
+
+add_share() {
+	local tag=$1 path=${2//,/,,} options=security_model=none,multidevs=remap${3:+,$3}
+
+	qemu+=(-virtfs "local,mount_tag=$tag,path=$path,$options")
+}
+
+# The guest sees port NUMBER as /dev/vport*pNUMBER.
+add_port() {
+	local number=$1 name=$2
+
+	qemu+=(-chardev "file,id=$name,path=${scratch//,/,,}/$name"
+		-device "virtserialport,chardev=$name,nr=$number")
+}
+
+describe_machine() {
+	qemu=(qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none -nic none
+		-machine 'pc,smm=off' -smp 2 -m 2G -serial "file:$scratch/console"
+		-kernel "$kernel_image" -initrd "$scratch/initramfs.cpio"
+		-append "${KERNEL_ARGUMENTS[*]}")
+	if [[ $kvm ]]; then
+		qemu+=(-accel kvm -cpu host)
+	else
+		qemu+=(-accel 'tcg,thread=multi' -cpu 'max,la57=off')
+	fi
+	qemu+=(-device 'virtio-serial-pci,max_ports=4,ioeventfd=off')
+	add_port 1 stdout
+	add_port 2 stderr
+	add_port 3 verdict
+	add_share host / readonly=on
+	add_share checkout "$checkout"
+	[[ $build == "$checkout"/* ]] || add_share build "$build"
+}
+
+# Returns the status of timeout(1), once all of the command's output has been passed on.
+qemu_run() {
+	local status=0 out err
+
+	need qemu-system-x86_64 qemu-system-x86
+	describe_machine
+	touch "$scratch"/{console,verdict}
+	mkfifo "$scratch"/{stdout,stderr}
+	cat "$scratch/stdout" &
+	cat "$scratch/stderr" >&2 &
+	# Held open so that the readers end even if QEMU never opens its side.
+	exec {out}>"$scratch/stdout" {err}>"$scratch/stderr"
+	timeout --foreground -k 5 "$timeout" "${qemu[@]}" </dev/null >>"$scratch/qemu" 2>&1 &
+	qemu_pid=$!
+	wait "$qemu_pid" || status=$?
+	qemu_pid=''
+	exec {out}>&- {err}>&-
+	wait
+	((status == 0)) || cat "$scratch/qemu" >>"$scratch/console"
+	return "$status"
+}
+
+qemu_stop() {
+	[[ -z $qemu_pid ]] || kill "$qemu_pid" 2>/dev/null || true
+}
