@@ -45,7 +45,7 @@ struct binding {
 int feed_bind(struct feed *feed, uint32_t number, const struct binding *binding);
 void feed_unbind(struct feed *feed, uint32_t number);
 
-/* As in struct sink. Without memory, events count as lost. */
-void feed_events(struct feed *feed, uint64_t thread, const struct event *events, size_t count);
-void feed_loss(struct feed *feed, uint64_t thread, uint64_t count);
-void feed_thread_end(struct feed *feed, uint64_t thread);
+/* As in struct sink, with @key for the thread. Without memory, events count as lost. */
+void feed_events(struct feed *feed, uint64_t key, const struct event *events, size_t count);
+void feed_loss(struct feed *feed, uint64_t key, uint64_t count);
+void feed_thread_end(struct feed *feed, uint64_t key);
