@@ -3,6 +3,7 @@
 #pragma once
 
 #include "object/object.h"
+#include "process/maps.h"
 
 struct image {
 	struct object *object;
@@ -10,5 +11,18 @@ struct image {
 	int fd;	       /* the mapped file itself, even if deleted or replaced since */
 	uint64_t bias; /* address in the process = address in the file + bias */
 	uint64_t start, end;
+	struct mapping text; /* the mapping by which it was found, without its path */
+	bool is_program;
 	bool gone; /* it has been unmapped, and its addresses may hold other code */
 };
+
+/* Whether @mapping is code from a file, which image_open() may find an object in. */
+bool mapping_is_object_code(const struct mapping *mapping);
+
+/* Whether @mapping is of the file of @image, and where @image has it. */
+bool image_owns(const struct image *image, const struct mapping *mapping);
+
+int image_open(const struct process *process, const struct mapping *mapping, struct image **image,
+	       struct error *error);
+void image_free(struct image *image);
+DEFINE_CLEANUP(struct image *, image_free)

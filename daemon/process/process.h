@@ -38,3 +38,15 @@ struct tids {
 };
 
 int process_list_threads(const struct process *process, struct tids *tids);
+
+/* Every process on the host. */
+int process_list_all(struct tids *pids);
+
+/* False for a thread that has exited, and for a kernel thread. */
+bool process_thread_has_memory(const struct process *process, pid_t tid);
+
+/* The main thread, or another one if that has exited. */
+pid_t process_live_thread(const struct process *process);
+
+/* A number that rises with the time at which @pid started, or 0 if there is no such process. */
+uint64_t process_start_time(pid_t pid);

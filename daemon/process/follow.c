@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "process/follow.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "arch/registers.h"
+#include "base/io.h"
+#include "base/map.h"
+#include "process/maps.h"
+#include "process/stop.h"
+
+#define OPTIONS                                                                                  \
+	(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
+	 PTRACE_O_TRACECLONE)
+#define AUXV_LIMIT 4096
+
+/*
+ * While a program starts, its thread stops at each system call. The loader closes a library's
+ * descriptor when it has mapped it, and the first call from other code ends the start.
+ */
+struct task {
+	bool greeted; /* its first stop has been seen */
+	bool starting;
+	bool mapped_code;
+	uint64_t loader_start, loader_end;
+};
+
+struct follower {
+	sd_event_source *signal;
+	follow_handler_t *handler;
+	void *data;
+	struct map tasks; /* by tid */
+};
+
+static struct task *get_task(struct follower *follower, pid_t tid)
+{
+	struct task *task = map_get(&follower->tasks, (uint64_t)tid);
+
+	if (task)
+		return task;
+	task = calloc(1, sizeof(*task));
+	if (task && map_put(&follower->tasks, (uint64_t)tid, task) == 0)
+		return task;
+	free(task);
+	return NULL;
+}
+
+static pid_t event_tid(pid_t tid)
+{
+	unsigned long message = 0;
+
+	ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message);
+	return (pid_t)message;
+}
+
+static uint64_t loader_base(const struct process *process)
+{
+	CLEANUP(free) char *data = NULL;
+	size_t size = 0;
+
+	if (read_file_at(process->directory, "auxv", AUXV_LIMIT, &data, &size) < 0)
+		return 0;
+	for (size_t i = 0; i < size / sizeof(Elf64_auxv_t); i++) {
+		const Elf64_auxv_t *entry = (const Elf64_auxv_t *)data + i;
+
+		if (entry->a_type == AT_BASE)
+			return entry->a_un.a_val;
+	}
+	return 0;
+}
+
+/* At exec, the thread is about to run the loader's first instruction, if there is a loader. */
+static bool find_loader(pid_t pid, struct task *task)
+{
+	CLEANUP(process_free) struct process *process = NULL;
+	CLEANUP(maps_clear) struct maps maps = {};
+	const struct mapping *text;
+	struct registers registers;
+	struct error ignored;
+
+	if (process_open(pid, &process, &ignored) < 0 || registers_get(pid, &registers) < 0 ||
+	    !loader_base(process) || maps_read(process, &maps, &ignored) < 0)
+		return false;
+	text = maps_find(&maps, registers_pc(&registers));
+	if (!text)
+		return false;
+	task->loader_start = text->start;
+	task->loader_end = text->end;
+	return true;
+}
+
+static void handle_exec(struct follower *follower, pid_t pid, struct task *task)
+{
+	const pid_t former = event_tid(pid);
+
+	/* A thread that calls exec takes over the main thread's id. */
+	if (former != pid)
+		free(map_remove(&follower->tasks, (uint64_t)former));
+	if (stop_make_clean(pid) < 0)
+		return;
+	*task = (struct task){ .greeted = true };
+	task->starting = find_loader(pid, task);
+	follower->handler(follower->data, FOLLOW_EXEC, pid);
+	if (!task->starting)
+		follower->handler(follower->data, FOLLOW_STARTED, pid);
+}
+
+static void handle_syscall(struct follower *follower, pid_t pid, struct task *task)
+{
+	struct __ptrace_syscall_info info = {};
+	struct registers registers;
+
+	if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(info), &info) < 0 ||
+	    registers_get(pid, &registers) < 0)
+		return;
+	if (info.instruction_pointer < task->loader_start ||
+	    info.instruction_pointer >= task->loader_end) {
+		task->starting = false;
+		follower->handler(follower->data, FOLLOW_STARTED, pid);
+	} else if (info.op != PTRACE_SYSCALL_INFO_EXIT) {
+		return;
+	} else if (registers_syscall(&registers) == SYS_mmap) {
+		task->mapped_code |= (registers_argument(&registers, 2) & PROT_EXEC) != 0;
+	} else if (registers_syscall(&registers) == SYS_close && task->mapped_code) {
+		task->mapped_code = false;
+		if (stop_make_clean(pid) == 0)
+			follower->handler(follower->data, FOLLOW_LIBRARY, pid);
+	}
+}
+
+/* A new task still has the arguments of the call that made it. */
+static bool shares_memory(pid_t tid)
+{
+	struct registers registers;
+	uint64_t flags = 0;
+
+	if (registers_get(tid, &registers) < 0 || syscall_is_vfork(registers_syscall(&registers)))
+		return true;
+	if (registers_syscall(&registers) == SYS_clone)
+		flags = registers_argument(&registers, 0);
+	else if (registers_syscall(&registers) == SYS_clone3)
+		flags = (uint64_t)ptrace(PTRACE_PEEKDATA, tid, registers_argument(&registers, 0),
+					 NULL);
+	return flags & CLONE_VM;
+}
+
+static bool is_birth(int status)
+{
+	const int event = stop_event(status);
+
+	return event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK ||
+	       event == PTRACE_EVENT_CLONE;
+}
+
+static void handle_stop(struct follower *follower, pid_t tid, int status)
+{
+	struct task *task = get_task(follower, tid);
+
+	if (!task) {
+		ptrace(PTRACE_DETACH, tid, NULL, (long)stop_signal(status));
+		return;
+	}
+	if (!task->greeted && !shares_memory(tid))
+		follower->handler(follower->data, FOLLOW_FORK, tid);
+	task->greeted = true;
+
+	if (stop_event(status) == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP) {
+		/* Job control: stay stopped until SIGCONT. */
+		ptrace(PTRACE_LISTEN, tid, NULL, NULL);
+		return;
+	}
+	if (stop_event(status) == PTRACE_EVENT_EXEC)
+		handle_exec(follower, tid, task);
+	else if (stop_is_syscall(status))
+		handle_syscall(follower, tid, task);
+	else if (!is_birth(status))
+		stop_undo_interruption(tid);
+	ptrace(task->starting ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (long)stop_signal(status));
+}
+
+static pid_t next_status(int *status)
+{
+	return waitpid(-1, status, __WALL | __WNOTHREAD | WNOHANG);
+}
+
+static int on_child_signal(sd_event_source *source UNUSED,
+			   const struct signalfd_siginfo *info UNUSED, void *data)
+{
+	struct follower *follower = data;
+	int status;
+	pid_t tid;
+
+	while ((tid = next_status(&status)) > 0) {
+		if (WIFSTOPPED(status))
+			handle_stop(follower, tid, status);
+		else
+			free(map_remove(&follower->tasks, (uint64_t)tid));
+	}
+	return 0;
+}
+
+int follower_new(sd_event *loop, pid_t pid, follow_handler_t *handler, void *data,
+		 struct follower **follower, struct error *error)
+{
+	struct follower *f = calloc(1, sizeof(*f));
+	struct task *task = f ? get_task(f, pid) : NULL;
+	int r;
+
+	if (!task) {
+		free(f);
+		return error_memory(error);
+	}
+	task->greeted = true;
+	f->handler = handler;
+	f->data = data;
+	r = sd_event_add_signal(loop, &f->signal, SIGCHLD, on_child_signal, f);
+	if (r < 0)
+		r = error_errno(error, r, "cannot watch the command");
+	else if (ptrace(PTRACE_SEIZE, pid, NULL, OPTIONS) < 0)
+		r = error_set(
+			error, -errno,
+			"run outside any debugger, with kernel.yama.ptrace_scope at 0 or 1 (2 for root) and a container policy that allows ptrace",
+			"ptrace is forbidden here, and a launch needs it");
+	if (r < 0) {
+		follower_free(f);
+		return r;
+	}
+	*follower = f;
+	return 0;
+}
+
+/* Detach each task at its next stop. Tasks born meanwhile stop by themselves. */
+static void release_tasks(struct follower *follower)
+{
+	const uint64_t deadline = now_ns() + STOP_TIMEOUT_NS;
+	struct map *tasks = &follower->tasks;
+
+	while (tasks->count && now_ns() < deadline) {
+		pid_t tid, gone = 0;
+		int status;
+
+		MAP_FOREACH(entry, tasks)
+			if (ptrace(PTRACE_INTERRUPT, (pid_t)entry->key, NULL, NULL) < 0)
+				gone = (pid_t)entry->key;
+		free(map_remove(tasks, (uint64_t)gone));
+		if (!gone)
+			sleep_ns(100 * NS_PER_US);
+		while ((tid = next_status(&status)) > 0) {
+			if (WIFSTOPPED(status) && is_birth(status))
+				get_task(follower, event_tid(tid));
+			else if (WIFSTOPPED(status))
+				stop_undo_interruption(tid);
+			ptrace(PTRACE_DETACH, tid, NULL, (long)stop_signal(status));
+			free(map_remove(tasks, (uint64_t)tid));
+		}
+	}
+}
+
+void follower_free(struct follower *follower)
+{
+	release_tasks(follower);
+	MAP_FOREACH(entry, &follower->tasks)
+		free(entry->value);
+	map_clear(&follower->tasks);
+	sd_event_source_unref(follower->signal);
+	free(follower);
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "process/image.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define DELETED " (deleted)"
+
+bool mapping_is_object_code(const struct mapping *mapping)
+{
+	return mapping->executable && !mapping->shared && mapping->path[0] == '/' &&
+	       strncmp(mapping->path, "/memfd:xtrace-", strlen("/memfd:xtrace-")) != 0;
+}
+
+bool image_owns(const struct image *image, const struct mapping *mapping)
+{
+	uint64_t offset;
+
+	if (mapping->device != image->text.device || mapping->inode != image->text.inode ||
+	    mapping->start < image->start || mapping->start >= image->end)
+		return false;
+	/* A mapping starts on a page, and so perhaps before its segment. */
+	if (mapping->start - mapping->offset == image->text.start - image->text.offset)
+		return true;
+	return object_file_offset(image->object, mapping->start - image->bias, &offset) < 0 ||
+	       offset == mapping->offset;
+}
+
+/* Open by way of O_PATH, since opening a device or a FIFO that a user has mapped could do harm. */
+static int open_if_regular(const struct process *process, const char *name, uint64_t inode)
+{
+	CLEANUP(close) int handle = process_open_file(process, name, O_PATH);
+	struct stat status;
+	char path[32];
+	int fd;
+
+	if (handle < 0)
+		return handle;
+	if (fstat(handle, &status) < 0)
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return -ENOEXEC;
+	if (inode && status.st_ino != inode)
+		return -ESTALE;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+static bool is_program(const struct process *process, const struct mapping *mapping)
+{
+	char link[32], path[PATH_MAX + sizeof(DELETED)];
+	ssize_t length;
+
+	snprintf(link, sizeof(link), "task/%d/exe", process_live_thread(process));
+	length = readlinkat(process->directory, link, path, sizeof(path));
+	if (length < 0)
+		return false;
+	/* The list of mappings spells a newline as "\012". */
+	for (const char *listed = mapping->path, *byte = path;; byte++) {
+		if (byte == path + length)
+			return !*listed;
+		if (*byte == '\n' && strncmp(listed, "\\012", 4) == 0)
+			listed += 4;
+		else if (*byte != *listed++)
+			return false;
+	}
+}
+
+static int open_mapped_file(const struct process *process, const struct mapping *mapping,
+			    bool program)
+{
+	CLEANUP(free) char *rooted = NULL;
+	char name[64];
+	int fd;
+
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+		 mapping->end);
+	fd = open_if_regular(process, name, 0);
+	if (fd != -EPERM && fd != -EACCES)
+		return fd;
+	/* Only root may follow those links. */
+	if (program)
+		return open_if_regular(process, "exe", 0);
+	if (asprintf(&rooted, "root%s", mapping->path) < 0)
+		return -ENOMEM;
+	return open_if_regular(process, rooted, mapping->inode);
+}
+
+static int find_bias(struct image *image)
+{
+	const struct object_info *info = object_info(image->object);
+	const struct mapping *text = &image->text;
+	const uint64_t page = (uint64_t)getpagesize();
+	uint64_t low = UINT64_MAX, high = 0;
+	int r = -ENOEXEC;
+
+	for (size_t i = 0; i < info->n_segments; i++) {
+		const struct segment *segment = &info->segments[i];
+
+		low = MIN(low, segment->address);
+		high = MAX(high, segment->address + segment->memory_size);
+		if (r < 0 && segment->executable &&
+		    text->offset >= ALIGN_DOWN(segment->offset, page) &&
+		    text->offset < segment->offset + segment->file_size) {
+			image->bias =
+				text->start - text->offset + segment->offset - segment->address;
+			r = 0;
+		}
+	}
+	image->start = ALIGN_DOWN(low + image->bias, page);
+	image->end = high + image->bias;
+	return r;
+}
+
+int image_open(const struct process *process, const struct mapping *mapping, struct image **image,
+	       struct error *error)
+{
+	CLEANUP(image_free) struct image *m = calloc(1, sizeof(*m));
+	size_t length = strlen(mapping->path);
+	int r;
+
+	if (!m)
+		return error_memory(error);
+	m->text = *mapping;
+	m->text.path = NULL;
+	m->is_program = is_program(process, mapping);
+	m->fd = open_mapped_file(process, mapping, m->is_program);
+	if (m->fd < 0)
+		return error_errno(error, m->fd, "cannot open %s as process %d has it mapped",
+				   mapping->path, process->pid);
+	if (length > strlen(DELETED) && !strcmp(mapping->path + length - strlen(DELETED), DELETED))
+		length -= strlen(DELETED);
+	m->path = strndup(mapping->path, length);
+	if (!m->path)
+		return error_memory(error);
+	r = object_open(m->fd, m->path, &m->object, error);
+	if (r < 0)
+		return r;
+	if (find_bias(m) < 0)
+		return error_set(error, -ENOEXEC,
+				 "trace a program that the usual loader has loaded",
+				 "%s is mapped as code where it has none", m->path);
+	*image = TAKE_PTR(m);
+	return 0;
+}
+
+void image_free(struct image *image)
+{
+	if (image->object)
+		object_unref(image->object);
+	closep(&image->fd);
+	free(image->path);
+	free(image);
+}

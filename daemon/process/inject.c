@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "process/inject.h"
+
+#include <linux/rseq.h>
+#include <string.h>
+#include <sys/ptrace.h>
+
+#include "process/memory.h"
+#include "process/seccomp.h"
+#include "process/stop.h"
+
+/* The code, and a text at TEXT_OFFSET, go in unused bytes at the end of an executable mapping. */
+#define ROOM_SIZE 128
+#define TEXT_OFFSET 96
+
+struct injector {
+	const struct process *process;
+	const struct paused_thread *thread;
+	int memory;
+	struct seccomp_policy policy;
+	struct injection_frame frame;
+	uint64_t room; /* 0 until it is written */
+	uint64_t signal_mask;
+	/* The kernel forgets a restartable sequence once it sees the thread elsewhere. */
+	uint64_t rseq_field, rseq_value;
+	bool diverted; /* the thread's registers are not its own */
+	bool lost;     /* it did not stop again, and so puts itself right */
+};
+
+static size_t code_size(void)
+{
+	return (size_t)(injection_code_end - injection_code);
+}
+
+/* Zeros, or what a daemon that died here has left. */
+static bool is_spare(int memory, uint64_t address)
+{
+	static const uint8_t zeros[ROOM_SIZE];
+	uint8_t bytes[ROOM_SIZE];
+
+	return memory_read(memory, address, bytes, sizeof(bytes)) == 0 &&
+	       (!memcmp(bytes, zeros, sizeof(bytes)) ||
+		!memcmp(bytes, injection_code, code_size()));
+}
+
+static int place_code(struct injector *injector, const struct maps *maps, struct error *error)
+{
+	/* The vDSO comes first, being no part of the program's files. */
+	for (int vdso = 1; vdso >= 0; vdso--) {
+		for (size_t i = 0; i < maps->list.count; i++) {
+			const struct mapping *mapping = &maps->list.items[i];
+			const uint64_t room = mapping->end - ROOM_SIZE;
+
+			if (!mapping->executable || mapping->shared || mapping->writable ||
+			    (vdso ? strcmp(mapping->path, "[vdso]") != 0 : !mapping->inode))
+				continue;
+			if (is_spare(injector->memory, room) &&
+			    !memory_write(injector->memory, room, injection_code, code_size())) {
+				injector->room = room;
+				return 0;
+			}
+		}
+	}
+	return error_set(error, -EPERM, "use --engine=bpf",
+			 "process %d has no spare code bytes that a tracer may write to",
+			 injector->process->pid);
+}
+
+/* One that is in a system call has stack to spare, and is not in the middle of anything. */
+static const struct paused_thread *choose_thread(const struct pause *pause)
+{
+	for (size_t i = 0; i < pause->threads.count; i++)
+		if (registers_syscall(&pause->threads.items[i].registers) >= 0)
+			return &pause->threads.items[i];
+	return &pause->threads.items[0];
+}
+
+static int save_thread(struct injector *injector)
+{
+	const pid_t tid = injector->thread->tid;
+	struct __ptrace_rseq_configuration rseq = {};
+	struct injection_frame *frame = &injector->frame;
+
+	if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof(rseq), &rseq) > 0 &&
+	    rseq.rseq_abi_pointer) {
+		injector->rseq_field = rseq.rseq_abi_pointer + offsetof(struct rseq, rseq_cs);
+		memory_read(injector->memory, injector->rseq_field, &injector->rseq_value,
+			    sizeof(injector->rseq_value));
+	}
+	if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(uint64_t), &injector->signal_mask) < 0)
+		return -errno;
+	injection_frame_build(&injector->thread->registers, injector->signal_mask, frame);
+	return memory_write(injector->memory, frame->address, frame->words, frame->size);
+}
+
+int injector_new(struct pause *pause, int memory, const struct maps *maps,
+		 struct injector **injector, struct error *error)
+{
+	CLEANUP(injector_free) struct injector *j = calloc(1, sizeof(*j));
+	int r;
+
+	if (!j)
+		return error_memory(error);
+	j->process = pause->process;
+	j->thread = choose_thread(pause);
+	j->memory = memory;
+	r = seccomp_policy_read(j->process, j->thread->tid, &j->policy, error);
+	if (r < 0)
+		return r;
+	r = save_thread(j);
+	if (r < 0)
+		return error_errno(error, r, "cannot save the state of thread %d", j->thread->tid);
+	r = place_code(j, maps, error);
+	if (r < 0)
+		return r;
+	*injector = TAKE_PTR(j);
+	return 0;
+}
+
+/* The order keeps the thread able to recover by itself until it is whole again. */
+static void restore_thread(struct injector *injector)
+{
+	const pid_t tid = injector->thread->tid;
+
+	if (stop_make_clean(tid) < 0) {
+		injector->lost = true;
+		return;
+	}
+	if (injector->rseq_value)
+		memory_write(injector->memory, injector->rseq_field, &injector->rseq_value,
+			     sizeof(injector->rseq_value));
+	ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &injector->signal_mask);
+	registers_set(tid, &injector->thread->registers);
+}
+
+void injector_free(struct injector *injector)
+{
+	static const uint8_t zeros[ROOM_SIZE];
+
+	if (injector->diverted && !injector->lost)
+		restore_thread(injector);
+	if (injector->room && !injector->lost)
+		memory_write(injector->memory, injector->room, zeros, sizeof(zeros));
+	seccomp_policy_clear(&injector->policy);
+	free(injector);
+}
+
+int injector_check(const struct injector *injector, const struct injected_call *call,
+		   struct error *error)
+{
+	struct seccomp_data data = {
+		.nr = (int)call->number,
+		.arch = syscall_audit_arch,
+		.instruction_pointer = injector->room + injection_return_offset,
+	};
+
+	memcpy(data.args, call->arguments, sizeof(data.args));
+	if (seccomp_policy_allows(&injector->policy, &data))
+		return 0;
+	return error_set(
+		error, -EPERM,
+		"use --engine=bpf or --engine=kmod, which make no system call in the process",
+		"the seccomp filter of process %d forbids %s, which the direct engine's set-up needs",
+		injector->process->pid, call->name);
+}
+
+/* System call stops need no breakpoint, whose signal would kill the thread if we died. */
+static int run_to_syscall_exit(pid_t tid)
+{
+	const uint64_t deadline = now_ns() + STOP_TIMEOUT_NS;
+	int signal = 0;
+
+	for (int stops = 0; stops < 2;) {
+		int status, r;
+
+		if (ptrace(PTRACE_SYSCALL, tid, NULL, (long)signal) < 0)
+			return -errno;
+		r = stop_wait(tid, deadline, &status);
+		if (r < 0)
+			return r;
+		stops += stop_is_syscall(status);
+		/* Only SIGSTOP gets past the mask. Any other signal is a fault of our making. */
+		signal = stop_signal(status);
+		if (signal && signal != SIGSTOP)
+			return -EFAULT;
+	}
+	return 0;
+}
+
+long injector_call(struct injector *injector, const struct injected_call *call, struct error *error)
+{
+	const uint64_t all_signals = UINT64_MAX;
+	const pid_t tid = injector->thread->tid;
+	struct registers registers = injector->thread->registers;
+	int r = injector_check(injector, call, error);
+
+	if (r < 0)
+		return r;
+	injection_prepare(&registers, injector->room, &injector->frame, call->number,
+			  call->arguments);
+	r = injector->lost ? -ETIMEDOUT : registers_set(tid, &registers);
+	if (r == 0) {
+		injector->diverted = true;
+		ptrace(PTRACE_SETSIGMASK, tid, sizeof(all_signals), &all_signals);
+		r = run_to_syscall_exit(tid) ?: registers_get(tid, &registers);
+		injector->lost = r == -ETIMEDOUT || r == -ESRCH;
+	}
+	if (r == 0 && registers_result(&registers) >= 0)
+		return registers_result(&registers);
+	r = error_errno(error, r ?: (int)registers_result(&registers), "%s failed in process %d",
+			call->name, injector->process->pid);
+	error_remedy(error, "check its limits and security policy, or use --engine=bpf");
+	return r;
+}
+
+int injector_put_text(struct injector *injector, const char *text, uint64_t *address,
+		      struct error *error)
+{
+	const size_t size = strlen(text) + 1;
+	int r = -ENAMETOOLONG;
+
+	*address = injector->room + TEXT_OFFSET;
+	if (size <= ROOM_SIZE - TEXT_OFFSET)
+		r = memory_write(injector->memory, *address, text, size);
+	return r < 0 ? error_errno(error, r, "cannot write to process %d", injector->process->pid) :
+		       0;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A process's address space, as /proc lists it. */
+#pragma once
+
+#include "base/array.h"
+#include "process/process.h"
+
+struct mapping {
+	uint64_t start, end;
+	uint64_t offset;
+	dev_t device;
+	uint64_t inode;
+	bool writable, executable, shared;
+	const char *path; /* empty for anonymous memory; may end in " (deleted)" */
+};
+
+/* A zeroed one is empty. */
+struct maps {
+	ARRAY(struct mapping) list; /* by address */
+	char *text;
+};
+
+/* Replace the contents of @maps. */
+int maps_read(const struct process *process, struct maps *maps, struct error *error);
+void maps_clear(struct maps *maps);
+#define maps_clearp maps_clear
+
+const struct mapping *maps_find(const struct maps *maps, uint64_t address);
+
+/*
+ * Free room for @size bytes within @reach of all of [@start, @end), out of the way of the heap
+ * and the stack. Returns 0 if there is none.
+ */
+uint64_t maps_find_room(const struct maps *maps, uint64_t start, uint64_t end, uint64_t reach,
+			uint64_t size);

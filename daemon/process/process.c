@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "process/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/pidfd.h>
+
+#include "base/array.h"
+#include "base/io.h"
+
+#define STATUS_LIMIT (1 << 20)
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static int explain_open(pid_t pid, int code, struct error *error)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	if (code != -ESRCH && code != -EINVAL && code != -ENOENT)
+		return error_errno(error, code, "cannot open process %d", pid);
+	if (access(path, F_OK) == 0)
+		return error_set(error, -ESRCH,
+				 "give the pid of its process, which covers all threads",
+				 "%d is a thread, not a process", pid);
+	return error_set(error, -ESRCH, "find the pid with pgrep or ps", "no process has pid %d",
+			 pid);
+}
+
+int process_open(pid_t pid, struct process **process, struct error *error)
+{
+	CLEANUP(process_free) struct process *p = calloc(1, sizeof(*p));
+	char path[32];
+
+	if (!p)
+		return error_memory(error);
+	*p = (struct process){ .pid = pid, .pidfd = pidfd_open(pid, 0), .directory = -1 };
+	if (p->pidfd < 0)
+		return explain_open(pid, -errno, error);
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	p->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (p->directory < 0)
+		return error_errno(error, -errno, "cannot open %s", path);
+	/* Only if it still lives do the two descriptors name one process. */
+	if (!process_is_alive(p))
+		return error_set(error, -ESRCH, "find the pid with pgrep or ps",
+				 "process %d has exited", pid);
+	*process = TAKE_PTR(p);
+	return 0;
+}
+
+void process_free(struct process *process)
+{
+	closep(&process->pidfd);
+	closep(&process->directory);
+	free(process);
+}
+
+bool process_is_alive(const struct process *process)
+{
+	struct pollfd exited = { .fd = process->pidfd, .events = POLLIN };
+
+	return poll(&exited, 1, 0) != 1;
+}
+
+int process_status(const struct process *process, pid_t tid, const char *field, uint64_t *value)
+{
+	CLEANUP(free) char *text = NULL;
+	char name[64], *next, *end;
+	int r;
+
+	snprintf(name, sizeof(name), "task/%d/status", tid ?: process_live_thread(process));
+	r = read_file_at(process->directory, name, STATUS_LIMIT, &text, NULL);
+	if (r < 0)
+		return r;
+	snprintf(name, sizeof(name), "\n%s:", field);
+	next = strstr(text, name);
+	if (!next)
+		return -ENODATA;
+	next += strlen(name);
+	*strchrnul(next, '\n') = '\0';
+	for (r = -ENODATA;; next = end, r = 0) {
+		const uint64_t number = strtoull(next, &end, 10);
+
+		if (end == next)
+			return r;
+		*value = number;
+	}
+}
+
+static int list_numbers(DIR *directory, struct tids *tids)
+{
+	const struct dirent *entry;
+
+	tids->count = 0;
+	while ((entry = readdir(directory))) {
+		const pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (tid > 0 && ARRAY_PUSH(tids, tid) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int process_list_threads(const struct process *process, struct tids *tids)
+{
+	CLEANUP(close) int fd = openat(process->directory, "task", O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(closedir) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!directory)
+		return errno == ENOENT ? -ESRCH : -errno;
+	fd = -1;
+	return list_numbers(directory, tids);
+}
+
+bool process_thread_has_memory(const struct process *process, pid_t tid)
+{
+	CLEANUP(free) char *sizes = NULL;
+	char name[32];
+
+	snprintf(name, sizeof(name), "task/%d/statm", tid);
+	return read_file_at(process->directory, name, STATUS_LIMIT, &sizes, NULL) == 0 &&
+	       sizes[0] > '0';
+}
+
+pid_t process_live_thread(const struct process *process)
+{
+	CLEANUP(array_free) struct tids tids = {};
+
+	if (process_thread_has_memory(process, process->pid) ||
+	    process_list_threads(process, &tids) < 0)
+		return process->pid;
+	for (size_t i = 0; i < tids.count; i++)
+		if (process_thread_has_memory(process, tids.items[i]))
+			return tids.items[i];
+	return process->pid;
+}
+
+int process_open_file(const struct process *process, const char *name, int flags)
+{
+	const pid_t tid = process_live_thread(process);
+	char path[PATH_MAX + 32];
+	int fd;
+
+	if (tid == process->pid) {
+		fd = openat(process->directory, name, flags | O_CLOEXEC);
+		return fd < 0 ? -errno : fd;
+	}
+	/* Unlike task/TID, /proc/TID has map_files. */
+	snprintf(path, sizeof(path), "/proc/%d/%s", tid, name);
+	fd = open(path, flags | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	if (process_thread_has_memory(process, tid))
+		return fd;
+	close(fd);
+	return -ESRCH;
+}
+
+uint64_t process_start_time(pid_t pid)
+{
+	enum {
+		FIELDS_BEFORE = 20 /* counted from the end of the name */
+	};
+	CLEANUP(free) char *text = NULL;
+	const char *field;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	if (read_file_at(AT_FDCWD, path, STATUS_LIMIT, &text, NULL) < 0)
+		return 0;
+	field = strrchr(text, ')');
+	for (int i = 0; field && i < FIELDS_BEFORE; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) + 1 : 0;
+}
+
+int process_list_all(struct tids *pids)
+{
+	CLEANUP(closedir) DIR *directory = opendir("/proc");
+
+	return directory ? list_numbers(directory, pids) : -errno;
+}

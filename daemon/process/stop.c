@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "process/stop.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "arch/registers.h"
+#include "base/macro.h"
+
+#define ERESTARTNOHAND 514
+#define SYSCALL_TRAP (SIGTRAP | 0x80)
+/* A stop usually comes within microseconds, and the target is paused while we wait. */
+#define SPIN_NS (300 * NS_PER_US)
+#define NAP_NS (50 * NS_PER_US)
+
+bool stop_is_syscall(int status)
+{
+	return WSTOPSIG(status) == SYSCALL_TRAP;
+}
+
+int stop_signal(int status)
+{
+	return stop_event(status) || stop_is_syscall(status) ? 0 : WSTOPSIG(status);
+}
+
+int stop_wait(pid_t tid, uint64_t deadline_ns, int *status)
+{
+	const uint64_t start = now_ns();
+
+	for (;;) {
+		const pid_t got = waitpid(tid, status, __WALL | WNOHANG);
+		const uint64_t now = now_ns();
+
+		if (got != 0)
+			return got > 0 && WIFSTOPPED(*status) ? 0 : -ESRCH;
+		if (now > deadline_ns)
+			return -ETIMEDOUT;
+		if (now - start < SPIN_NS)
+			sched_yield();
+		else
+			sleep_ns(MAX(NAP_NS, (now - start) / 16));
+	}
+}
+
+int stop_wait_clean(pid_t tid, uint64_t deadline_ns)
+{
+	for (;;) {
+		int status;
+		const int r = stop_wait(tid, deadline_ns, &status);
+
+		if (r < 0 || stop_event(status) == PTRACE_EVENT_STOP)
+			return r;
+		stop_undo_interruption(tid);
+		/* Any stop uses up the request, so renew it. */
+		ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+		ptrace(PTRACE_CONT, tid, NULL, (long)stop_signal(status));
+	}
+}
+
+int stop_make_clean(pid_t tid)
+{
+	if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0 ||
+	    ptrace(PTRACE_CONT, tid, NULL, NULL) < 0)
+		return -errno;
+	return stop_wait_clean(tid, now_ns() + STOP_TIMEOUT_NS);
+}
+
+void stop_undo_interruption(pid_t tid)
+{
+	struct registers registers;
+
+	if (registers_get(tid, &registers) < 0 || registers_result(&registers) != -EINTR)
+		return;
+	/* An interrupted close() has freed its descriptor all the same. */
+	if (registers_syscall(&registers) < 0 || registers_syscall(&registers) == SYS_close)
+		return;
+	registers_set_result(&registers, -ERESTARTNOHAND);
+	registers_set(tid, &registers);
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Single threads under ptrace. A *clean stop* is a PTRACE_EVENT_STOP: the thread is on its way to
+ * user space, has taken no signal, and the kernel has yet to decide on restarting its system call.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/clock.h"
+
+/* How long a thread may take to stop. Only uninterruptible sleep takes longer. */
+#define STOP_TIMEOUT_NS (5 * NS_PER_S)
+
+/* The PTRACE_EVENT_ of a wait status, or 0. */
+static inline int stop_event(int status)
+{
+	return status >> 16;
+}
+
+bool stop_is_syscall(int status);
+
+/* The signal that a stopped thread is about to take, or 0. */
+int stop_signal(int status);
+
+/* Wait for the next stop of @tid. -ESRCH if it has exited instead, -ETIMEDOUT at @deadline_ns. */
+int stop_wait(pid_t tid, uint64_t deadline_ns, int *status);
+
+/* Wait for the clean stop that PTRACE_INTERRUPT has asked of @tid, passing signals on. */
+int stop_wait_clean(pid_t tid, uint64_t deadline_ns);
+
+/* Take @tid from any stop at which it has no signal to a clean one, with no user code run. */
+int stop_make_clean(pid_t tid);
+
+/*
+ * Some system calls fail with EINTR when a tracer stops their thread, or when a signal arrives that
+ * only a traced thread is woken for. Make the kernel restart such a call unless a handler runs.
+ */
+void stop_undo_interruption(pid_t tid);
