@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // An order book's worth of parsing, matching, sorting and failing: over 10 million C calls.
 
-var ROUNDS = 40;
+var ROUNDS = 60;
 var ORDERS = 200;
 var seed = 1;
 

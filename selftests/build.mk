@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0
+# The entry points of the tests. T=PATTERN picks tests by name.
+
+RUN_TESTS = XTRACE_BUILD=$(abspath $(BUILD)) selftests/e2e/run $(foreach glob,$(T),'$(glob)')
+TEST_INPUTS := all test-programs $(BUILD)/duk $(BUILD)/oracle/small.json $(BUILD)/oracle/bench.json
+
+$(BUILD)/oracle/%.json: selftests/duktape/%.js $(BUILD)/duk selftests/e2e/oracle
+	$(call say,ORACLE)
+	@mkdir -p $(@D)
+	$(Q)selftests/e2e/oracle $(BUILD)/duk $< >$@
+
+.PHONY: test-inputs check-quick check check-full lint
+
+# The second expansion waits for selftests/unit/build.mk, which is read later.
+.SECONDEXPANSION:
+test-inputs: $(TEST_INPUTS) $$(UNIT_TESTS)
+
+check-quick: test-inputs
+	$(Q)$(RUN_TESTS) --tier quick --on host
+
+check: test-inputs
+	$(Q)$(RUN_TESTS) --tier check
+
+check-full: test-inputs test-programs-full
+	$(Q)$(RUN_TESTS) --tier full
+
+lint:
+	$(Q)BUILD=$(BUILD) selftests/lint
+
+# For selftests/lint, which must parse the sources as the compiler does.
+print-%:
+	@: $(info $($*))

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The @test decorator, and the cases that it expands to."""
+import enum
+import importlib
+import itertools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable, Iterable, Mapping, Optional, Sequence
+
+from .paths import CHECKOUT, GUEST
+
+TRAP_ENGINES = ("bpf", "kmod")
+ENGINES = ("direct", *TRAP_ENGINES)
+
+# The first is the default. The others take part in the full tier only.
+COMPILERS = ("clang", "clang-13", "clang-19")
+
+Body = Callable[..., None]
+
+
+class Tier(enum.IntEnum):
+    """Each tier also runs the ones before it."""
+
+    QUICK = 0
+    CHECK = 1
+    FULL = 2
+
+
+class Need(enum.Enum):
+    """The only reasons for a skip. None of them asks the product what it can do."""
+
+    ROOT = "needs root"
+    MODULE = "needs the module"
+    GUEST = "needs a guest"
+
+    def is_met(self) -> bool:
+        if self is Need.ROOT:
+            return os.geteuid() == 0
+        if self is Need.MODULE:
+            return os.geteuid() == 0 and Path("/sys/module/xtrace").exists()
+        return GUEST is not None
+
+
+ENGINE_NEEDS = {"bpf": Need.ROOT, "kmod": Need.MODULE}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    body: Body
+    parameters: Mapping[str, Any]
+    tier: Tier
+    needs: Sequence[Need]
+    guests: Optional[Tier]
+    timeout: int
+
+    def unmet_need(self) -> Optional[Need]:
+        return next((need for need in self.needs if not need.is_met()), None)
+
+    def belongs_in_guests(self, tier: Tier) -> bool:
+        """Asked on the host: whatever it cannot run goes to the guests too."""
+        return self.unmet_need() is not None or (self.guests is not None and self.guests <= tier)
+
+
+_cases: list[Case] = []
+
+
+def test(*, tier: Tier = Tier.QUICK, needs: Iterable[Need] = (),
+         guests: Optional[Tier] = Tier.FULL, timeout: int = 60,
+         **axes: Iterable[Any]) -> Callable[[Body], Body]:
+    """Register body(context, **parameters) once for each combination of the axes.
+
+    @guests is the tier from which a case that the host can run is repeated in the guests, or None
+    for never. An "engine" axis brings that engine's needs with it.
+    """
+
+    def register(body: Body) -> Body:
+        stem = f"{body.__module__.removeprefix('test_')}.{body.__name__}"
+        for values in itertools.product(*axes.values()):
+            parameters = dict(zip(axes, values))
+            implied = ENGINE_NEEDS.get(parameters.get("engine", ""))
+            wide = parameters.get("compiler", COMPILERS[0]) != COMPILERS[0]
+            _cases.append(Case(
+                name=".".join([stem, *map(str, values)]), body=body, parameters=parameters,
+                tier=Tier.FULL if wide else tier, guests=guests, timeout=timeout,
+                needs=[implied, *needs] if implied else list(needs)))
+        return body
+
+    return register
+
+
+def load_cases() -> list[Case]:
+    for path in sorted((CHECKOUT / "selftests" / "e2e").glob("test_*.py")):
+        importlib.import_module(path.stem)
+    return _cases

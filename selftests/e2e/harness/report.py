@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The output of "report --json", and the independent counts to hold against it."""
+import json
+from collections import Counter
+from typing import Any
+
+from .checks import check, equal, equal_counts
+from .paths import BUILD
+
+
+def own_counts(text: str) -> dict[str, int]:
+    """The NAME=CALLS words that print_counts() of selftests/programs/counted.h wrote, summed."""
+    counts: Counter[str] = Counter()
+    for word in text.split():
+        name, _, calls = word.partition("=")
+        if calls:
+            counts[name] += int(calls)
+    return dict(counts)
+
+
+class Report:
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.data = data
+        self.engine: str = data["engine"]
+        self.lost_events: int = data["lost_events"]
+        self.functions: list[dict[str, Any]] = data["functions"]
+
+    def __getitem__(self, name: str) -> dict[str, Any]:
+        rows = [row for row in self.functions if row["name"] == name]
+        equal(len(rows), 1, f"rows named {name}")
+        return rows[0]
+
+    def counts(self, field: str = "calls") -> dict[str, int]:
+        """The sum of @field by name, where it is not zero."""
+        counts: Counter[str] = Counter()
+        for row in self.functions:
+            counts[row["name"]] += row[field]
+        return dict(+counts)
+
+    def paths(self) -> dict[str, int]:
+        """The calls of each "root;child;leaf" of the tree."""
+        names: list[str] = []
+        paths: Counter[str] = Counter()
+        for node in self.data["nodes"]:
+            parent, function = node["parent"], node["function"]
+            name = "[other]" if function is None else self.functions[function]["name"]
+            names.append(name if parent is None else f"{names[parent]};{name}")
+            paths[names[-1]] += node["calls"]
+        return dict(paths)
+
+    def check_exact(self, expected: dict[str, int]) -> None:
+        """The counts are @expected and say that they are exact, and the times are possible."""
+        equal_counts(self.counts(), expected)
+        for row in self.functions:
+            check(row["exact"], f"not marked exact: {row}")
+            check(row["timed_calls"] <= row["calls"], f"more timings than calls: {row}")
+            if row["timed_calls"]:
+                check(0 <= row["p50_ns"] <= row["p99_ns"] <= row["max_ns"],
+                      f"percentiles out of order: {row}")
+
+
+class Oracle:
+    """What selftests/e2e/oracle found for a script of Duktape."""
+
+    def __init__(self, script: str) -> None:
+        data = json.loads((BUILD / "oracle" / f"{script}.json").read_text())
+        self.stdout: str = data["stdout"]
+        self.calls: dict[str, int] = data["calls"]
+        self.without_sleds: list[str] = data["without_sleds"]

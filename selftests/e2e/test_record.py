@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0
+"""record: what the command sees, what it follows, and the file that it writes."""
+import signal
+import sqlite3
+import stat
+
+from harness import ENGINES, check, contains, equal, own_counts, program, test
+
+
+@test(status=(0, 1, 42))
+def keeps_status_and_streams(t, status):
+    text = "one\ntwo, unfinished"
+    result = t.try_ctl("record", "--budget=off", "-o", "out", "--", program("streams"), status,
+                       stdin=text)
+    equal((result.status, result.stdout), (status, text), "status and output")
+    contains(result.stderr, "^from the command$")
+    t.report("-i", "out").check_exact({"copy": len(text)})
+
+
+@test(death=("SIGTERM", "SIGKILL"))
+def command_dies_by_signal(t, death):
+    number = signal.Signals[death].value
+    result = t.try_ctl("record", "--budget=off", "-o", "out", "--", program("streams"), -number,
+                       stdin="abc")
+    check(result.status in (-number, 128 + number), f"status {result.status}")
+    t.report("-i", "out").check_exact({"copy": 3})
+
+
+@test(engine=ENGINES)
+def command_inherits_nothing_more(t, engine):
+    """Descriptors, signal mask, ignored signals and environment are those of an untraced run."""
+    stdout, _ = t.record(engine, "--", program("streams"))
+    equal(stdout, t.output(program("streams")), "inheritance")
+
+
+@test(engine=ENGINES)
+def follows_fork_and_exec(t, engine):
+    stdout, report = t.record(engine, "--", program("family"))
+    equal(own_counts(stdout), {"chore": 127}, "the program's own counts")
+    report.check_exact(own_counts(stdout))
+    equal(report["chore"]["timed_calls"], 127, "timed calls")
+
+
+@test()
+def follows_a_shell_to_its_children(t):
+    stdout, report = t.record("direct", "--", "sh", "-c", '"$0" 5; "$0" 7', program("family"))
+    equal(own_counts(stdout), {"chore": 12}, "the program's own counts")
+    report.check_exact({"chore": 12})
+
+
+@test()
+def recording_stands_alone(t):
+    """It is private, versioned SQLite, needs no program, and is not changed by being read."""
+    copy, recording = t.copy(program("jumps")), t.folder / "out"
+    recording.write_text("an older file")
+    counts = own_counts(t.ctl("record", "--budget=off", "-o", recording, "--", copy))
+    copy.unlink()
+    saved = recording.read_bytes()
+
+    report = t.report("-i", recording)
+    report.check_exact(counts)
+    equal(report["outer"]["object"], str(copy), "object")
+    equal(t.report("-i", recording).data, report.data, "second reading")
+    contains(t.ctl("report", "-i", recording), *counts)
+    contains(t.ctl("report", "--tree", "-i", recording), r"outer.*\n(.*\n)*.*middle.*\n.*inner")
+    check(recording.read_bytes() == saved, "reading changed the recording")
+    equal(stat.S_IMODE(recording.stat().st_mode), 0o600, "mode")
+
+    database = sqlite3.connect(recording)
+    equal(database.execute("PRAGMA integrity_check").fetchall(), [("ok",)], "integrity")
+    check(database.execute("PRAGMA user_version").fetchone()[0] > 0, "no version")
+    database.close()

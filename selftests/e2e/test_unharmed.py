@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The target lives through whatever happens to the tracer, and nothing is left in it."""
+import signal
+
+from harness import (ENGINES, Need, Tier, changed_code_bytes, check, equal, mappings, own_counts,
+                     program, test, thread_states, wait_until)
+
+CYCLES = 5
+
+
+def start_traced(t, engine):
+    daemon = t.start_daemon()
+    target = t.start_target(program("workers"))
+    equal(changed_code_bytes(target.pid), 0, "changed bytes before enable")
+    t.enable(engine, target.pid)
+    check(changed_code_bytes(target.pid), "enable changed no code, so this test cannot see any")
+    return daemon, target
+
+
+def check_restored(target, *children):
+    for pid in (target.pid, *children):
+        equal(changed_code_bytes(pid), 0, f"changed bytes in process {pid}")
+    equal(own_counts(target.ask("run 10"))["handle"], 30, "calls made afterwards")
+    equal(target.finish().status, 0, "the target's status")
+
+
+@test(engine=ENGINES, guests=Tier.CHECK)
+def disable_restores_code(t, engine):
+    _, target = start_traced(t, engine)
+    child = int(target.ask("fork"))
+    t.ctl("disable", "--all")
+    check_restored(target, child)
+
+
+@test(engine=ENGINES)
+def reset_restores_code(t, engine):
+    _, target = start_traced(t, engine)
+    t.ctl("reset")
+    check_restored(target)
+
+
+@test(engine=ENGINES)
+def stopping_the_daemon_restores_code(t, engine):
+    daemon, target = start_traced(t, engine)
+    daemon.send_signal(signal.SIGTERM)
+    equal(daemon.finish().status, 0, "the daemon's status")
+    check_restored(target)
+
+
+@test(engine=ENGINES)
+def reset_after_a_killed_daemon(t, engine):
+    daemon, target = start_traced(t, engine)
+    child = int(target.ask("fork"))
+    target.ask("spin")
+    daemon.send_signal(signal.SIGKILL)
+    daemon.finish()
+    target.ask("stop")
+    target.ask("thread 1000")
+    t.ctl("reset")
+    if engine != "direct":
+        # The kernel takes a dead owner's probes out in its own time.
+        wait_until(lambda: not changed_code_bytes(target.pid))
+    check_restored(target, child)
+
+
+@test(engine=ENGINES, tier=Tier.CHECK)
+def cycles_under_load(t, engine):
+    """Threads run through the sites while they change, and the target does not grow."""
+    t.start_daemon()
+    target = t.start_target(program("workers"))
+    target.ask("spin")
+    layouts, seen = [], 0
+    for _ in range(CYCLES):
+        t.enable(engine, target.pid)
+        wait_until(lambda: t.report().counts().get("handle"))
+        t.ctl("disable", "--all")
+        report = t.report()
+        seen += report["handle"]["calls"]
+        for row in report.functions:
+            check(row["timed_calls"] <= row["calls"], f"more timings than calls: {row}")
+            check(row["max_ns"] <= report.data["duration_ns"], f"an invented duration: {row}")
+        layouts.append([fields[0] for fields in mappings(target.pid)])
+    check(seen <= own_counts(target.ask("stop"))["handle"], "more calls seen than made")
+    equal(layouts[-1], layouts[0], "mappings after the last cycle and the first")
+    check_restored(target)
+
+
+@test(engine=ENGINES, guests=Tier.CHECK)
+def blocked_calls_are_not_interrupted(t, engine):
+    t.start_daemon()
+    target = t.start_target(program("blocked"))
+    wait_until(lambda: thread_states(target.pid) == {"S"})
+    t.enable(engine, target.pid)
+    t.ctl("disable", "--all")
+    t.enable(engine, target.pid)
+    equal(target.ask("wake"), "undisturbed", "the target's verdict")
+    # Each function was entered before enable and has left since.
+    report = t.report()
+    equal((report.counts(), report.counts("timed_calls")), ({}, {}), "calls and timings")
+    equal(target.finish().status, 0, "the target's status")
+
+
+@test(needs=[Need.GUEST, Need.MODULE], ending=("disable", "kill"))
+def module_unloads_after_probes(t, ending):
+    daemon, target = start_traced(t, "kmod")
+    target.ask("spin")
+    if ending == "disable":
+        t.ctl("disable", "--all")
+    daemon.send_signal(signal.SIGTERM if ending == "disable" else signal.SIGKILL)
+    daemon.finish()
+    try:
+        wait_until(lambda: t.run("rmmod", "xtrace").status == 0)
+        check(not Need.MODULE.is_met(), "the module is still there")
+        target.ask("stop")
+        check_restored(target)
+    finally:
+        t.output("modprobe", "xtrace")

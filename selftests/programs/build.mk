@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0
+# Each source here is one target of the end-to-end tests, built as programs/COMPILER/NAME.
+
+PROGRAM_NAMES := $(basename $(notdir $(wildcard selftests/programs/*.c selftests/programs/*.cc)))
+PROGRAM_HEADERS := $(wildcard selftests/programs/*.h)
+PROGRAM_FLAGS := -D_GNU_SOURCE -pthread -Wall -Wextra $(if $(WERROR),-Werror)
+OTHER_COMPILERS := clang-13 clang-19
+
+# $(call program_rules,FOLDER,COMPILER AND FLAGS)
+define program_rules
+$(BUILD)/programs/$(1)/%: selftests/programs/%.c $(PROGRAM_HEADERS)
+	$$(call say,CLANG)
+	@mkdir -p $$(@D)
+	$(Q)$(2) $(PROGRAM_FLAGS) -o $$@ $$<
+
+$(BUILD)/programs/$(1)/%: selftests/programs/%.cc $(PROGRAM_HEADERS)
+	$$(call say,CLANG)
+	@mkdir -p $$(@D)
+	$(Q)$(2) --driver-mode=g++ $(PROGRAM_FLAGS) -o $$@ $$<
+endef
+
+$(eval $(call program_rules,clang,$(CLANG) $$(XRAY_CFLAGS)))
+$(eval $(call program_rules,plain,$(CLANG) -O2))
+$(foreach name,$(OTHER_COMPILERS),$(eval $(call program_rules,$(name),$(name) $$(XRAY_CFLAGS))))
+
+.PHONY: test-programs test-programs-full
+test-programs: $(PROGRAM_NAMES:%=$(BUILD)/programs/clang/%) $(BUILD)/programs/plain/workers
+test-programs-full: test-programs \
+	$(foreach name,$(OTHER_COMPILERS),$(PROGRAM_NAMES:%=$(BUILD)/programs/$(name)/%))
