@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* How ELF files for this processor are marked and relocated. */
+#pragma once
+
+#include <stdint.h>
+
+extern const uint16_t linkage_machine; /* e_machine */
+
+enum relocation_kind {
+	RELOCATION_OTHER,
+	RELOCATION_RELATIVE, /* the load bias plus the addend */
+	RELOCATION_ABSOLUTE, /* a symbol plus the addend, in data that the program may change */
+	RELOCATION_IMPORT,   /* a symbol, in a slot that only the loader writes */
+};
+
+enum relocation_kind linkage_relocation_kind(uint32_t type);

@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The daemon's side: shared objects, and the answers that they remember. */
+#include "object/object.h"
+
+#include <string.h>
+#include <sys/queue.h>
+
+#include "base/array.h"
+#include "object/answer.h"
+#include "object/child.h"
+#include "object/copies.h"
+#include "object/nearest.h"
+
+#define IDLE_OBJECTS_MAX 32
+#define IDLE_FUNCTIONS_MAX 32768
+#define MEMOS_MAX 32
+#define ERRNO_MAX 4095
+
+/* The answer to one selector. */
+struct memo {
+	struct message question;
+	struct selection selection;
+	bool *matched;
+};
+
+struct object {
+	TAILQ_ENTRY(object) link;
+	unsigned int references;
+	char *path; /* under which it was first opened */
+	struct copies copies;
+	struct facts facts;
+	struct memo *memos[MEMOS_MAX];
+	size_t next_memo; /* the oldest, which the next one replaces */
+};
+
+/* Among those without references, the one that was in use last comes first. */
+static TAILQ_HEAD(, object) objects_known = TAILQ_HEAD_INITIALIZER(objects_known);
+
+static void memo_free(struct memo *memo)
+{
+	if (!memo)
+		return;
+	free(memo->question.items);
+	free(memo->selection.items);
+	free(memo->matched);
+	free(memo);
+}
+DEFINE_CLEANUP(struct memo *, memo_free)
+
+static void object_free(struct object *object)
+{
+	for (size_t i = 0; i < MEMOS_MAX; i++)
+		memo_free(object->memos[i]);
+	facts_clear(&object->facts);
+	copies_release(&object->copies);
+	free(object->copies.items);
+	free(object->path);
+	free(object);
+}
+DEFINE_CLEANUP(struct object *, object_free)
+
+static void begin_question(const struct object *object, enum question kind,
+			   struct message *question)
+{
+	put_number(question, kind);
+	put_text(question, basename(object->path));
+}
+
+static int answer_error(const struct object *object, int code, struct error *error)
+{
+	if (code == -ENOMEM)
+		return error_memory(error);
+	return error_set(error, -ENOEXEC,
+			 "check the file with 'readelf -a'; if it is sound, report this message",
+			 "the parser's answer about %s is malformed", object->path);
+}
+
+static int stale_error(const struct object *object, struct error *error)
+{
+	return error_set(error, -ESTALE, "try again once the file is complete",
+			 "%s was rewritten while it was being read", object->path);
+}
+
+/* On success @result reads the part of @answer after the status. */
+static int ask(struct object *object, const struct message *question, struct message *answer,
+	       struct wire *result, struct error *error)
+{
+	const int fd = copies_pick(&object->copies);
+	const char *cause, *remedy;
+	int r;
+
+	if (fd < 0)
+		return stale_error(object, error);
+	r = child_ask(fd, object->path, question, PARSER_SECONDS * 1000, answer, error);
+	if (!copies_is_intact(&object->copies, fd))
+		return stale_error(object, error);
+	if (r < 0)
+		return r;
+
+	*result = (struct wire){ .next = answer->items, .left = answer->count };
+	r = -(int)get_number(result, ERRNO_MAX);
+	if (r == 0 && !result->failed)
+		return 0;
+	cause = get_text(result, sizeof(error->cause));
+	remedy = get_text(result, sizeof(error->remedy));
+	if (!wire_is_done(result))
+		return answer_error(object, -EBADMSG, error);
+	return error_set(error, r, remedy, "%s: %s", object->path, cause);
+}
+
+static int object_new(int fd, const struct stat *status, const char *path, struct object **made,
+		      struct error *error)
+{
+	CLEANUP(object_free) struct object *object = calloc(1, sizeof(*object));
+	CLEANUP(array_free) struct message question = {};
+	CLEANUP(array_free) struct message answer = {};
+	struct wire result;
+	int r;
+
+	if (!object)
+		return error_memory(error);
+	object->path = strdup(path);
+	r = object->path ? copies_add(&object->copies, fd, status) : -ENOMEM;
+	if (r < 0)
+		return error_errno(error, r, "cannot keep %s open", path);
+	begin_question(object, QUESTION_INFO, &question);
+	r = ask(object, &question, &answer, &result, error);
+	if (r < 0)
+		return r;
+	r = answer_read_info(&result, (uint64_t)status->st_size, &object->facts);
+	if (r < 0)
+		return answer_error(object, r, error);
+	TAILQ_INSERT_HEAD(&objects_known, object, link);
+	*made = object_ref(TAKE_PTR(object));
+	return 0;
+}
+
+/* Returns 1 and sets @found if the file holds a known object, otherwise 0. */
+static int find_known(int fd, const struct stat *status, const char *path, struct object **found)
+{
+	int r;
+
+	TAILQ_FOREACH(*found, &objects_known, link) {
+		r = copies_recognize(&(*found)->copies, fd, status);
+		if (r)
+			return r;
+	}
+	TAILQ_FOREACH(*found, &objects_known, link) {
+		/* Functions without a symbol are named after the file. */
+		if (strcmp(basename((*found)->path), basename(path)) != 0)
+			continue;
+		r = copies_adopt(&(*found)->copies, fd, status);
+		if (r)
+			return r;
+	}
+	return 0;
+}
+
+int object_open(int fd, const char *path, struct object **object, struct error *error)
+{
+	struct object *known;
+	struct stat status;
+	int r;
+
+	if (fstat(fd, &status) < 0)
+		return error_errno(error, -errno, "cannot examine %s", path);
+	if (!S_ISREG(status.st_mode))
+		return error_set(error, -ENOEXEC, "name a compiled program or a shared library",
+				 "%s: not an ELF file, nor a regular file at all", path);
+	r = find_known(fd, &status, path, &known);
+	if (r < 0)
+		return error_errno(error, r, "cannot keep %s open", path);
+	if (r == 0)
+		return object_new(fd, &status, path, object, error);
+	*object = object_ref(known);
+	return 0;
+}
+
+struct object *object_ref(struct object *object)
+{
+	object->references++;
+	return object;
+}
+
+static void evict_idle(void)
+{
+	size_t n_objects = 0, n_functions = 0;
+
+	for (struct object *object = TAILQ_FIRST(&objects_known), *next; object; object = next) {
+		const size_t weight = object->facts.functions.count;
+
+		next = TAILQ_NEXT(object, link);
+		if (object->references)
+			continue;
+		if (object->copies.count && n_objects < IDLE_OBJECTS_MAX &&
+		    n_functions + weight <= IDLE_FUNCTIONS_MAX) {
+			n_objects++;
+			n_functions += weight;
+			continue;
+		}
+		TAILQ_REMOVE(&objects_known, object, link);
+		object_free(object);
+	}
+}
+
+void object_unref(struct object *object)
+{
+	if (!object || --object->references)
+		return;
+	copies_release(&object->copies);
+	TAILQ_REMOVE(&objects_known, object, link);
+	TAILQ_INSERT_HEAD(&objects_known, object, link);
+	evict_idle();
+}
+
+const struct object_info *object_info(const struct object *object)
+{
+	return &object->facts.info;
+}
+
+int object_file_offset(const struct object *object, uint64_t address, uint64_t *offset)
+{
+	const struct segment *segment = facts_find_code(&object->facts, address, 1);
+
+	if (!segment)
+		return -ERANGE;
+	*offset = segment->offset + (address - segment->address);
+	return 0;
+}
+
+static const struct memo *find_memo(const struct object *object, const struct message *question)
+{
+	for (size_t i = 0; i < MEMOS_MAX && object->memos[i]; i++) {
+		const struct message *asked = &object->memos[i]->question;
+
+		if (asked->count == question->count &&
+		    memcmp(asked->items, question->items, asked->count) == 0)
+			return object->memos[i];
+	}
+	return NULL;
+}
+
+static int make_memo(struct object *object, const struct message *question, size_t n_patterns,
+		     const struct memo **made, struct error *error)
+{
+	CLEANUP(memo_free) struct memo *memo = calloc(1, sizeof(*memo));
+	CLEANUP(array_free) struct message answer = {};
+	struct wire result;
+	int r;
+
+	if (!memo)
+		return error_memory(error);
+	put_bytes(&memo->question, question->items, question->count);
+	memo->matched = calloc(n_patterns + 1, sizeof(*memo->matched));
+	if (!memo->matched)
+		return error_memory(error);
+	r = ask(object, &memo->question, &answer, &result, error);
+	if (r < 0)
+		return r;
+	r = answer_read_selection(&result, &object->facts, memo->matched, n_patterns,
+				  &memo->selection);
+	if (r < 0)
+		return answer_error(object, r, error);
+	*made = memo;
+	memo_free(object->memos[object->next_memo]);
+	object->memos[object->next_memo] = TAKE_PTR(memo);
+	object->next_memo = (object->next_memo + 1) % MEMOS_MAX;
+	return 0;
+}
+
+int object_select(struct object *object, const struct selector *selector,
+		  struct selection *selection, bool *matched, struct error *error)
+{
+	const size_t n_patterns = selector->patterns ? selector->patterns->count : 0;
+	CLEANUP(array_free) struct message question = {};
+	const struct memo *memo;
+
+	begin_question(object, QUESTION_SELECT, &question);
+	put_texts(&question, selector->patterns);
+	put_texts(&question, selector->excludes);
+	if (question.failed)
+		return error_memory(error);
+	memo = find_memo(object, &question);
+	if (!memo) {
+		const int r = make_memo(object, &question, n_patterns, &memo, error);
+
+		if (r < 0)
+			return r;
+	}
+	if (ARRAY_RESERVE(selection, selection->count + memo->selection.count) < 0)
+		return error_memory(error);
+	for (size_t i = 0; i < memo->selection.count; i++)
+		selection->items[selection->count++] = memo->selection.items[i];
+	for (size_t i = 0; matched && i < n_patterns; i++)
+		matched[i] |= memo->matched[i];
+	return 0;
+}
+
+/* An object that cannot answer has nothing to suggest. */
+static int collect_suggestions(struct object *object, const char *pattern, struct nearest *nearest)
+{
+	CLEANUP(array_free) struct message question = {};
+	CLEANUP(array_free) struct message answer = {};
+	struct wire result;
+	struct error error;
+
+	begin_question(object, QUESTION_SUGGEST, &question);
+	put_text(&question, pattern);
+	if (ask(object, &question, &answer, &result, &error) < 0)
+		return 0;
+	for (size_t left = get_number(&result, NEAREST_MAX); left; left--) {
+		const uint64_t distance = get_number(&result, UINT64_MAX);
+		const char *name = get_text(&result, TEXT_MAX);
+
+		if (*name && nearest_offer(nearest, name, distance) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int object_suggest(struct object *const *objects, size_t n_objects, const char *pattern,
+		   struct strings *names)
+{
+	CLEANUP(nearest_clear) struct nearest nearest = {};
+
+	for (size_t i = 0; i < n_objects; i++)
+		if (collect_suggestions(objects[i], pattern, &nearest) < 0)
+			return -ENOMEM;
+	for (size_t i = 0; i < nearest.count; i++)
+		if (strings_add(names, nearest.items[i].name) < 0)
+			return -ENOMEM;
+	return 0;
+}

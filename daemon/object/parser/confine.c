@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "object/parser/confine.h"
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "object/protocol.h"
+
+#define NOBODY 65534
+
+static int become_nobody(void)
+{
+	if (getuid() != 0 && geteuid() != 0)
+		return 0;
+	/* In a user namespace that maps one user, root is that user and there is no other to be. */
+	if (setresgid(NOBODY, NOBODY, NOBODY) < 0)
+		return errno == EINVAL ? 0 : -errno;
+	return setgroups(0, NULL) < 0 || setresuid(NOBODY, NOBODY, NOBODY) < 0 ? -errno : 0;
+}
+
+static int drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+
+	return syscall(SYS_capset, &header, none) < 0 ? -errno : 0;
+}
+
+static int set_limits(UNUSED uint64_t file_size)
+{
+	const struct {
+		int resource;
+		rlim_t most;
+	} limits[] = {
+#ifndef __SANITIZE_ADDRESS__ /* its shadow memory alone is far larger */
+		{ RLIMIT_AS, PARSER_MEMORY_MAX + file_size },
+#endif
+		{ RLIMIT_CPU, PARSER_SECONDS },
+		{ RLIMIT_CORE, 0 },
+		{ RLIMIT_FSIZE, 0 },
+		{ RLIMIT_NOFILE, 0 },
+		{ RLIMIT_NPROC, 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+		struct rlimit limit;
+
+		if (getrlimit(limits[i].resource, &limit) < 0)
+			return -errno;
+		limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, limits[i].most);
+		if (setrlimit(limits[i].resource, &limit) < 0)
+			return -errno;
+	}
+	return 0;
+}
+
+int confine(uint64_t file_size, struct error *error)
+{
+	int r = become_nobody();
+
+	if (r < 0)
+		return error_set(error, r, "give xtraced CAP_SETUID and CAP_SETGID",
+				 "the parser cannot give up root");
+	r = drop_capabilities() ?: set_limits(file_size);
+	/* A change of user resets the last two, so they come after it. */
+	if (r == 0 && (chdir("/") < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+		       prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0))
+		r = -errno;
+	return r < 0 ? error_errno(error, r, "the parser cannot confine itself") : 0;
+}

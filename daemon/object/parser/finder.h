@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A site finder knows one way in which functions can be observed. */
+#pragma once
+
+#include "object/parser/catalog.h"
+#include "object/protocol.h"
+
+/* How one function can be traced. */
+struct plan {
+	enum function_origin origin;
+	enum obstacle obstacle;
+	ARRAY(struct site) sites; /* the entry first; none if it cannot be counted */
+	ARRAY(struct window) windows;
+	ARRAY(struct tail_target) tails;
+};
+
+struct finder {
+	/* Whether the file has sites of this kind. Quick, as it runs for every file. */
+	int (*detect)(const struct binary *binary, bool *present, struct error *error);
+
+	/* Read the file's tables into a new @state, and add the functions that they name. */
+	int (*open)(struct binary *binary, void **state, struct extents *extents,
+		    struct error *error);
+
+	/*
+	 * Fill the empty @plan; without sites, give an obstacle. Runs only for selected functions,
+	 * and must give the same plan whichever others are selected. Returns 0 or -ENOMEM.
+	 */
+	int (*plan)(const void *state, const struct candidate *candidate, struct plan *plan);
+};
+
+extern const struct finder xray_finder;

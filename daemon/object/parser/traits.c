@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "object/parser/traits.h"
+
+#include <string.h>
+
+/*
+ * Mangled names alone do not make C++: clang links its XRay runtime, which is C++ without
+ * exceptions, into programs in C.
+ */
+static const struct {
+	const char *name;
+	uint32_t trait;
+} telling_symbols[] = {
+	{ "__gxx_personality_v0", OBJECT_CXX }, { "__cxa_throw", OBJECT_CXX },
+	{ "__cxa_rethrow", OBJECT_CXX },	{ "__cxa_begin_catch", OBJECT_CXX },
+	{ "rust_eh_personality", OBJECT_RUST }, { "rust_begin_unwind", OBJECT_RUST },
+	{ "rust_panic", OBJECT_RUST },		{ "runtime.goexit", OBJECT_GO },
+	{ "dlopen", OBJECT_BRINGS_CODE },	{ "dlmopen", OBJECT_BRINGS_CODE },
+	{ "execl", OBJECT_BRINGS_CODE },	{ "execle", OBJECT_BRINGS_CODE },
+	{ "execlp", OBJECT_BRINGS_CODE },	{ "execv", OBJECT_BRINGS_CODE },
+	{ "execve", OBJECT_BRINGS_CODE },	{ "execveat", OBJECT_BRINGS_CODE },
+	{ "execvp", OBJECT_BRINGS_CODE },	{ "execvpe", OBJECT_BRINGS_CODE },
+	{ "fexecve", OBJECT_BRINGS_CODE },	{ "posix_spawn", OBJECT_BRINGS_CODE },
+	{ "posix_spawnp", OBJECT_BRINGS_CODE }, { "pidfd_spawn", OBJECT_BRINGS_CODE },
+	{ "pidfd_spawnp", OBJECT_BRINGS_CODE }, { "system", OBJECT_BRINGS_CODE },
+	{ "popen", OBJECT_BRINGS_CODE },
+};
+
+static const struct {
+	const char *section;
+	const char *text; /* that it must hold; NULL if its presence tells */
+	uint32_t trait;
+	bool if_stripped; /* a long search, which the symbol table makes needless */
+} telling_sections[] = {
+	{ ".go.buildinfo", NULL, OBJECT_GO, false },
+	{ ".gopclntab", NULL, OBJECT_GO, false },
+	{ ".note.go.buildid", NULL, OBJECT_GO, false },
+	{ ".rustc", NULL, OBJECT_RUST, false },
+	{ ".comment", "rustc version", OBJECT_RUST, false },
+	{ ".rodata", "called `Option::unwrap()`", OBJECT_RUST, true },
+	{ ".rodata", "N10__cxxabiv117__class_type_infoE", OBJECT_CXX, true },
+	{ ".dynstr", "GLIBC_2.", OBJECT_GLIBC, false },
+	{ ".dynstr", "libc.so.6", OBJECT_GLIBC, false },
+	{ ".note.ABI-tag", "GNU", OBJECT_GLIBC, false },
+};
+
+static uint32_t symbol_traits(const struct symbol *symbol)
+{
+	const char *name = symbol->name;
+	size_t length;
+
+	/* An exception can come out of any C++ library. The XRay runtime's imports are weak. */
+	if (name[0] == '_' && name[1] == 'Z')
+		return symbol->entry.st_shndx == SHN_UNDEF &&
+				       GELF_ST_BIND(symbol->entry.st_info) == STB_GLOBAL ?
+			       OBJECT_CXX :
+			       0;
+	if (GELF_ST_TYPE(symbol->entry.st_info) == STT_OBJECT ||
+	    GELF_ST_TYPE(symbol->entry.st_info) == STT_FILE)
+		return 0;
+	length = strcspn(name, "@");
+	for (size_t i = 0; i < ARRAY_SIZE(telling_symbols); i++)
+		if (strncmp(telling_symbols[i].name, name, length) == 0 &&
+		    !telling_symbols[i].name[length])
+			return telling_symbols[i].trait;
+	return 0;
+}
+
+static bool has_section(const struct binary *binary, const char *name, const char *text)
+{
+	const struct section *section = binary_section(binary, name);
+	const struct bytes contents = binary_contents(binary, section);
+
+	if (!text)
+		return section;
+	return contents.size && memmem(contents.data, contents.size, text, strlen(text));
+}
+
+uint32_t traits_find(const struct binary *binary)
+{
+	const bool stripped = !binary_section(binary, ".symtab");
+	uint32_t traits = 0;
+
+	for (size_t i = 0; i < binary->symbols.count; i++)
+		traits |= symbol_traits(&binary->symbols.items[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(telling_sections); i++)
+		if (!(traits & telling_sections[i].trait) &&
+		    (stripped || !telling_sections[i].if_stripped) &&
+		    has_section(binary, telling_sections[i].section, telling_sections[i].text))
+			traits |= telling_sections[i].trait;
+	return traits;
+}

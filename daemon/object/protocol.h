@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the daemon asks a parser child. A child answers one question and ends. Matching happens in
+ * the child too, so demangling stays there, and only the chosen functions are decoded and sent.
+ *
+ * A question is its enum question, the file's label, and its arguments. An answer is 0 and the
+ * result, or an errno, a cause and a remedy. "x..." is a count and that many of x.
+ *
+ *   QUESTION_INFO                            build id, traits, segment...
+ *   QUESTION_SELECT   pattern..., exclude... a 0 or 1 for each pattern, function... by address
+ *   QUESTION_SUGGEST  pattern                (distance, name)...
+ *
+ *   segment:  address, offset, file size, memory size, executable
+ *   function: address, size, line, origin, obstacle, name, file, symbol..., struct site...,
+ *             struct window..., (address, import)...
+ *
+ * An absent text is sent as an empty one.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define PARSER_ARGUMENT "--parse-object"
+#define PARSER_FILE_FD 0
+#define PARSER_SOCKET_FD 1
+
+#define PARSER_SECONDS 60
+#define PARSER_MEMORY_MAX (UINT64_C(2) << 30) /* besides the mapped file */
+#define QUESTION_SIZE_MAX (16U << 20)
+#define ANSWER_SIZE_MAX (256U << 20)
+
+#define TEXT_MAX (1U << 20) /* a name or a path */
+#define BUILD_ID_MAX 64	    /* bytes */
+#define SEGMENTS_MAX 256
+#define ADDRESS_MAX (UINT64_C(1) << 62) /* so that an address plus a size never wraps */
+
+enum question {
+	QUESTION_INFO,
+	QUESTION_SELECT,
+	QUESTION_SUGGEST,
+};
+
+/* What keeps a function from being counted or timed. The daemon has the words for each. */
+enum obstacle {
+	OBSTACLE_NONE,
+	OBSTACLE_NOT_INSTRUMENTED,
+	OBSTACLE_NO_SLEDS,
+	OBSTACLE_NO_ENTRY_SLED,
+	OBSTACLE_BAD_ENTRY_SLED,
+	OBSTACLE_NO_EXIT_SLED,
+	OBSTACLE_BAD_EXIT_SLED,
+	OBSTACLE_COUNT,
+};
