@@ -26,7 +26,7 @@ void error_format_errno(struct error *error, int code, const char *format, ...) 
  */
 #define error_set(error, code, ...)               \
 	({                                        \
-		const int code_ = (code);         \
+		int code_ = (code);               \
 		error_format(error, __VA_ARGS__); \
 		code_;                            \
 	})
@@ -34,7 +34,7 @@ void error_format_errno(struct error *error, int code, const char *format, ...) 
 /* The same for a failed system call with no better explanation than its errno. */
 #define error_errno(error, code, ...)                          \
 	({                                                     \
-		const int code_ = (code);                      \
+		int code_ = (code);                            \
 		error_format_errno(error, code_, __VA_ARGS__); \
 		code_;                                         \
 	})
