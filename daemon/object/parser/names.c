@@ -5,6 +5,7 @@
 #include <setjmp.h>
 #include <string.h>
 
+#undef ARRAY_SIZE /* libiberty has its own */
 #include "base/macro.h"
 #include "object/protocol.h"
 
