@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the daemon and its BPF program share. Index 0 of each table stands for none. */
+#pragma once
+
+#include <linux/types.h>
+
+#define TRAP_CLIENTS 4096
+#define TRAP_COUNTERS (1U << 18)
+#define TRAP_ACTIONS (1U << 18)
+/* The most sites at one address. */
+#define TRAP_CHAIN_MAX 4
+
+/* One attachment. */
+struct trap_client {
+	__u64 pid_ns_device, pid_ns_inode;
+	__u64 refused; /* records that no ring took */
+	__u32 pid;     /* in that namespace */
+	__u32 unused;
+};
+
+enum trap_mode {
+	TRAP_COUNTING = 1 << 0,
+	TRAP_TIMING_SITES = 1 << 1,
+	TRAP_TIMING_RETURN = 1 << 2,
+};
+
+/* One probe. A store to @mode switches all its sites at once. */
+struct trap_counter {
+	__u64 calls;
+	__u32 number;
+	__u16 client;
+	__u8 mode; /* enum trap_mode */
+	__u8 unused;
+};
+
+enum trap_action_flag {
+	TRAP_FROM_FP = 1 << 3,
+	TRAP_AT_RETURN = 1 << 4,
+};
+
+/* One site. */
+struct trap_action {
+	__u32 counter;
+	__u32 next;	 /* another site of the same probe at this address */
+	__u32 successor; /* the batch that is taking this address over */
+	__u32 ip;	 /* the low half: a file can be mapped twice */
+	__s32 sp_offset;
+	__u8 code;
+	__u8 condition;
+	__u8 flags; /* enum trap_action_flag, and the modes in which it sends an event */
+	__s8 step;  /* what it adds to the calls */
+};
+
+/* Finds the action where a trap comes without one of its own. */
+struct trap_place {
+	__u64 ip;
+	__u64 batch;
+};
+
+/* Offsets in the kernel's structures, from its BTF. All 0 without that. */
+struct trap_layout {
+	__u32 task_utask;
+	__u32 utask_depth;
+	__u32 utask_vaddr;
+	__u32 dispatch_address;
+};
+
+/* In place of a client's id: the call is too deep to get a return probe. */
+#define TRAP_TOO_DEEP (1U << 31)
+
+/* With perf's own four bytes before it, this needs no padding. */
+struct trap_record {
+	__u64 word;
+	__u32 client;
+} __attribute__((packed, aligned(4)));

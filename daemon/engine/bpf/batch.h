@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The uprobes of one attachment, in batches that the kernel attaches and detaches as a whole. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "engine/bpf/program.h"
+#include "engine/engine.h"
+
+/* A probe's uprobes fall into parts, so that a change of level leaves its entry alone. */
+enum part {
+	PART_COUNT,  /* the addresses of its entry and loop sites */
+	PART_TIME,   /* the other addresses */
+	PART_RETURN, /* its return probe */
+	PARTS,
+};
+
+struct batches {
+	struct program *program;
+	const struct process *process;
+	LIST_HEAD(, batch) list;
+};
+
+/* A probe that is being raised. */
+struct rising {
+	struct probe *probe;
+	uint32_t counter;
+};
+
+/*
+ * Attach @part of those of @probes that have no refusal, which are all of one image. They stay
+ * silent until their counters' modes are set. One that the kernel will not take gets a refusal.
+ */
+int batches_add(struct batches *batches, enum part part, const struct rising *probes, size_t count);
+
+/* Remove the uprobes that their counters' modes no longer need, and disturb no other. */
+int batches_prune(struct batches *batches);

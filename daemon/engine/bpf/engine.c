@@ -1,0 +1,307 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The bpf engine: uprobes that run a BPF program, for hosts where no module can load. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "engine/bpf/hook.h"
+#include "engine/reader.h"
+
+/* The kernel compares device numbers in its internal form. */
+#define KERNEL_MINOR_BITS 20
+
+struct numbered {
+	uint32_t counter;
+	bool was_timed;
+};
+
+struct bpf_attachment {
+	struct attachment base;
+	struct program *program;
+	struct batches batches;
+	struct perf_client client; /* joined while a probe is timed */
+	ARRAY(struct numbered) numbers;
+	size_t n_timed;
+};
+
+static struct bpf_attachment *from_base(struct attachment *base)
+{
+	return CONTAINER_OF(base, struct bpf_attachment, base);
+}
+
+static int check(struct error *error)
+{
+	CLEANUP(program_put) struct program *program = NULL;
+
+	return program_get(&program, error);
+}
+
+/* The program knows a process by its pid in its own namespace, which never changes. */
+static int identify(const struct process *process, struct trap_client *client)
+{
+	CLEANUP(close) int pid_ns = process_open_file(process, "ns/pid", O_RDONLY | O_CLOEXEC);
+	struct stat status;
+	uint64_t pid;
+	int r;
+
+	if (pid_ns < 0)
+		return pid_ns;
+	if (fstat(pid_ns, &status) < 0)
+		return -errno;
+	r = process_status(process, 0, "NStgid", &pid);
+	if (r < 0)
+		return r;
+	*client = (struct trap_client){
+		.pid_ns_device = major(status.st_dev) << KERNEL_MINOR_BITS | minor(status.st_dev),
+		.pid_ns_inode = status.st_ino,
+		.pid = (uint32_t)pid,
+	};
+	return 0;
+}
+
+static int attach(const struct process *process, struct sink *sink, struct attachment **result,
+		  struct error *error)
+{
+	CLEANUP(free) struct bpf_attachment *self = calloc(1, sizeof(*self));
+	CLEANUP(program_put) struct program *program = NULL;
+	struct trap_client client;
+	uint32_t id;
+	int r;
+
+	if (!self)
+		return error_memory(error);
+	r = program_get(&program, error);
+	if (r < 0)
+		return r;
+	r = identify(process, &client);
+	if (r < 0)
+		return error_errno(error, r, "cannot read the pid namespace of process %d",
+				   process->pid);
+	id = slots_take(&program->client_slots);
+	if (!id)
+		return error_set(error, -E2BIG, "trace fewer processes at a time",
+				 "the bpf engine holds at most %d processes", TRAP_CLIENTS - 1);
+	program->clients[id] = client;
+	self->base = (struct attachment){
+		.engine = &engine_bpf,
+		.process = process,
+		.sink = sink,
+		.way_in = program->on_link >= 0 ? "multi-uprobe links" : "uprobe events",
+	};
+	self->batches = (struct batches){ .program = program, .process = process };
+	self->client.id = id;
+	self->client.sink = sink;
+	self->client.refused = (const uint64_t *)&program->clients[id].refused;
+	self->program = TAKE_PTR(program);
+	*result = &TAKE_PTR(self)->base;
+	return 0;
+}
+
+static int number(struct attachment *base, struct probe *const *probes, size_t count,
+		  struct error *error)
+{
+	struct bpf_attachment *self = from_base(base);
+
+	_Static_assert(TRAP_COUNTERS <= EVENT_NUMBERS, "a number must fit in an event");
+	for (size_t i = 0; i < count; i++) {
+		uint32_t counter;
+
+		if (probes[i]->numbered)
+			continue;
+		if (ARRAY_RESERVE(&self->numbers, self->numbers.count + 1) < 0)
+			return error_memory(error);
+		counter = slots_take(&self->program->counter_slots);
+		if (!counter)
+			return error_set(error, -E2BIG, "select fewer functions",
+					 "the bpf engine holds at most %u functions in all",
+					 TRAP_COUNTERS - 1);
+		probes[i]->number = (uint32_t)self->numbers.count++;
+		probes[i]->numbered = true;
+		self->numbers.items[probes[i]->number] = (struct numbered){ .counter = counter };
+		self->program->counters[counter] = (struct trap_counter){
+			.number = probes[i]->number,
+			.client = (uint16_t)self->client.id,
+		};
+	}
+	return 0;
+}
+
+static void set_wanted_level(struct bpf_attachment *self, struct probe *probe)
+{
+	struct numbered *numbered = &self->numbers.items[probe->number];
+	uint8_t mode = probe->wanted == PROBE_OFF ? 0 : TRAP_COUNTING;
+
+	if (probe->level == PROBE_TIME)
+		self->n_timed--;
+	if (probe->wanted == PROBE_TIME) {
+		mode |= probe->exits == EXITS_RETURN ? TRAP_TIMING_RETURN : TRAP_TIMING_SITES;
+		numbered->was_timed = true;
+		self->n_timed++;
+	}
+	__atomic_store_n(&self->program->counters[numbered->counter].mode, mode, __ATOMIC_SEQ_CST);
+	probe->level = probe->wanted;
+}
+
+static int by_image_and_address(const void *left, const void *right)
+{
+	const struct probe *a = ((const struct rising *)left)->probe;
+	const struct probe *b = ((const struct rising *)right)->probe;
+
+	if (a->image != b->image)
+		return (uintptr_t)a->image < (uintptr_t)b->image ? -1 : 1;
+	return (a->function->address > b->function->address) -
+	       (a->function->address < b->function->address);
+}
+
+static int explain(const struct bpf_attachment *self, int code, struct error *error)
+{
+	const pid_t pid = self->base.process->pid;
+
+	if (code == -E2BIG)
+		return error_set(error, code, "select fewer functions, or use --count",
+				 "the bpf engine holds at most %u sites in all", TRAP_ACTIONS - 1);
+	if (code == -ESRCH)
+		return error_set(error, code, "trace a process that is running",
+				 "process %d has exited", pid);
+	if (code == -EPERM || code == -EACCES)
+		return error_set(error, code, "run as root, or use --engine=direct",
+				 "uprobes in process %d need CAP_PERFMON and CAP_SYS_ADMIN", pid);
+	return error_errno(error, code, "cannot change the uprobes of process %d", pid);
+}
+
+static int prepare_timing(struct bpf_attachment *self, const struct rising *rising, size_t count,
+			  struct error *error)
+{
+	bool any = false, again = false;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct probe *probe = rising[i].probe;
+
+		if (probe->wanted != PROBE_TIME)
+			continue;
+		any = true;
+		again |= self->numbers.items[probe->number].was_timed;
+		if (probe->exits == EXITS_RETURN)
+			program_learn_layout(self->program);
+	}
+	/* An entry from the last period of timing must not meet an exit from this one. */
+	if (again && self->client.joined) {
+		perf_rings_flush(&self->program->rings);
+		reader_lock();
+		self->base.sink->loss(self->base.sink, THREAD_ALL, 0);
+		reader_unlock();
+	}
+	return any ? perf_rings_join(&self->program->rings, &self->client, error) : 0;
+}
+
+static int raise_probes(struct bpf_attachment *self, struct rising *rising, size_t count,
+			struct error *error)
+{
+	int r = prepare_timing(self, rising, count, error);
+
+	if (r < 0)
+		return r;
+	qsort(rising, count, sizeof(*rising), by_image_and_address);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && rising[end].probe->image == rising[first].probe->image)
+			end++;
+		for (enum part part = 0; part < PARTS; part++) {
+			r = batches_add(&self->batches, part, rising + first, end - first);
+			if (r < 0)
+				return explain(self, r, error);
+		}
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (!rising[i].probe->refusal)
+			set_wanted_level(self, rising[i].probe);
+	}
+	return 0;
+}
+
+static int arm(struct attachment *base, struct probe *const *probes, size_t count,
+	       struct error *error)
+{
+	struct bpf_attachment *self = from_base(base);
+	CLEANUP(free) struct rising *rising = calloc(count + 1, sizeof(*rising));
+	size_t n_rising = 0;
+	int r, pruned;
+
+	if (!rising)
+		return error_memory(error);
+	r = number(base, probes, count, error);
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < count; i++) {
+		struct probe *probe = probes[i];
+
+		probe->refusal = probe->wanted > probe->level ? hooks_refusal(probe) : NULL;
+		if (probe->wanted < probe->level)
+			set_wanted_level(self, probe);
+		else if (probe->wanted > probe->level && !probe->refusal)
+			rising[n_rising++] =
+				(struct rising){ probe,
+						 self->numbers.items[probe->number].counter };
+	}
+	if (n_rising)
+		r = raise_probes(self, rising, n_rising, error);
+	/* This also takes back the parts of probes that did not rise. */
+	pruned = batches_prune(&self->batches);
+	if (!self->n_timed)
+		perf_rings_leave(&self->program->rings, &self->client);
+	base->ring_bytes = self->n_timed ? perf_rings_bytes(&self->program->rings) : 0;
+	return r == 0 && pruned < 0 ? explain(self, pruned, error) : r;
+}
+
+static int read_counts(struct attachment *base, struct probe *const *probes, size_t count,
+		       uint64_t *calls)
+{
+	const struct bpf_attachment *self = from_base(base);
+
+	for (size_t i = 0; i < count; i++) {
+		uint32_t counter;
+
+		if (!probes[i]->numbered)
+			return -EINVAL;
+		counter = self->numbers.items[probes[i]->number].counter;
+		calls[i] =
+			__atomic_load_n(&self->program->counters[counter].calls, __ATOMIC_RELAXED);
+	}
+	return 0;
+}
+
+static void flush(struct attachment *base)
+{
+	struct bpf_attachment *self = from_base(base);
+
+	if (self->client.joined)
+		perf_rings_flush(&self->program->rings);
+}
+
+static void detach(struct attachment *base)
+{
+	struct bpf_attachment *self = from_base(base);
+	struct program *program = self->program;
+
+	for (size_t i = 0; i < self->numbers.count; i++) {
+		program->counters[self->numbers.items[i].counter].mode = 0;
+		slots_give(&program->counter_slots, self->numbers.items[i].counter);
+	}
+	batches_prune(&self->batches);
+	perf_rings_leave(&program->rings, &self->client);
+	slots_give(&program->client_slots, self->client.id);
+	program_put(program);
+	free(self->numbers.items);
+	free(self);
+}
+
+const struct engine engine_bpf = {
+	.name = "bpf",
+	.has_return_probes = true,
+	.check = check,
+	.attach = attach,
+	.number = number,
+	.arm = arm,
+	.count = read_counts,
+	.flush = flush,
+	.detach = detach,
+};

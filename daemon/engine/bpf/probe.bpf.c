@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Runs at every trap of the bpf engine: counts, and sends events to the perf rings. */
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "arch/site.h"
+#include "engine/bpf/abi.h"
+#include "engine/event.h"
+#include "trap_regs.h"
+
+/* The kernel's MAX_URETPROBE_DEPTH. */
+#define RETURN_DEPTH_MAX 64
+#define HANDOVERS 16384
+
+#define TABLE(name, item, count)                   \
+	struct {                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);  \
+		__uint(map_flags, BPF_F_MMAPABLE); \
+		__uint(max_entries, count);        \
+		__type(key, __u32);                \
+		__type(value, item);               \
+	} name SEC(".maps")
+
+TABLE(clients, struct trap_client, TRAP_CLIENTS);
+TABLE(counters, struct trap_counter, TRAP_COUNTERS);
+TABLE(actions, struct trap_action, TRAP_ACTIONS);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 2 * TRAP_ACTIONS);
+	__type(key, struct trap_place);
+	__type(value, __u32);
+} places SEC(".maps");
+
+struct handover {
+	__u32 thread, action, batch;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, HANDOVERS);
+	__type(key, struct handover);
+	__type(value, __u32);
+} handovers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__type(key, __u32);
+	__type(value, __u32);
+} rings SEC(".maps");
+
+struct trap_layout layout;
+
+char program_license[] SEC("license") = "GPL";
+
+static __always_inline __u64 read_kernel_word(__u64 address)
+{
+	__u64 word;
+
+	/* A failure leaves 0. */
+	bpf_probe_read_kernel(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+static __always_inline __u64 current_utask(void)
+{
+	return read_kernel_word(bpf_get_current_task() + layout.task_utask);
+}
+
+static __always_inline bool too_deep_for_return(void)
+{
+	__u32 depth;
+
+	if (!layout.task_utask)
+		return false;
+	bpf_probe_read_kernel(&depth, sizeof(depth),
+			      (const void *)(current_utask() + layout.utask_depth));
+	return depth >= RETURN_DEPTH_MAX;
+}
+
+static __always_inline bool is_current(const struct trap_client *client)
+{
+	struct bpf_pidns_info ids;
+
+	return !bpf_get_ns_current_pid_tgid(client->pid_ns_device, client->pid_ns_inode, &ids,
+					    sizeof(ids)) &&
+	       ids.tgid == client->pid;
+}
+
+/*
+ * While one batch replaces another, a trap can run both, the newer first. The newer one does the
+ * work and leaves a note, and the older one does it only if it finds none.
+ */
+static __always_inline bool done_by_successor(const struct trap_action *action, __u32 index,
+					      __u32 batch)
+{
+	const __u32 successor = *(const volatile __u32 *)&action->successor;
+	struct handover note;
+
+	if (!successor)
+		return false;
+	note = (struct handover){ (__u32)bpf_get_current_pid_tgid(), index, successor };
+	if (batch != successor)
+		return bpf_map_delete_elem(&handovers, &note) == 0;
+	bpf_map_update_elem(&handovers, &note, &note.batch, BPF_ANY);
+	return false;
+}
+
+static __always_inline void send(struct trap_regs *regs, const struct trap_action *action,
+				 const struct trap_counter *counter, struct trap_client *client,
+				 __u8 mode)
+{
+	__u64 sp = regs->sp, fp = regs->fp;
+	struct trap_record record;
+
+	/* The verifier refuses a load from the context at a computed offset. */
+	asm volatile("" : "+r"(sp), "+r"(fp));
+	record.word = event_word((action->flags & TRAP_FROM_FP ? fp : sp) + action->sp_offset,
+				 event_tag(counter->number, action->code));
+	record.client = counter->client;
+	if (mode & TRAP_TIMING_RETURN && action->code == EVENT_ENTRY && too_deep_for_return())
+		record.client |= TRAP_TOO_DEEP;
+	if (bpf_perf_event_output(regs, &rings, BPF_F_CURRENT_CPU, &record, sizeof(record)))
+		__sync_fetch_and_add(&client->refused, 1);
+}
+
+static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batch,
+				 bool check_process)
+{
+	const struct trap_action *action = bpf_map_lookup_elem(&actions, &index);
+	struct trap_counter *counter;
+	struct trap_client *client;
+	__u32 key;
+	__u8 mode;
+
+	if (!action || (!(action->flags & TRAP_AT_RETURN) && action->ip != (__u32)regs->ip))
+		return;
+	key = action->counter;
+	counter = bpf_map_lookup_elem(&counters, &key);
+	if (!counter)
+		return;
+	mode = *(volatile __u8 *)&counter->mode;
+	key = counter->client;
+	client = bpf_map_lookup_elem(&clients, &key);
+	if (!mode || !client || (check_process && !is_current(client)) ||
+	    done_by_successor(action, index, batch))
+		return;
+	for (int i = 0; i < TRAP_CHAIN_MAX && action; i++) {
+		if (action->condition == SITE_ALWAYS ||
+		    trap_jump_is_taken(regs->flags, action->condition - 1)) {
+			if (action->step)
+				__sync_fetch_and_add(&counter->calls, (__s64)action->step);
+			if (action->flags & mode)
+				send(regs, action, counter, client, mode);
+		}
+		key = action->next;
+		if (!key)
+			break;
+		action = bpf_map_lookup_elem(&actions, &key);
+	}
+}
+
+static __always_inline void trap_at(struct trap_regs *regs, __u64 ip, bool check_process)
+{
+	const struct trap_place place = { ip, bpf_get_attach_cookie(regs) };
+	const __u32 *index = bpf_map_lookup_elem(&places, &place);
+
+	if (index)
+		trap(regs, *index, (__u32)place.batch, check_process);
+}
+
+/* Each uprobe of a multi-uprobe link has its own cookie: the batch, then the action. */
+SEC("uprobe")
+int on_link(struct trap_regs *regs)
+{
+	const __u64 cookie = bpf_get_attach_cookie(regs);
+
+	trap(regs, (__u32)cookie, cookie >> 32, true);
+	return 0;
+}
+
+/* The kernel has checked the address space, which lets a vfork child count as its parent. */
+SEC("uprobe")
+int on_event(struct trap_regs *regs)
+{
+	trap_at(regs, regs->ip, false);
+	return 0;
+}
+
+/* Here the kernel has checked nothing, and only its dispatcher knows which function returns. */
+SEC("uprobe")
+int on_event_return(struct trap_regs *regs)
+{
+	const __u64 dispatch = read_kernel_word(current_utask() + layout.utask_vaddr);
+
+	trap_at(regs, read_kernel_word(dispatch + layout.dispatch_address), true);
+	return 0;
+}

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "engine/bpf/tracefs.h"
+
+#include <bpf/bpf.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+
+#include "base/array.h"
+#include "base/io.h"
+#include "base/log.h"
+
+#define GROUP "xtraced"
+#define NAME_SIZE 32
+#define LINE_SIZE 128
+/* The kernel finds the address space through a thread, so one of these has to stay alive. */
+#define ANCHORS_MAX 8
+
+/*
+ * Definitions outlive their maker. So an event's name holds a token, and its daemon locks the
+ * byte of uprobe_events at that offset: a sign of life that every namespace can see.
+ */
+struct tracefs {
+	int root;
+	int definitions;
+	uint64_t token;
+};
+
+struct tracefs_event {
+	struct tracefs *tracefs;
+	char name[NAME_SIZE];
+	int link;
+	int anchors[ANCHORS_MAX];
+	size_t n_anchors;
+};
+
+static struct flock token_lock(uint64_t token)
+{
+	return (struct flock){ .l_type = F_WRLCK, .l_start = (off_t)token, .l_len = 1 };
+}
+
+static void undefine(const struct tracefs *tracefs, const char *name)
+{
+	if (dprintf(tracefs->definitions, "-:" GROUP "/%s\n", name) < 0 && errno != ENOENT)
+		log_warning("cannot remove the uprobe event " GROUP "/%s: %s", name,
+			    strerror(errno));
+}
+
+static bool is_stale(const struct tracefs *tracefs, const char *name)
+{
+	struct flock lock;
+	char *end;
+
+	if (name[0] != 'd')
+		return false;
+	lock = token_lock(strtoull(name + 1, &end, 16));
+	return *end == '_' && fcntl(tracefs->definitions, F_OFD_GETLK, &lock) == 0 &&
+	       lock.l_type == F_UNLCK;
+}
+
+static void remove_stale(const struct tracefs *tracefs)
+{
+	struct dirent **entries = NULL;
+	const int count = scandirat(tracefs->root, "events/" GROUP, &entries, NULL, NULL);
+
+	for (int i = 0; i < count; i++) {
+		if (is_stale(tracefs, entries[i]->d_name))
+			undefine(tracefs, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+static int mount_root(void)
+{
+	CLEANUP(close) int context = fsopen("tracefs", FSOPEN_CLOEXEC);
+	int root = -1, code;
+
+	if (context >= 0 && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+		root = fsmount(context, FSMOUNT_CLOEXEC, 0);
+	if (root >= 0)
+		return root;
+	code = -errno;
+	root = open("/sys/kernel/tracing/events/..", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return root < 0 ? code : root;
+}
+
+static int explain(int code, struct error *error)
+{
+	if (code == -EPERM || code == -EACCES)
+		return error_set(
+			error, code, "run as root, or use --engine=direct",
+			"on this kernel the bpf engine needs tracefs, which takes CAP_SYS_ADMIN and no lockdown");
+	if (code == -ENODEV || code == -ENOENT)
+		return error_set(
+			error, -EOPNOTSUPP, "use --engine=direct",
+			"the kernel has neither multi-uprobe links nor tracefs with CONFIG_UPROBE_EVENTS");
+	return error_errno(error, code, "cannot use uprobe_events in tracefs");
+}
+
+DEFINE_CLEANUP(struct tracefs *, tracefs_free)
+
+int tracefs_open(struct tracefs **result, struct error *error)
+{
+	CLEANUP(tracefs_free) struct tracefs *tracefs = malloc(sizeof(*tracefs));
+	struct flock lock;
+
+	if (!tracefs)
+		return error_memory(error);
+	*tracefs = (struct tracefs){ .root = mount_root(), .definitions = -1 };
+	if (tracefs->root < 0)
+		return explain(tracefs->root, error);
+	/* Never O_TRUNC, which removes everybody's definitions. */
+	tracefs->definitions =
+		openat(tracefs->root, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
+	if (tracefs->definitions < 0 || getrandom(&tracefs->token, sizeof(tracefs->token), 0) < 0)
+		return explain(-errno, error);
+	tracefs->token >>= 2; /* a valid offset */
+	lock = token_lock(tracefs->token);
+	if (fcntl(tracefs->definitions, F_OFD_SETLK, &lock) < 0)
+		return explain(-errno, error);
+	remove_stale(tracefs);
+	*result = TAKE_PTR(tracefs);
+	return 0;
+}
+
+void tracefs_free(struct tracefs *tracefs)
+{
+	closep(&tracefs->definitions);
+	closep(&tracefs->root);
+	free(tracefs);
+}
+
+/* Returns the event's id. */
+static int define(const struct tracefs_event *event, const struct uprobes *uprobes)
+{
+	CLEANUP(free) char *id = NULL;
+	char line[LINE_SIZE];
+	int r;
+
+	for (uint32_t i = 0; i < uprobes->count; i++) {
+		const int length = snprintf(line, sizeof(line),
+					    "%c:" GROUP "/%s /proc/self/fd/%d:0x%" PRIx64 "\n",
+					    uprobes->at_return ? 'r' : 'p', event->name,
+					    uprobes->file, uprobes->offsets[i]);
+
+		r = write_all(event->tracefs->definitions, line, (size_t)length);
+		if (r < 0)
+			return r;
+	}
+	snprintf(line, sizeof(line), "events/" GROUP "/%s/id", event->name);
+	r = read_file_at(event->tracefs->root, line, LINE_SIZE, &id, NULL);
+	return r < 0 ? r : (int)strtol(id, NULL, 10);
+}
+
+/* The program runs for the whole address space, even though the perf events stay disabled. */
+static int open_anchors(struct tracefs_event *event, int id, const struct process *process)
+{
+	const struct perf_event_attr attr = {
+		.type = PERF_TYPE_TRACEPOINT,
+		.size = sizeof(attr),
+		.config = (uint64_t)id,
+		.disabled = 1,
+		.inherit = 1,
+		.inherit_thread = 1,
+	};
+	CLEANUP(array_free) struct tids tids = { 0 };
+	const int r = process_list_threads(process, &tids);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < tids.count && event->n_anchors < ANCHORS_MAX; i++) {
+		const int fd = (int)syscall(SYS_perf_event_open, &attr, tids.items[i], -1, -1,
+					    PERF_FLAG_FD_CLOEXEC);
+
+		if (fd >= 0)
+			event->anchors[event->n_anchors++] = fd;
+		else if (errno != ESRCH)
+			return -errno;
+	}
+	return event->n_anchors && process_is_alive(process) ? 0 : -ESRCH;
+}
+
+DEFINE_CLEANUP(struct tracefs_event *, tracefs_detach)
+
+int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *uprobes,
+		   uint32_t batch, const struct process *process, struct tracefs_event **result)
+{
+	CLEANUP(tracefs_detach) struct tracefs_event *event = malloc(sizeof(*event));
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = batch);
+	int r;
+
+	if (!event)
+		return -ENOMEM;
+	*event = (struct tracefs_event){ .tracefs = tracefs, .link = -1 };
+	snprintf(event->name, sizeof(event->name), "d%" PRIx64 "_%" PRIu32, tracefs->token, batch);
+	r = define(event, uprobes);
+	if (r >= 0)
+		r = open_anchors(event, r, process);
+	if (r < 0)
+		return r;
+	event->link = bpf_link_create(program, event->anchors[0], BPF_PERF_EVENT, &options);
+	if (event->link < 0)
+		return event->link;
+	*result = TAKE_PTR(event);
+	return 0;
+}
+
+void tracefs_detach(struct tracefs_event *event)
+{
+	closep(&event->link);
+	while (event->n_anchors)
+		close(event->anchors[--event->n_anchors]);
+	undefine(event->tracefs, event->name);
+	free(event);
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Many uprobes as one trace event, for kernels without multi-uprobe links. The kernel waits for
+ * a grace period per event that is closed, however many uprobes it has.
+ */
+#pragma once
+
+#include "engine/bpf/multi.h"
+#include "process/process.h"
+
+struct tracefs;
+struct tracefs_event;
+
+/* Mount tracefs where no path leads, and remove the definitions of daemons that have died. */
+int tracefs_open(struct tracefs **tracefs, struct error *error);
+void tracefs_free(struct tracefs *tracefs);
+
+/* Run @program at @uprobes in @process. @batch is its cookie, and unique in @tracefs. */
+int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *uprobes,
+		   uint32_t batch, const struct process *process, struct tracefs_event **event);
+
+/* When this returns, the breakpoints are gone and the program runs no more. */
+void tracefs_detach(struct tracefs_event *event);
