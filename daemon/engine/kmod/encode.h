@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Probes in the module's terms. */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/kmod/link.h"
+
+/* Why @probe cannot be raised to its wanted level, or NULL if the module can be asked. */
+const char *kmod_refusal(const struct probe *probe);
+
+/* Why the module has answered @code for a probe. */
+const char *kmod_refusal_for(int code);
+
+/* Append to an array of probes the item that brings @probe to its wanted level. */
+void kmod_put_probe(struct nlmsghdr *message, const struct probe *probe);

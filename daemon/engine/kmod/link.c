@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "engine/kmod/link.h"
+
+#include <linux/genetlink.h>
+#include <string.h>
+
+#define CONTROL_VERSION 1
+#define ACK_BYTES 1024
+
+_Static_assert((int)CTRL_ATTR_VERSION <= (int)XTRACE_A_MAX, "the reply table serves both families");
+
+static struct nlmsghdr *begin(struct kmod_link *link, uint16_t family, struct genlmsghdr header)
+{
+	struct nlmsghdr *message = mnl_nlmsg_put_header(link->request_buffer);
+
+	message->nlmsg_type = family;
+	message->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK;
+	message->nlmsg_seq = ++link->sequence;
+	*(struct genlmsghdr *)mnl_nlmsg_put_extra_header(message, sizeof(header)) = header;
+	return message;
+}
+
+struct nlmsghdr *kmod_link_begin(struct kmod_link *link, enum xtrace_command command)
+{
+	return begin(link, link->family,
+		     (struct genlmsghdr){ .cmd = command, .version = XTRACE_GENL_VERSION });
+}
+
+static int keep_attribute(const struct nlattr *attribute, void *context)
+{
+	struct kmod_link *link = context;
+
+	if (mnl_attr_get_type(attribute) <= XTRACE_A_MAX)
+		link->reply[mnl_attr_get_type(attribute)] = attribute;
+	return MNL_CB_OK;
+}
+
+static int keep_reason(const struct nlattr *attribute, void *context)
+{
+	struct kmod_link *link = context;
+
+	if (mnl_attr_get_type(attribute) == NLMSGERR_ATTR_MSG &&
+	    mnl_attr_validate(attribute, MNL_TYPE_NUL_STRING) == 0)
+		snprintf(link->reason, sizeof(link->reason), "%s", mnl_attr_get_str(attribute));
+	return MNL_CB_OK;
+}
+
+/* Anyone may send to a netlink socket, so all but the kernel's answer to this request is skipped.
+ */
+static int receive(struct kmod_link *link, void *buffer, size_t size)
+{
+	const struct nlmsghdr *message = buffer;
+
+	for (;;) {
+		struct sockaddr_nl sender = { 0 };
+		socklen_t sender_size = sizeof(sender);
+		const ssize_t length = recvfrom(mnl_socket_get_fd(link->socket), buffer, size, 0,
+						(struct sockaddr *)&sender, &sender_size);
+
+		if (length < 0 && errno != EINTR)
+			return -errno;
+		if (length < 0 || sender.nl_pid != 0)
+			continue;
+		if (!mnl_nlmsg_ok(message, (int)length))
+			return -EPROTO;
+		if (message->nlmsg_seq == link->sequence)
+			return 0;
+	}
+}
+
+static int read_ack(struct kmod_link *link, const struct nlmsghdr *message)
+{
+	const struct nlmsgerr *ack = mnl_nlmsg_get_payload(message);
+
+	if (message->nlmsg_type != NLMSG_ERROR || mnl_nlmsg_get_payload_len(message) < sizeof(*ack))
+		return -EPROTO;
+	if (message->nlmsg_flags & NLM_F_ACK_TLVS)
+		mnl_attr_parse(message, sizeof(*ack), keep_reason, link);
+	return ack->error;
+}
+
+int kmod_link_call(struct kmod_link *link)
+{
+	const struct nlmsghdr *request = (struct nlmsghdr *)link->request_buffer;
+	const struct nlmsghdr *reply = (struct nlmsghdr *)link->reply_buffer;
+	_Alignas(struct nlmsghdr) uint8_t ack[ACK_BYTES];
+	int r;
+
+	memset(link->reply, 0, sizeof(link->reply));
+	link->reason[0] = '\0';
+	if (mnl_socket_sendto(link->socket, request, request->nlmsg_len) < 0)
+		return -errno;
+	r = receive(link, link->reply_buffer, sizeof(link->reply_buffer));
+	if (r < 0)
+		return r;
+	if (reply->nlmsg_type == NLMSG_ERROR)
+		return read_ack(link, reply);
+	mnl_attr_parse(reply, GENL_HDRLEN, keep_attribute, link);
+	r = receive(link, ack, sizeof(ack));
+	return r < 0 ? r : read_ack(link, (struct nlmsghdr *)ack);
+}
+
+int kmod_link_read(const struct kmod_link *link, uint16_t type, void *value, size_t size)
+{
+	const struct nlattr *attribute = link->reply[type];
+
+	if (!attribute || mnl_attr_get_payload_len(attribute) != size)
+		return -EPROTO;
+	memcpy(value, mnl_attr_get_payload(attribute), size);
+	return 0;
+}
+
+int kmod_link_explain(const struct kmod_link *link, int code, const char *action,
+		      struct error *error)
+{
+	if (code == -EPERM)
+		return error_set(
+			error, code, "run as root on the host, or use --engine=direct",
+			"the xtrace module needs CAP_SYS_ADMIN in the initial user namespace");
+	if (code == -ENOSPC)
+		return error_set(error, code, "trace fewer functions or processes at a time",
+				 "cannot %s: the xtrace module has %s", action, link->reason);
+	if (link->reason[0])
+		return error_errno(error, code, "cannot %s: the xtrace module says \"%s\"", action,
+				   link->reason);
+	return error_errno(error, code, "cannot %s through the xtrace module", action);
+}
+
+static int open_socket(struct kmod_link *link)
+{
+	int on = 1;
+
+	link->socket = mnl_socket_open2(NETLINK_GENERIC, SOCK_CLOEXEC);
+	if (!link->socket || mnl_socket_bind(link->socket, 0, MNL_SOCKET_AUTOPID) < 0 ||
+	    mnl_socket_setsockopt(link->socket, NETLINK_CAP_ACK, &on, sizeof(on)) < 0 ||
+	    mnl_socket_setsockopt(link->socket, NETLINK_EXT_ACK, &on, sizeof(on)) < 0)
+		return -errno;
+	return 0;
+}
+
+static int find_family(struct kmod_link *link, struct error *error)
+{
+	const struct genlmsghdr header = { .cmd = CTRL_CMD_GETFAMILY, .version = CONTROL_VERSION };
+	uint32_t version = 0;
+	int r;
+
+	mnl_attr_put_strz(begin(link, GENL_ID_CTRL, header), CTRL_ATTR_FAMILY_NAME,
+			  XTRACE_GENL_NAME);
+	r = kmod_link_call(link);
+	if (r == -ENOENT)
+		return error_set(
+			error, r,
+			"load it with \"modprobe xtrace\", or use --engine=bpf or --engine=direct",
+			"the xtrace module is not loaded");
+	if (r == 0)
+		r = kmod_link_read(link, CTRL_ATTR_FAMILY_ID, &link->family, sizeof(link->family));
+	if (r == 0)
+		r = kmod_link_read(link, CTRL_ATTR_VERSION, &version, sizeof(version));
+	if (r < 0)
+		return error_errno(error, r, "cannot look for the xtrace module");
+	if (version != XTRACE_GENL_VERSION)
+		return error_set(
+			error, -EPROTONOSUPPORT,
+			"load the module that came with this xtraced: rmmod xtrace && modprobe xtrace",
+			"the loaded xtrace module speaks protocol version %u, and xtraced version %u",
+			version, XTRACE_GENL_VERSION);
+	return 0;
+}
+
+int kmod_link_new(struct kmod_link **result, struct error *error)
+{
+	CLEANUP(kmod_link_free) struct kmod_link *link = calloc(1, sizeof(*link));
+	int r;
+
+	if (!link)
+		return error_memory(error);
+	r = open_socket(link);
+	if (r < 0)
+		return error_errno(error, r, "cannot open a netlink socket to the xtrace module");
+	r = find_family(link, error);
+	if (r < 0)
+		return r;
+	kmod_link_begin(link, XTRACE_CMD_INFO);
+	r = kmod_link_call(link);
+	if (r == 0)
+		r = kmod_link_read(link, XTRACE_A_TRACEPOINT, &link->tracepoint,
+				   sizeof(link->tracepoint));
+	if (r < 0)
+		return kmod_link_explain(link, r, "find the tracepoint", error);
+	*result = TAKE_PTR(link);
+	return 0;
+}
+
+void kmod_link_free(struct kmod_link *link)
+{
+	if (link->socket)
+		mnl_socket_close(link->socket);
+	free(link);
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * The generic netlink protocol of xtrace.ko.
+ *
+ * A socket is a client. It owns sets, each of which holds the probes of one process. A probe is one
+ * function: a number, a counter, a level, and while it is on, its sites. All that a client has made
+ * ends when its socket closes, and until then the module cannot be unloaded.
+ *
+ * Every command needs CAP_SYS_ADMIN in the initial user namespace (EPERM), and all but INFO need
+ * XTRACE_GENL_VERSION in the header (EPROTONOSUPPORT). A command that fails changes nothing, and
+ * says why in an extended acknowledgement. Unknown, repeated and missing attributes are refused.
+ * Attributes are required unless they are in brackets below; those default to 0.
+ *
+ * XTRACE_CMD_INFO
+ *	Reply: TRACEPOINT, the config of a PERF_TYPE_TRACEPOINT event that samples struct
+ *	xtrace_record.
+ *
+ * XTRACE_CMD_SET_NEW: PIDFD
+ *	Reply: SET and CLIENT, as they appear in records. The set is bound to the address space that
+ *	the process has now: it covers every thread and vfork child, no forked child, and nothing
+ *	after exec. ESRCH if the process has exited.
+ *
+ * XTRACE_CMD_SET_DEL: SET
+ *	Removes the set with its probes. ENOENT if this client has no such set.
+ *
+ * XTRACE_CMD_ARM: SET, [FILE], PROBES
+ *	Brings each probe to its level. PROBES is an array, by strictly rising number, of:
+ *		NUMBER, LEVEL, [SITES], [RETURN_CODE]
+ *	SITES is given exactly when a probe that is off is raised, and then FILE is too. It is an
+ *	array, the entry first, of:
+ *		OFFSET, [CODE], [EFFECT], [BASE], [SP_OFFSET], [CONDITION], [IS_EXIT]
+ *	Sites at one offset act in the order given. RETURN_CODE allows XTRACE_LEVEL_RETURN, and
+ *	needs an entry at which the stack pointer is that of the call.
+ *	Reply: RESULTS, an __s32 per probe: 0, or the negative errno for which it keeps its level.
+ *	Lowering cannot fail. Changing between counting and timing does not disturb the count.
+ *
+ * XTRACE_CMD_COUNT: SET, NUMBERS
+ *	Reply: COUNTS, a __u64 per number: the probe's calls since the set was made.
+ */
+#ifndef _UAPI_XTRACE_NETLINK_H
+#define _UAPI_XTRACE_NETLINK_H
+
+#define XTRACE_GENL_NAME "xtrace"
+#define XTRACE_GENL_VERSION 1
+
+/* Limits of the module as a whole (ENOSPC). */
+#define XTRACE_MAX_SETS (1 << 14)
+#define XTRACE_MAX_PROBES (1 << 20)
+#define XTRACE_MAX_SITES (1 << 21)
+
+/* Limits of a request (ERANGE). */
+#define XTRACE_MAX_NUMBER ((1 << 18) - 1)
+#define XTRACE_MAX_PROBE_SITES 1024
+#define XTRACE_MAX_BATCH 2048 /* probes or numbers */
+
+enum xtrace_command {
+	XTRACE_CMD_UNSPEC,
+	XTRACE_CMD_INFO,
+	XTRACE_CMD_SET_NEW,
+	XTRACE_CMD_SET_DEL,
+	XTRACE_CMD_ARM,
+	XTRACE_CMD_COUNT,
+};
+
+enum xtrace_attribute {
+	XTRACE_A_UNSPEC,
+	XTRACE_A_TRACEPOINT, /* u32 */
+	XTRACE_A_CLIENT,     /* u32 */
+	XTRACE_A_SET,	     /* u32 */
+	XTRACE_A_PIDFD,	     /* u32: a descriptor of the sender */
+	XTRACE_A_FILE,	     /* u32: a descriptor of the sender, of a regular file, readable */
+	XTRACE_A_PROBES,     /* nested array of enum xtrace_probe_attribute */
+	XTRACE_A_RESULTS,    /* binary: __s32[] */
+	XTRACE_A_NUMBERS,    /* binary: __u32[] */
+	XTRACE_A_COUNTS,     /* binary: __u64[], aligned to 4 bytes only */
+	XTRACE_A_MAX = XTRACE_A_COUNTS
+};
+
+enum xtrace_probe_attribute {
+	XTRACE_PROBE_A_UNSPEC,
+	XTRACE_PROBE_A_NUMBER,	    /* u32 */
+	XTRACE_PROBE_A_LEVEL,	    /* u8: enum xtrace_level */
+	XTRACE_PROBE_A_SITES,	    /* nested array of enum xtrace_site_attribute */
+	XTRACE_PROBE_A_RETURN_CODE, /* u8: the code of the return probe's records */
+	XTRACE_PROBE_A_MAX = XTRACE_PROBE_A_RETURN_CODE
+};
+
+enum xtrace_site_attribute {
+	XTRACE_SITE_A_UNSPEC,
+	XTRACE_SITE_A_OFFSET,	 /* u64: of an instruction in the file */
+	XTRACE_SITE_A_CODE,	 /* u8: copied to the site's records */
+	XTRACE_SITE_A_EFFECT,	 /* u8: enum xtrace_effect */
+	XTRACE_SITE_A_BASE,	 /* u8: enum xtrace_base */
+	XTRACE_SITE_A_SP_OFFSET, /* s32: stack pointer at the function's entry = base + this */
+	XTRACE_SITE_A_CONDITION, /* u8: 0 for always, or 1 plus the processor's condition code */
+	XTRACE_SITE_A_IS_EXIT,	 /* flag: a return probe stands in for the site */
+	XTRACE_SITE_A_MAX = XTRACE_SITE_A_IS_EXIT
+};
+
+enum xtrace_level {
+	XTRACE_LEVEL_OFF,
+	XTRACE_LEVEL_COUNT,  /* only the sites that have an effect are probed */
+	XTRACE_LEVEL_TIME,   /* every site is, and sends records */
+	XTRACE_LEVEL_RETURN, /* the same, with a return probe in place of the exit sites */
+};
+
+/* What a site does to its probe's counter. */
+enum xtrace_effect {
+	XTRACE_EFFECT_NONE,
+	XTRACE_EFFECT_ADD,
+	XTRACE_EFFECT_SUBTRACT, /* for a jump back to the entry, which is no call */
+};
+
+enum xtrace_base {
+	XTRACE_BASE_SP,
+	XTRACE_BASE_FP,
+};
+
+#endif

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the handlers read from the saved registers of an x86 task. */
+#ifndef XTRACE_REGISTERS_H
+#define XTRACE_REGISTERS_H
+
+#include <asm/processor-flags.h>
+#include <linux/ptrace.h>
+
+#define XT_CONDITION_CODES 16
+
+/* Whether a conditional jump with @code, the low four bits of its opcode, would be taken. */
+static inline bool xt_condition_holds(const struct pt_regs *regs, u8 code)
+{
+	const bool carry = regs->flags & X86_EFLAGS_CF, zero = regs->flags & X86_EFLAGS_ZF;
+	const bool sign = regs->flags & X86_EFLAGS_SF, overflow = regs->flags & X86_EFLAGS_OF;
+	const bool parity = regs->flags & X86_EFLAGS_PF, less = sign != overflow;
+	/* An odd code negates the even one before it. */
+	const bool even[XT_CONDITION_CODES / 2] = {
+		overflow, carry, zero, carry || zero, sign, parity, less, less || zero,
+	};
+
+	return even[code / 2] != (code & 1);
+}
+
+/* The stack pointer at the entry of the function that has just returned. */
+static inline unsigned long xt_sp_before_return(struct pt_regs *regs)
+{
+	return user_stack_pointer(regs) - (user_64bit_mode(regs) ? sizeof(u64) : sizeof(u32));
+}
+
+#endif

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0
+# "make module [KDIR=HEADERS]" builds $(BUILD)/kmod/RELEASE/xtrace.ko. Add C=2 to run sparse.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+KERNEL_RELEASE := $(shell cut -s -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null)
+MODULE_DIR := $(BUILD)/kmod/$(KERNEL_RELEASE)
+MODULE_SOURCES := Kbuild $(shell find kmod include -name '*.[ch]')
+
+.PHONY: module
+module: $(MODULE_DIR)/xtrace.ko
+
+# Kbuild writes beside the sources, so it gets a tree of links to them. Its ARCH is not ours.
+$(MODULE_DIR)/xtrace.ko: $(MODULE_SOURCES) $(wildcard $(KDIR)/Module.symvers) $(if $(C),FORCE)
+	$(if $(KERNEL_RELEASE),,$(error no kernel headers in $(KDIR); install them, or set KDIR))
+	@mkdir -p $(@D)
+	$(Q)cp -rsf $(abspath Kbuild kmod include) $(@D)
+	$(Q)$(MAKE) $(if $(V),,-s) -C $(KDIR) M=$(abspath $(@D)) \
+		$(if $(WERROR),KCFLAGS=-Werror) modules
+	@touch $@
+
+.PHONY: FORCE
+FORCE:

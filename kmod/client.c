@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+#include <linux/netlink.h>
+#include <linux/slab.h>
+
+#include "client.h"
+#include "set.h"
+
+/* Guards the list and the id. Never held while probes change. */
+static DEFINE_MUTEX(clients_lock);
+static LIST_HEAD(clients);
+static u32 last_id;
+
+static struct xt_client *find_locked(const struct sock *socket)
+{
+	struct xt_client *client;
+
+	list_for_each_entry(client, &clients, link) {
+		if (client->socket == socket)
+			return client;
+	}
+	return NULL;
+}
+
+static struct xt_client *new_locked(struct sock *socket, u32 port)
+{
+	struct xt_client *client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
+
+	if (!client)
+		return NULL;
+	if (!try_module_get(THIS_MODULE)) {
+		kfree(client);
+		return NULL;
+	}
+	sock_hold(socket);
+	client->socket = socket;
+	client->port = port;
+	client->id = ++last_id;
+	mutex_init(&client->lock);
+	xa_init_flags(&client->sets, XA_FLAGS_ACCOUNT);
+	list_add(&client->link, &clients);
+	return client;
+}
+
+struct xt_client *xt_client_find(const struct sock *socket)
+{
+	struct xt_client *client;
+
+	mutex_lock(&clients_lock);
+	client = find_locked(socket);
+	mutex_unlock(&clients_lock);
+	return client;
+}
+
+struct xt_client *xt_client_get(struct sock *socket, u32 port)
+{
+	struct xt_client *client;
+
+	mutex_lock(&clients_lock);
+	client = find_locked(socket) ?: new_locked(socket, port);
+	mutex_unlock(&clients_lock);
+	return client;
+}
+
+static void client_free(struct xt_client *client)
+{
+	struct xt_set *set;
+	unsigned long id;
+
+	xa_for_each(&client->sets, id, set)
+		xt_set_free(set);
+	xa_destroy(&client->sets);
+	mutex_destroy(&client->lock);
+	sock_put(client->socket);
+	kfree(client);
+	/* Safe from the module's own code: xt_clients_exit() waits for the notifier. */
+	module_put(THIS_MODULE);
+}
+
+/* The notice names only a port, which a new socket may have taken already; that one is not dead. */
+static int socket_released(struct notifier_block *block, unsigned long event, void *data)
+{
+	const struct netlink_notify *notice = data;
+	struct xt_client *client, *next;
+	LIST_HEAD(dead);
+
+	if (event != NETLINK_URELEASE || notice->protocol != NETLINK_GENERIC)
+		return NOTIFY_DONE;
+	mutex_lock(&clients_lock);
+	list_for_each_entry_safe(client, next, &clients, link) {
+		if (client->port == notice->portid && sock_flag(client->socket, SOCK_DEAD))
+			list_move(&client->link, &dead);
+	}
+	mutex_unlock(&clients_lock);
+	list_for_each_entry_safe(client, next, &dead, link)
+		client_free(client);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block release_notifier = { .notifier_call = socket_released };
+
+int xt_clients_init(void)
+{
+	return netlink_register_notifier(&release_notifier);
+}
+
+void xt_clients_exit(void)
+{
+	netlink_unregister_notifier(&release_notifier);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a netlink socket owns. A command holds its socket open, so its client cannot end under it.
+ */
+#ifndef XTRACE_CLIENT_H
+#define XTRACE_CLIENT_H
+
+#include <linux/mutex.h>
+#include <linux/xarray.h>
+#include <net/sock.h>
+
+struct xt_client {
+	struct list_head link;
+	struct sock *socket;
+	u32 port;
+	u32 id;
+	struct mutex lock;  /* guards the sets and their probes */
+	struct xarray sets; /* by id */
+};
+
+struct xt_client *xt_client_find(const struct sock *socket);
+
+/* Find or make the client of @socket. NULL without memory. */
+struct xt_client *xt_client_get(struct sock *socket, u32 port);
+
+int xt_clients_init(void);
+void xt_clients_exit(void);
+
+#endif

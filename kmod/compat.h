@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Every difference between the supported kernels. */
+#ifndef XTRACE_COMPAT_H
+#define XTRACE_COMPAT_H
+
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <linux/uprobes.h>
+#include <linux/version.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0) || LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
+#error "xtrace.ko needs Linux 6.1 to 6.12; the bpf and direct engines work without it"
+#endif
+
+/* A uprobe consumer, and what the kernel wants back in order to unregister it. */
+struct xt_consumer {
+	struct uprobe_consumer base;
+	struct uprobe *uprobe;
+};
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+
+#define XT_FILTER_PARAMETERS(self, mm) struct uprobe_consumer *self, struct mm_struct *mm
+
+static inline int xt_consumer_register(struct xt_consumer *consumer, struct inode *inode,
+				       loff_t offset)
+{
+	consumer->uprobe = uprobe_register(inode, offset, 0, &consumer->base);
+	return PTR_ERR_OR_ZERO(consumer->uprobe);
+}
+
+/* Handlers may run until xt_consumer_sync() has returned. */
+static inline void xt_consumer_unregister(struct xt_consumer *consumer, struct inode *inode,
+					  loff_t offset)
+{
+	uprobe_unregister_nosync(consumer->uprobe, &consumer->base);
+}
+
+static inline void xt_consumer_sync(void)
+{
+	uprobe_unregister_sync();
+}
+
+#else
+
+#define XT_FILTER_PARAMETERS(self, mm) \
+	struct uprobe_consumer *self, enum uprobe_filter_ctx context, struct mm_struct *mm
+
+static inline int xt_consumer_register(struct xt_consumer *consumer, struct inode *inode,
+				       loff_t offset)
+{
+	return uprobe_register(inode, offset, &consumer->base);
+}
+
+static inline void xt_consumer_unregister(struct xt_consumer *consumer, struct inode *inode,
+					  loff_t offset)
+{
+	uprobe_unregister(inode, offset, &consumer->base);
+}
+
+static inline void xt_consumer_sync(void)
+{
+}
+
+#endif
+
+/* The pid of a pidfd, or NULL for any other file. pidfd_pid() is not exported. */
+static inline struct pid *xt_pidfd_pid(const struct file *file)
+{
+	const struct inode *inode = file_inode(file);
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 9, 0)
+	return inode->i_sb->s_magic == PID_FS_MAGIC ? inode->i_private : NULL;
+#else
+	/* Only the kernel names the files of this file system. */
+	if (inode->i_sb->s_magic != ANON_INODE_FS_MAGIC ||
+	    strcmp(file->f_path.dentry->d_name.name, "[pidfd]"))
+		return NULL;
+	return file->private_data;
+#endif
+}
+
+/* The type of the first parameter of a generic netlink family's pre_doit. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 2, 0)
+#define xt_genl_ops genl_split_ops
+#else
+#define xt_genl_ops genl_ops
+#endif
+
+/* What NLA_POLICY_FULL_RANGE() points to. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 7, 0)
+#define xt_range_validation const struct netlink_range_validation
+#else
+#define xt_range_validation struct netlink_range_validation
+#endif
+
+#endif

@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/file.h>
+#include <linux/module.h>
+
+#include "client.h"
+#include "compat.h"
+#include "event.h"
+#include "family.h"
+#include "request.h"
+
+typedef int (*set_command_fn)(struct xt_client *client, struct xt_set *set, struct genl_info *info);
+
+static struct genl_family family;
+
+/* Made before anything changes, with room for @size bytes of attributes, so that puts succeed. */
+static struct sk_buff *reply_new(struct genl_info *info, size_t size)
+{
+	struct sk_buff *reply = genlmsg_new(size, GFP_KERNEL);
+
+	if (reply)
+		genlmsg_put_reply(reply, info, &family, 0, info->genlhdr->cmd);
+	return reply;
+}
+
+static int reply_send(struct sk_buff *reply, struct genl_info *info)
+{
+	nlmsg_end(reply, nlmsg_hdr(reply));
+	return genlmsg_reply(reply, info);
+}
+
+static int do_info(struct sk_buff *request, struct genl_info *info)
+{
+	struct sk_buff *reply = reply_new(info, nla_total_size(sizeof(u32)));
+
+	if (!reply)
+		return -ENOMEM;
+	nla_put_u32(reply, XTRACE_A_TRACEPOINT, xt_event_tracepoint_id());
+	return reply_send(reply, info);
+}
+
+static int announce_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+{
+	struct sk_buff *reply = reply_new(info, 2 * nla_total_size(sizeof(u32)));
+
+	if (!reply)
+		return -ENOMEM;
+	nla_put_u32(reply, XTRACE_A_SET, set->id);
+	nla_put_u32(reply, XTRACE_A_CLIENT, client->id);
+	return reply_send(reply, info);
+}
+
+static int add_set(struct xt_client *client, struct pid *pid, struct genl_info *info)
+{
+	struct xt_set *set = xt_set_new(client->id, pid);
+	int err;
+
+	if (set == ERR_PTR(-ESRCH))
+		return XT_REFUSE(info->extack, -ESRCH, NULL,
+				 "the process has exited, or is a kernel thread");
+	if (IS_ERR(set))
+		return XT_REFUSE(info->extack, PTR_ERR(set), NULL, "no room for another set");
+	mutex_lock(&client->lock);
+	err = xa_insert(&client->sets, set->id, set, GFP_KERNEL);
+	if (!err) {
+		err = announce_set(client, set, info);
+		if (err)
+			xa_erase(&client->sets, set->id);
+	}
+	mutex_unlock(&client->lock);
+	if (err)
+		xt_set_free(set);
+	return err;
+}
+
+static int do_set_new(struct sk_buff *request, struct genl_info *info)
+{
+	const struct nlattr *pidfd = info->attrs[XTRACE_A_PIDFD];
+	struct xt_client *client;
+	struct file *file;
+	struct pid *pid;
+	int err;
+
+	if (!pidfd)
+		return XT_REFUSE(info->extack, -EINVAL, NULL, "the pidfd is missing");
+	file = fget(nla_get_u32(pidfd));
+	pid = file ? xt_pidfd_pid(file) : NULL;
+	if (pid) {
+		client = xt_client_get(NETLINK_CB(request).sk, info->snd_portid);
+		err = client ? add_set(client, pid, info) : -ENOMEM;
+	} else {
+		err = XT_REFUSE(info->extack, -EBADF, pidfd, "not a pidfd");
+	}
+	if (file)
+		fput(file);
+	return err;
+}
+
+static int delete_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+{
+	xa_erase(&client->sets, set->id);
+	xt_set_free(set);
+	return 0;
+}
+
+static int apply_batch(struct xt_set *set, struct xt_batch *batch, struct genl_info *info)
+{
+	const size_t size = batch->count * sizeof(s32);
+	struct sk_buff *reply = reply_new(info, nla_total_size(size));
+
+	if (!reply)
+		return -ENOMEM;
+	xt_set_apply(set, batch->changes, batch->count,
+		     nla_data(nla_reserve(reply, XTRACE_A_RESULTS, size)));
+	return reply_send(reply, info);
+}
+
+static int arm_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+{
+	struct xt_batch batch;
+	const int err = xt_batch_parse(&batch, set, info) ?: apply_batch(set, &batch, info);
+
+	xt_batch_release(&batch);
+	return err;
+}
+
+static int count_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+{
+	const struct nlattr *attribute = info->attrs[XTRACE_A_NUMBERS];
+	struct sk_buff *reply;
+	const u32 *numbers;
+	size_t count;
+	u8 *counts;
+
+	if (!attribute || nla_len(attribute) % sizeof(u32))
+		return XT_REFUSE(info->extack, -EINVAL, attribute,
+				 "the numbers are missing or cut short");
+	numbers = nla_data(attribute);
+	count = nla_len(attribute) / sizeof(u32);
+	for (size_t i = 0; i < count; i++) {
+		if (numbers[i] > XTRACE_MAX_NUMBER)
+			return XT_REFUSE(info->extack, -ERANGE, attribute, "a number is too large");
+	}
+	reply = reply_new(info, nla_total_size(count * sizeof(u64)));
+	if (!reply)
+		return -ENOMEM;
+	counts = nla_data(nla_reserve(reply, XTRACE_A_COUNTS, count * sizeof(u64)));
+	for (size_t i = 0; i < count; i++) {
+		const u64 calls = xt_set_calls(set, numbers[i]);
+
+		memcpy(counts + i * sizeof(calls), &calls, sizeof(calls));
+	}
+	return reply_send(reply, info);
+}
+
+/* Run @command on the set that the request names, under its client's lock. */
+static int with_set(struct sk_buff *request, struct genl_info *info, set_command_fn command)
+{
+	struct xt_client *client = xt_client_find(NETLINK_CB(request).sk);
+	const struct nlattr *id = info->attrs[XTRACE_A_SET];
+	struct xt_set *set = NULL;
+	int err = 0;
+
+	if (!id)
+		return XT_REFUSE(info->extack, -EINVAL, NULL, "the set is missing");
+	if (client) {
+		mutex_lock(&client->lock);
+		set = xa_load(&client->sets, nla_get_u32(id));
+		if (set)
+			err = command(client, set, info);
+		mutex_unlock(&client->lock);
+	}
+	return set ? err : XT_REFUSE(info->extack, -ENOENT, id, "this socket has no such set");
+}
+
+static int do_set_del(struct sk_buff *request, struct genl_info *info)
+{
+	return with_set(request, info, delete_set);
+}
+
+static int do_arm(struct sk_buff *request, struct genl_info *info)
+{
+	return with_set(request, info, arm_set);
+}
+
+static int do_count(struct sk_buff *request, struct genl_info *info)
+{
+	return with_set(request, info, count_set);
+}
+
+/* GENL_ADMIN_PERM would ask for CAP_NET_ADMIN, which should not reach into processes. */
+static int admit(const struct xt_genl_ops *ops, struct sk_buff *request, struct genl_info *info)
+{
+	if (!netlink_capable(request, CAP_SYS_ADMIN))
+		return XT_REFUSE(info->extack, -EPERM, NULL,
+				 "CAP_SYS_ADMIN is needed, in the initial user namespace");
+	if (info->genlhdr->cmd != XTRACE_CMD_INFO && info->genlhdr->version != XTRACE_GENL_VERSION)
+		return XT_REFUSE(info->extack, -EPROTONOSUPPORT, NULL,
+				 "the module speaks version " __stringify(XTRACE_GENL_VERSION));
+	return xt_request_check_unique(nlmsg_attrdata(info->nlhdr, GENL_HDRLEN),
+				       nlmsg_attrlen(info->nlhdr, GENL_HDRLEN), info->extack);
+}
+
+static const struct nla_policy set_new_policy[] = {
+	[XTRACE_A_PIDFD] = { .type = NLA_U32 },
+};
+
+static const struct nla_policy set_del_policy[] = {
+	[XTRACE_A_SET] = { .type = NLA_U32 },
+};
+
+static const struct nla_policy arm_policy[] = {
+	[XTRACE_A_SET] = { .type = NLA_U32 },
+	[XTRACE_A_FILE] = { .type = NLA_U32 },
+	[XTRACE_A_PROBES] = NLA_POLICY_NESTED_ARRAY(xt_probe_policy),
+};
+
+static const struct nla_policy count_policy[] = {
+	[XTRACE_A_SET] = { .type = NLA_U32 },
+	[XTRACE_A_NUMBERS] =
+		NLA_POLICY_RANGE(NLA_BINARY, sizeof(u32), XTRACE_MAX_BATCH * sizeof(u32)),
+};
+
+#define COMMAND(number, function, table)                                \
+	{                                                               \
+		.cmd = (number), .doit = (function), .policy = (table), \
+		.maxattr = ARRAY_SIZE(table) - 1                        \
+	}
+
+static const struct genl_ops commands[] = {
+	{ .cmd = XTRACE_CMD_INFO, .doit = do_info }, /* without a policy, it takes no attribute */
+	COMMAND(XTRACE_CMD_SET_NEW, do_set_new, set_new_policy),
+	COMMAND(XTRACE_CMD_SET_DEL, do_set_del, set_del_policy),
+	COMMAND(XTRACE_CMD_ARM, do_arm, arm_policy),
+	COMMAND(XTRACE_CMD_COUNT, do_count, count_policy),
+};
+
+static struct genl_family family __ro_after_init = {
+	.name = XTRACE_GENL_NAME,
+	.version = XTRACE_GENL_VERSION,
+	.module = THIS_MODULE,
+	.netnsok = true,
+	.parallel_ops = true, /* a long batch must not hold up every other family */
+	.pre_doit = admit,
+	.ops = commands,
+	.n_ops = ARRAY_SIZE(commands),
+};
+
+int __init xt_family_init(void)
+{
+	return genl_register_family(&family);
+}
+
+void xt_family_exit(void)
+{
+	genl_unregister_family(&family);
+}

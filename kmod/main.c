@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+#include <net/genetlink.h>
+
+#include <xtrace/netlink.h>
+
+#include "client.h"
+#include "family.h"
+
+static int __init xtrace_init(void)
+{
+	int err = xt_clients_init();
+
+	if (err)
+		return err;
+	err = xt_family_init();
+	if (err)
+		xt_clients_exit();
+	return err;
+}
+
+/* Each client holds a reference to the module, so no probe is left by now. */
+static void __exit xtrace_exit(void)
+{
+	xt_family_exit();
+	xt_clients_exit();
+}
+
+module_init(xtrace_init);
+module_exit(xtrace_exit);
+
+MODULE_DESCRIPTION("Counts and times function calls for xtraced");
+MODULE_LICENSE("GPL");
+MODULE_ALIAS_GENL_FAMILY(XTRACE_GENL_NAME);

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One function's counter and level, whatever mechanism observes it. Under its client's lock. */
+#ifndef XTRACE_PROBE_H
+#define XTRACE_PROBE_H
+
+#include <linux/atomic.h>
+#include <linux/percpu.h>
+
+#include <xtrace/netlink.h>
+
+struct xt_hooks;
+
+struct xt_hooks_ops {
+	/* Hook in all that @level needs. After a failure the caller trims. */
+	int (*extend)(struct xt_hooks *hooks, enum xtrace_level level);
+	/* Unhook all that @level does not need. Its handlers can run until xt_probes_sync(). */
+	void (*trim)(struct xt_hooks *hooks, enum xtrace_level level);
+	void (*free)(struct xt_hooks *hooks);
+};
+
+/* How a probe observes its function. Each mechanism embeds it. */
+struct xt_hooks {
+	const struct xt_hooks_ops *ops;
+	struct xt_probe *probe;
+};
+
+struct xt_probe {
+	u64 __percpu *calls;
+	u32 client_id;
+	u32 set_id;
+	u32 number;
+	/* Handlers read it without a lock and obey it, so that all sites change at once. */
+	enum xtrace_level level;
+	struct xt_hooks *hooks; /* NULL while it is off */
+};
+
+struct xt_probe *xt_probe_new(u32 client_id, u32 set_id, u32 number);
+void xt_probe_free(struct xt_probe *probe);
+
+/*
+ * Takes @hooks, which are given exactly when @probe leaves XTRACE_LEVEL_OFF. Before the next change
+ * or xt_probe_free(), call xt_probes_sync() and then xt_probe_settle(): one sync serves a batch.
+ */
+int xt_probe_change(struct xt_probe *probe, enum xtrace_level level, struct xt_hooks *hooks);
+void xt_probes_sync(void);
+void xt_probe_settle(struct xt_probe *probe);
+
+u64 xt_probe_calls(const struct xt_probe *probe);
+
+/* Add @amount to @used, unless that would take it past @limit. */
+static inline bool xt_quota_take(atomic_t *used, int amount, int limit)
+{
+	if (atomic_add_return(amount, used) <= limit)
+		return true;
+	atomic_sub(amount, used);
+	return false;
+}
+
+#endif

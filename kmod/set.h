@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The probes that one client has in one process. Under that client's lock. */
+#ifndef XTRACE_SET_H
+#define XTRACE_SET_H
+
+#include <linux/pid.h>
+#include <linux/xarray.h>
+
+#include "probe.h"
+
+struct xt_set {
+	u32 id;
+	u32 client_id;
+	struct mm_struct *mm; /* grabbed, so that no other process can get its address */
+	struct xarray probes; /* by number; they stay when off, for their counts */
+};
+
+struct xt_change {
+	u32 number;
+	enum xtrace_level level;
+	struct xt_hooks *hooks; /* NULL again once a probe has taken them */
+};
+
+struct xt_set *xt_set_new(u32 client_id, struct pid *pid);
+void xt_set_free(struct xt_set *set);
+
+enum xtrace_level xt_set_level(struct xt_set *set, u32 number);
+u64 xt_set_calls(struct xt_set *set, u32 number);
+
+/* Make @changes, whose numbers differ, and give each a result: 0 or a negative errno. */
+void xt_set_apply(struct xt_set *set, struct xt_change *changes, unsigned int count, s32 *results);
+
+#endif

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Observes a function of one process through uprobes. */
+#ifndef XTRACE_UPROBE_H
+#define XTRACE_UPROBE_H
+
+#include <linux/fs.h>
+
+#include "probe.h"
+
+/* See enum xtrace_site_attribute. */
+struct xt_site {
+	u64 offset;
+	s32 sp_offset;
+	u8 code;
+	u8 effect;
+	u8 base;
+	u8 condition;
+	bool is_exit;
+};
+
+struct xt_uprobe_spec {
+	struct mm_struct *mm; /* must outlive the hooks */
+	struct file *file;
+	const struct xt_site *sites; /* the entry first */
+	unsigned int n_sites;
+	bool has_return;
+	u8 return_code;
+};
+
+/* Registers nothing yet. */
+struct xt_hooks *xt_uprobe_hooks_new(const struct xt_uprobe_spec *spec);
+
+#endif
