@@ -1,0 +1,334 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Both trap engines through struct engine, against a real process and its own counts.
+ * Arguments: an engine's name, then a pattern of tests.
+ */
+#include <sched.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "base/clock.h"
+#include "engine/reader.h"
+#include "trap_subject.h"
+
+#define THREADS 3 /* of the target's commands 't' and 's' */
+#define EVENTS_PER_ROUND 6
+#define PATIENCE_NS (60 * NS_PER_S)
+
+static const struct engine *engine;
+static struct subject *subjects[2];
+
+static struct subject *start(void)
+{
+	struct error error;
+
+	if (engine->check(&error) < 0) {
+		print_message("no %s engine here: %s\n", engine->name, error.cause);
+		skip();
+	}
+	return subjects[subjects[0] ? 1 : 0] = subject_new(engine);
+}
+
+static int stop(void **state UNUSED)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
+		if (subjects[i])
+			subject_free(TAKE_PTR(subjects[i]));
+	}
+	return 0;
+}
+
+static struct subject *with_return_probes(struct subject *subject)
+{
+	for (int i = 0; i < FUNCTIONS; i++)
+		subject->probes[i].exits = EXITS_RETURN;
+	return subject;
+}
+
+static void assert_rounds(struct subject *subject, uint64_t counted, uint64_t timed)
+{
+	const struct tally tally = subject_tally(subject);
+
+	for (int i = OUTER; i <= OTHER; i++) {
+		assert_int_equal(subject_calls(subject, i), counted);
+		assert_int_equal(tally.pairs[i], timed);
+	}
+	assert_int_equal(tally.events, timed * EVENTS_PER_ROUND);
+	assert_int_equal(tally.faults, 0);
+	assert_int_equal(tally.lost, 0);
+}
+
+static void time_threads(struct subject *subject)
+{
+	long rounds;
+
+	subject_arm(subject, ROUND, PROBE_TIME);
+	rounds = subject_ask(subject, 't', 500);
+	assert_int_equal(rounds, 500 * THREADS);
+	assert_rounds(subject, rounds, rounds);
+	assert_int_equal(subject_patched(subject, subject->pid), ROUND);
+	subject_arm(subject, ROUND, PROBE_OFF);
+	assert_int_equal(subject_patched(subject, subject->pid), 0);
+	subject_ask(subject, 'r', 10);
+	assert_rounds(subject, rounds, rounds);
+	subject_finish(subject);
+}
+
+static void threads_by_sites(void **state UNUSED)
+{
+	time_threads(start());
+}
+
+static void threads_by_return_probes(void **state UNUSED)
+{
+	time_threads(with_return_probes(start()));
+}
+
+static void dead_threads_end(void **state UNUSED)
+{
+	struct subject *subject = start();
+	const uint64_t deadline = now_ns() + PATIENCE_NS;
+
+	subject_arm(subject, ROUND, PROBE_TIME);
+	subject_ask(subject, 'r', 1);
+	subject_ask(subject, 't', 1);
+	while (subject_tally(subject).ended < THREADS && now_ns() < deadline)
+		sleep_ns(20 * NS_PER_MS);
+	assert_int_equal(subject_tally(subject).ended, THREADS);
+}
+
+static void two_processes(void **state UNUSED)
+{
+	struct subject *first = start(), *second = start();
+
+	subject_arm(first, ROUND, PROBE_TIME);
+	assert_int_equal(subject_patched(second, second->pid), 0);
+	subject_ask(second, 'r', 7);
+	subject_arm(second, ROUND, PROBE_TIME);
+	subject_ask(first, 'r', 100);
+	subject_ask(second, 'r', 30);
+	subject_arm(first, ROUND, PROBE_OFF);
+	assert_int_equal(subject_patched(first, first->pid), 0);
+	subject_ask(second, 'r', 30);
+	assert_rounds(first, 100, 100);
+	assert_rounds(second, 60, 60);
+}
+
+static void forked_children(void **state UNUSED)
+{
+	struct subject *subject = start();
+	pid_t busy, idle;
+
+	subject_arm(subject, ROUND, PROBE_TIME);
+	busy = (pid_t)subject_ask(subject, 'f', 50);
+	idle = (pid_t)subject_ask(subject, 'f', 0);
+	subject_ask(subject, 'r', 20);
+	assert_rounds(subject, 20, 20);
+	subject_arm(subject, ROUND, PROBE_OFF);
+	assert_int_equal(subject_patched(subject, busy), 0);
+	assert_int_equal(subject_patched(subject, idle), 0);
+}
+
+static void count_to_time_and_back(void **state UNUSED)
+{
+	struct subject *subject = start();
+
+	subject_arm(subject, ROUND, PROBE_COUNT);
+	subject_ask(subject, 'r', 10);
+	assert_rounds(subject, 10, 0);
+	subject_arm(subject, ROUND, PROBE_TIME);
+	subject_ask(subject, 'r', 20);
+	subject_arm(subject, ROUND, PROBE_COUNT);
+	subject_ask(subject, 'r', 40);
+	assert_rounds(subject, 70, 20);
+}
+
+static void changes_under_load_keep_counts(void **state UNUSED)
+{
+	struct subject *subject = start();
+	long rounds;
+
+	subject_arm(subject, EVERY, PROBE_COUNT);
+	subject_ask(subject, 's', 1);
+	subject_arm(subject, ROUND, PROBE_TIME);
+	subject_arm(subject, BIT(JUMPER), PROBE_OFF);
+	subject_arm(subject, BIT(INNER), PROBE_COUNT);
+	subject_arm(subject, BIT(RECURSE), PROBE_OFF);
+	subject_arm(subject, BIT(OTHER), PROBE_OFF);
+	rounds = subject_ask(subject, 's', 0);
+	assert_true(rounds > 0);
+	assert_int_equal(subject_calls(subject, OUTER), rounds);
+	assert_int_equal(subject_calls(subject, INNER), rounds);
+	assert_int_equal(subject_patched(subject, subject->pid), BIT(OUTER) | BIT(INNER));
+}
+
+static void lowering_under_load_keeps_events(void **state UNUSED)
+{
+	struct subject *subject = with_return_probes(start());
+	struct tally tally;
+	long rounds;
+
+	subject_arm(subject, EVERY, PROBE_TIME);
+	subject_ask(subject, 's', 1);
+	subject_arm(subject, BIT(JUMPER), PROBE_OFF);
+	subject_arm(subject, BIT(RECURSE), PROBE_OFF);
+	rounds = subject_ask(subject, 's', 0);
+	tally = subject_tally(subject);
+	assert_int_equal(tally.events + tally.lost, rounds * EVENTS_PER_ROUND);
+	assert_int_equal(tally.faults, 0);
+}
+
+static void full_ring(void **state UNUSED)
+{
+	/* Their events take more than the 4 MiB of a ring. */
+	const long rounds = 20000;
+	struct subject *subject = start();
+	struct tally tally, after;
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	assert_int_equal(sched_setaffinity(subject->pid, sizeof(one), &one), 0);
+	subject_arm(subject, ROUND, PROBE_TIME);
+	reader_lock();
+	subject_ask(subject, 'r', rounds);
+	reader_unlock();
+	tally = subject_tally(subject);
+	assert_int_equal(subject_calls(subject, INNER), rounds);
+	assert_true(tally.lost > 0);
+	assert_int_equal(tally.events + tally.lost, rounds * EVENTS_PER_ROUND);
+
+	subject_ask(subject, 'r', 10);
+	after = subject_tally(subject);
+	assert_int_equal(after.pairs[OUTER], tally.pairs[OUTER] + 10);
+	assert_int_equal(after.lost, tally.lost);
+	assert_int_equal(after.faults, 0);
+}
+
+static void tail_calls(void **state UNUSED)
+{
+	struct subject *subject = start();
+	struct tally tally;
+
+	subject_arm(subject, EVERY, PROBE_TIME);
+	subject_ask(subject, 'j', 25);
+	tally = subject_tally(subject);
+	assert_int_equal(subject_calls(subject, JUMPER), 25);
+	assert_int_equal(tally.tails, 25);
+	assert_int_equal(tally.pairs[INNER], 25);
+	assert_int_equal(tally.faults, 0);
+}
+
+/* Every call of inner() is made to look like a jump back to outer(), on either of two conditions.
+ */
+static void loops_and_conditions(void **state UNUSED)
+{
+	static struct function function;
+	static struct site sites[3];
+	struct subject *subject = start();
+
+	function = *subject->probes[OUTER].function;
+	sites[0] = function.sites[0];
+	for (uint8_t i = 1; i <= 2; i++) {
+		sites[i] = subject->probes[INNER].function->sites[0];
+		sites[i].role = SITE_LOOP;
+		sites[i].condition = i; /* a condition code and its opposite */
+	}
+	function.sites = sites;
+	function.n_sites = ARRAY_SIZE(sites);
+	subject->probes[OUTER].function = &function;
+	subject_arm(subject, BIT(OUTER), PROBE_COUNT);
+	subject_ask(subject, 'r', 30);
+	assert_int_equal(subject_calls(subject, OUTER), 0);
+	subject_ask(subject, 'j', 4);
+	assert_int_equal(subject_calls(subject, OUTER), (uint64_t)-4);
+}
+
+static void return_depth_limit_is_loss(void **state UNUSED)
+{
+	struct subject *subject = with_return_probes(start());
+	struct tally tally;
+
+	subject_arm(subject, BIT(RECURSE), PROBE_TIME);
+	subject_ask(subject, 'd', 64);
+	tally = subject_tally(subject);
+	assert_int_equal(tally.pairs[RECURSE], 64);
+	assert_int_equal(tally.lost, 0);
+	subject_ask(subject, 'd', 100);
+	tally = subject_tally(subject);
+	assert_int_equal(subject_calls(subject, RECURSE), 164);
+	assert_true(tally.lost >= 100 - 64);
+	assert_int_equal(tally.faults, 0);
+}
+
+static void main_thread_has_exited(void **state UNUSED)
+{
+	struct subject *subject = start();
+
+	subject_ask(subject, 'x', 0);
+	subject_arm(subject, ROUND, PROBE_TIME);
+	subject_ask(subject, 'r', 15);
+	assert_rounds(subject, 15, 15);
+}
+
+static void main_thread_exits_later(void **state UNUSED)
+{
+	struct subject *subject = start();
+
+	subject_arm(subject, EVERY, PROBE_TIME);
+	subject_ask(subject, 'x', 0);
+	subject_ask(subject, 'r', 15);
+	subject_arm(subject, BIT(JUMPER), PROBE_OFF);
+	subject_ask(subject, 'r', 15);
+	assert_rounds(subject, 30, 30);
+}
+
+static void counts_outlive_the_process(void **state UNUSED)
+{
+	struct subject *subject = start();
+
+	subject_arm(subject, EVERY, PROBE_TIME);
+	subject_ask(subject, 'r', 12);
+	subject_finish(subject);
+	subject_arm(subject, BIT(OUTER), PROBE_OFF);
+	assert_rounds(subject, 12, 12);
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, stop)
+
+int main(int argc, char **argv)
+{
+	const struct engine *const engines[] = { &engine_bpf, &engine_kmod };
+	const struct CMUnitTest tests[] = {
+		TEST(threads_by_sites),
+		TEST(threads_by_return_probes),
+		TEST(dead_threads_end),
+		TEST(two_processes),
+		TEST(forked_children),
+		TEST(count_to_time_and_back),
+		TEST(changes_under_load_keep_counts),
+		TEST(lowering_under_load_keeps_events),
+		TEST(full_ring),
+		TEST(tail_calls),
+		TEST(loops_and_conditions),
+		TEST(return_depth_limit_is_loss),
+		TEST(main_thread_has_exited),
+		TEST(main_thread_exits_later),
+		TEST(counts_outlive_the_process),
+	};
+	int failed = 0;
+
+	object_parser_main(argc, argv);
+	if (argc > 2)
+		cmocka_set_test_filter(argv[2]);
+	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
+		engine = engines[i];
+		if (argc < 2 || strcmp(argv[1], engine->name) == 0)
+			failed += cmocka_run_group_tests_name(engine->name, tests, NULL, NULL);
+	}
+	return failed != 0;
+}
