@@ -2,6 +2,7 @@
 #include "process/inject.h"
 
 #include <linux/rseq.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 
