@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+# "make bench" runs every section; S=NAME picks some, and REPEATS=N sets the rounds.
+
+BENCH_FDR := $(BUILD)/bench/fdr.o -Wl,--wrap=main
+
+$(BUILD)/bench/fdr.o: selftests/bench/fdr.c selftests/programs/counted.h
+	$(call say,CLANG)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) -O2 $(PROGRAM_FLAGS) -c -o $@ $<
+
+$(BUILD)/bench/empty.o: selftests/bench/empty.c selftests/programs/counted.h
+	$(call say,CLANG)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(XRAY_CFLAGS) $(PROGRAM_FLAGS) -c -o $@ $<
+
+$(BUILD)/bench/empty: $(BUILD)/bench/empty.o
+	$(call say,LD)
+	$(Q)$(CLANG) $(XRAY_CFLAGS) -pthread -o $@ $<
+
+$(BUILD)/bench/empty-fdr: $(BUILD)/bench/empty.o $(BUILD)/bench/fdr.o
+	$(call say,LD)
+	$(Q)$(CLANG) $(XRAY_CFLAGS) -pthread -o $@ $< $(BENCH_FDR)
+
+$(BUILD)/bench/duk-fdr: $(BUILD)/duk $(BUILD)/bench/fdr.o
+	$(call say,LD)
+	$(Q)$(CLANG) $(XRAY_CFLAGS) -o $@ $(DUKTAPE_OBJECTS) $(BENCH_FDR) -lm
+
+# uftrace 0.13 crashes Duktape when it patches the sleds, so it gets builds of its usual kind.
+$(BUILD)/bench/empty-pg: selftests/bench/empty.c selftests/programs/counted.h
+	$(call say,CLANG)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) -O2 -pg $(PROGRAM_FLAGS) -o $@ $<
+
+$(BUILD)/bench/duk-pg: $(BUILD)/duktape/duktape.c selftests/duktape/main.c
+	$(call say,CLANG)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) -O2 -pg -I$(DUKTAPE_SOURCE) -o $@ $^ -lm
+
+.PHONY: bench bench-programs
+bench-programs: $(BUILD)/bench/empty $(BUILD)/bench/empty-fdr $(BUILD)/bench/empty-pg
+
+bench: all bench-programs $(BUILD)/bench/duk-fdr $(BUILD)/bench/duk-pg \
+	$(BUILD)/oracle/bench.json $(BUILD)/programs/clang/workers
+	$(Q)XTRACE_BUILD=$(abspath $(BUILD)) selftests/bench/run $(REPEATS:%=--repeats %) $(S)

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * empty calls|clock ROUNDS THREADS: each thread calls an empty function, or reads the cycle counter
+ * twice, ROUNDS times. Writes the CPU time of the loops, summed, to standard error.
+ */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <time.h>
+
+#include "../programs/counted.h"
+
+#define THREADS_MAX 64
+
+static pthread_barrier_t barrier;
+static atomic_llong total_ns;
+static int reads_clock;
+static long rounds;
+
+TRACED void empty(void)
+{
+	__asm__ volatile("");
+}
+
+UNTRACED static long long cpu_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+UNTRACED static void *loop(void *unused)
+{
+	long long start;
+
+	pthread_barrier_wait(&barrier);
+	start = cpu_ns();
+	if (reads_clock) {
+		for (long left = rounds; left; left--) {
+			__asm__ volatile("" : : "r"(__builtin_readcyclecounter()));
+			__asm__ volatile("" : : "r"(__builtin_readcyclecounter()));
+		}
+	} else {
+		for (long left = rounds; left; left--)
+			empty();
+	}
+	total_ns += cpu_ns() - start;
+	return unused;
+}
+
+UNTRACED int main(int argc, char **argv)
+{
+	pthread_t threads[THREADS_MAX];
+	long count;
+
+	REQUIRE(argc == 4);
+	reads_clock = !strcmp(argv[1], "clock");
+	rounds = number(argv[2]);
+	count = number(argv[3]);
+	REQUIRE(rounds > 0 && count > 0 && count <= THREADS_MAX);
+
+	pthread_barrier_init(&barrier, NULL, count);
+	for (long i = 1; i < count; i++)
+		REQUIRE(!pthread_create(&threads[i], NULL, loop, NULL));
+	loop(NULL);
+	for (long i = 1; i < count; i++)
+		pthread_join(threads[i], NULL);
+	fprintf(stderr, "cpu_ns %lld\n", (long long)total_ns);
+	return 0;
+}

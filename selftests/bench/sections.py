@@ -1,0 +1,140 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What is measured, and against which targets. A section is one function with @section."""
+import os
+import re
+import time
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from typing import Callable
+
+import tracers
+from figures import Bench, Case
+from harness import Context, Oracle, check, own_counts, program
+from tracers import Workload
+
+MB = 1e6
+FAST_CALLS = 10_000_000
+TRAP_CALLS = 300_000
+DIRECT = "--engine=direct"
+
+Section = Callable[[Bench, Context], None]
+SECTIONS: dict[str, Section] = {}
+
+
+def section(function: Section) -> Section:
+    SECTIONS[function.__name__] = function
+    return function
+
+
+def against_peers(bench: Bench, t: Context, workload: Workload) -> None:
+    results = bench.compare({
+        "untraced": Case(lambda: tracers.plain(t, workload)),
+        "clock floor": Case(lambda: tracers.plain(t, tracers.clock_floor(FAST_CALLS))),
+        "direct": Case(lambda: tracers.xtrace(t, workload, DIRECT), "untraced"),
+        "uftrace": Case(lambda: tracers.uftrace(t, workload), "untraced"),
+        "XRay FDR": Case(lambda: tracers.xray_fdr(t, workload), "untraced"),
+    })
+    direct = results["direct"]
+    for peer, limit in (("clock floor", 1.5), ("uftrace", 1 / 3), ("XRay FDR", 1 / 3)):
+        bench.target(f"direct / {peer}", direct.ns / results[peer].ns, limit)
+    bench.target("direct, timings lost", 100 * (direct.lost or 0), 1, "%")
+
+
+@section
+def empty(bench: Bench, t: Context) -> None:
+    """a timed call of an empty function"""
+    against_peers(bench, t, tracers.empty(FAST_CALLS))
+
+
+@section
+def duktape(bench: Bench, t: Context) -> None:
+    """a timed call of any function of Duktape"""
+    against_peers(bench, t, tracers.duktape())
+
+
+@section
+def threads(bench: Bench, t: Context) -> None:
+    """two busy threads against one, in CPU time, with the daemon on the same cores"""
+    one, two = tracers.empty(FAST_CALLS), tracers.empty(FAST_CALLS, threads=2)
+    results = bench.compare({
+        "untraced, one": Case(lambda: tracers.plain(t, one)),
+        "untraced, two": Case(lambda: tracers.plain(t, two)),
+        "direct, one": Case(lambda: tracers.xtrace(t, one, DIRECT), "untraced, one"),
+        "direct, two": Case(lambda: tracers.xtrace(t, two, DIRECT), "untraced, two"),
+    })
+    bench.target("two / one", results["direct, two"].ns / results["direct, one"].ns, 1)
+
+
+@section
+def count(bench: Bench, t: Context) -> None:
+    """a call under --count"""
+    loop, duk = tracers.empty(10 * FAST_CALLS), tracers.duktape()
+    results = bench.compare({
+        "empty, untraced": Case(lambda: tracers.plain(t, loop)),
+        "empty": Case(lambda: tracers.xtrace(t, loop, DIRECT, "--count"), "empty, untraced"),
+        "Duktape, untraced": Case(lambda: tracers.plain(t, duk)),
+        "Duktape": Case(lambda: tracers.xtrace(t, duk, DIRECT, "--count"), "Duktape, untraced"),
+    })
+    for name in ("empty", "Duktape"):
+        bench.target(f"{name}, added", results[name].ns, 3, "ns")
+
+
+def against_bpftrace(bench: Bench, t: Context, workload: Workload, function: str) -> None:
+    options = ("--engine=bpf", "--exits=return", "-f", function)
+    results = bench.compare({
+        f"{function}, untraced": Case(lambda: tracers.plain(t, workload)),
+        "bpf": Case(lambda: tracers.xtrace(t, workload, *options), f"{function}, untraced"),
+        "bpftrace": Case(lambda: tracers.bpftrace(t, workload, function), f"{function}, untraced"),
+    })
+    bench.target("bpf / bpftrace", results["bpf"].ns / results["bpftrace"].ns, 1)
+
+
+@section
+def bpf(bench: Bench, t: Context) -> None:
+    """--engine=bpf --exits=return and bpftrace, each timing one function"""
+    check(os.geteuid() == 0, "this section needs root")
+    against_bpftrace(bench, t, tracers.empty(TRAP_CALLS), "empty")
+    # It neither recurses nor throws, which a start time per thread could not follow.
+    function = "duk_heap_strtable_intern"
+    calls = Oracle("bench").calls[function]
+    against_bpftrace(bench, t, replace(tracers.duktape(), calls=calls), function)
+
+
+def peak_bytes(pid: int) -> int:
+    match = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    assert match
+    return int(match[1]) * 1024
+
+
+@section
+def memory(bench: Bench, t: Context) -> None:
+    """the daemon's peak resident size, less its rings, as the calls add up"""
+    daemon = t.start_daemon()
+    target = t.start_target(program("workers"))
+    t.enable("direct", target.pid)
+    calls = 0
+    for rounds in (100_000, 1_000_000, 10_000_000):
+        calls += sum(own_counts(target.ask(f"thread {rounds}")).values())
+        report = t.report()
+        rings, peak = report.data["ring_bytes"] / MB, peak_bytes(daemon.pid) / MB
+        lost = 1 - report.data["timed_calls"] / calls
+        bench.line(f"after {calls:,} calls",
+                   f"{peak:9.1f} MB with {rings:.1f} MB of rings, {lost:.2%} of timings lost")
+    # Only the pages of a ring that were touched are resident, so the rings may exceed the peak.
+    bench.target("daemon without rings", max(0, peak - rings), 64, "MB")
+
+
+@section
+def recording(bench: Bench, t: Context) -> None:
+    """Duktape's recording, and the wall time of its report"""
+    sample = tracers.xtrace(t, tracers.duktape(), DIRECT)
+    bench.line("timings lost", f"{100 * (sample.lost or 0):9.2f} %")
+    bench.target("size", (t.folder / "recording").stat().st_size / MB, 5, "MB")
+    for options in ([], ["--json"], ["--tree"]):
+        seconds = []
+        for _ in range(bench.repeats):
+            start = time.perf_counter()
+            t.ctl("report", "-i", "recording", *options)
+            seconds.append(time.perf_counter() - start)
+        bench.target(" ".join(["report", *options]), median(seconds), 0.2, "s")
