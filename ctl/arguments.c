@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "arguments.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <string.h>
+#include <xtrace/bus.h>
+
+#include "verbs.h"
+
+#define SEE_HELP "see 'xtracectl --help'"
+#define FIRST_LONG_OPTION 256
+#define WORD 1 /* what getopt gives for an argument that is no option */
+
+enum option_kind {
+	FLAG,
+	TEXT,
+	LIST
+};
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct option_spec {
+	const char *name;
+	char letter;
+	const char *value;
+	enum option_kind kind;
+	unsigned int group;
+	size_t offset;
+	const char *help;
+} specs[] = {
+	{ "function", 'f', "GLOB", LIST, GROUP_TRACE, FIELD(patterns),
+	  "Trace the matching functions; may be repeated" },
+	{ "exclude", 0, "GLOB", LIST, GROUP_TRACE, FIELD(excludes),
+	  "Leave out the matching functions; may be repeated" },
+	{ "name", 0, "NAME", TEXT, GROUP_TRACE, FIELD(name), "Name the tracing session" },
+	{ "engine", 0, "ENGINE", TEXT, GROUP_TRACE, FIELD(engine),
+	  "auto (default), direct, kmod or bpf" },
+	{ "count", 0, NULL, FLAG, GROUP_TRACE, FIELD(count), "Count calls without timing them" },
+	{ "exits", 0, "HOW", TEXT, GROUP_TRACE, FIELD(exits),
+	  "See a call end at its 'site' or by its 'return'" },
+	{ "budget", 0, "off", TEXT, GROUP_TRACE, FIELD(budget),
+	  "Put no cap on what tracing costs" },
+	{ "input", 'i', "FILE", TEXT, GROUP_INPUT, FIELD(input),
+	  "Read a recording instead of a session" },
+	{ "output", 'o', "FILE", TEXT, GROUP_OUTPUT, FIELD(output), "Save a recording in FILE" },
+	{ "format", 0, "FORMAT", TEXT, GROUP_FORMAT, FIELD(format), "What to export: recording" },
+	{ "json", 0, NULL, FLAG, GROUP_JSON, FIELD(json),
+	  "Print JSON, which is never cut to the top rows" },
+	{ "top", 0, "N|all", TEXT, GROUP_VIEW, FIELD(top_text),
+	  "Show N rows (default: 20 functions on a terminal)" },
+	{ "sort", 0, "KEY", TEXT, GROUP_VIEW, FIELD(sort),
+	  "total (default), self, calls, p50, p99, max or name" },
+	{ "tree", 0, NULL, FLAG, GROUP_VIEW, FIELD(tree), "Show the call tree" },
+	{ "all", 0, NULL, FLAG, GROUP_ALL, FIELD(all), "Disable every active session" },
+	{ "socket", 0, "PATH", TEXT, 0, FIELD(socket),
+	  "Reach xtraced at PATH (also $" XTRACE_SOCKET_VARIABLE ")" },
+	{ "system-bus", 0, NULL, FLAG, 0, FIELD(system_bus),
+	  "Reach xtraced through the system bus" },
+	{ "no-pager", 0, NULL, FLAG, 0, FIELD(no_pager), "Do not page the output" },
+	{ "help", 'h', NULL, FLAG, 0, FIELD(help), "Show this help" },
+	{ "version", 0, NULL, FLAG, 0, FIELD(version), "Show the version" },
+};
+
+struct parser {
+	struct option options[ARRAY_SIZE(specs) + 1];
+	char letters[2 * ARRAY_SIZE(specs) + sizeof("-:")];
+	bool given[ARRAY_SIZE(specs)];
+};
+
+static void parser_init(struct parser *parser)
+{
+	char *letter = stpcpy(parser->letters, "-:");
+
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
+		parser->options[i] = (struct option){
+			.name = specs[i].name,
+			.has_arg = specs[i].value ? required_argument : no_argument,
+			.val = specs[i].letter ?: FIRST_LONG_OPTION + (int)i,
+		};
+		if (specs[i].letter)
+			*letter++ = specs[i].letter;
+		if (specs[i].letter && specs[i].value)
+			*letter++ = ':';
+	}
+}
+
+static int take_option(struct parser *parser, int code, const char *text,
+		       struct arguments *arguments, struct error *error)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
+		void *field = (char *)arguments + specs[i].offset;
+
+		if (parser->options[i].val != code)
+			continue;
+		if (specs[i].value && !*optarg)
+			return error_set(error, -EINVAL, SEE_HELP, "--%s is given an empty value",
+					 specs[i].name);
+		parser->given[i] = true;
+		if (specs[i].kind == FLAG)
+			*(bool *)field = true;
+		else if (specs[i].kind == TEXT)
+			*(const char **)field = optarg;
+		else if (strings_add(field, optarg) < 0)
+			return error_memory(error);
+		return 0;
+	}
+	return error_set(error, -EINVAL, SEE_HELP,
+			 code == ':' ? "the option '%s' needs a value" : "unknown option '%s'",
+			 text);
+}
+
+/* Returns 1 if @rest is a command, which ends the options. */
+static int take_word(char **rest, struct arguments *arguments, struct error *error)
+{
+	if (arguments->verb && arguments->verb->runs_command) {
+		arguments->command = rest;
+		return 1;
+	}
+	if (arguments->verb && !**rest)
+		return error_set(error, -EINVAL, SEE_HELP, "an argument is empty");
+	if (arguments->verb)
+		return strings_add(&arguments->words, *rest) < 0 ? error_memory(error) : 0;
+	if (strcmp(*rest, "help") == 0) {
+		arguments->help = true;
+		return 0;
+	}
+	for (size_t i = 0; verbs[i]; i++)
+		if (strcmp(verbs[i]->name, *rest) == 0)
+			arguments->verb = verbs[i];
+	return arguments->verb ? 0 :
+				 error_set(error, -EINVAL, SEE_HELP, "unknown verb '%s'", *rest);
+}
+
+static int parse_top(struct arguments *arguments, struct error *error)
+{
+	const char *text = arguments->top_text;
+	char *end;
+
+	if (!text)
+		return 0;
+	arguments->top = TOP_ALL;
+	if (strcmp(text, "all") == 0)
+		return 0;
+	arguments->top = strtoul(text, &end, 10);
+	if (!isdigit((unsigned char)*text) || *end || arguments->top == 0)
+		return error_set(error, -EINVAL, "give --top a number from 1, or 'all'",
+				 "'%s' is not a number of rows", text);
+	return 0;
+}
+
+/* The daemon checks it too, but 'record' must know before the command runs. */
+static int check_sort(const char *key, struct error *error)
+{
+	static const char *const keys[] = { XTRACE_SORT_KEYS };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (!key || strcmp(key, keys[i]) == 0)
+			return 0;
+	return error_set(error, -EINVAL, "sort by total, self, calls, p50, p99, max or name",
+			 "'%s' is not a sort key", key);
+}
+
+static bool takes(const struct verb *verb, const struct option_spec *spec)
+{
+	return !spec->group || (verb && (verb->groups & spec->group));
+}
+
+static int check_for_verb(const struct parser *parser, const struct arguments *arguments,
+			  struct error *error)
+{
+	const struct verb *verb = arguments->verb;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(specs); i++)
+		if (parser->given[i] && !takes(verb, &specs[i]))
+			r = error_set(error, -EINVAL, "", "%s does not take --%s", verb->name,
+				      specs[i].name);
+	if (arguments->words.count > verb->max_words)
+		r = error_set(error, -EINVAL, "", "unexpected argument '%s'",
+			      arguments->words.items[verb->max_words]);
+	else if (arguments->words.count && arguments->input)
+		r = error_set(error, -EINVAL, "", "both a session and a recording are named");
+	if (r < 0)
+		error_remedy(error, "see 'xtracectl %s --help'", verb->name);
+	return r;
+}
+
+int arguments_parse(int argc, char **argv, struct arguments *arguments, struct error *error)
+{
+	struct parser parser = {};
+	int r = 0;
+
+	parser_init(&parser);
+	while (r == 0) {
+		char **at = argv + optind;
+		const int code = getopt_long(argc, argv, parser.letters, parser.options, NULL);
+
+		if (code < 0)
+			break;
+		r = code == WORD ? take_word(at, arguments, error) :
+				   take_option(&parser, code, *at, arguments, error);
+	}
+	for (int i = optind; r == 0 && i < argc; i++)
+		r = take_word(argv + i, arguments, error);
+	if (r < 0 || arguments->help || arguments->version)
+		return MIN(r, 0);
+	if (!arguments->verb)
+		arguments->verb = &verb_status;
+	r = check_for_verb(&parser, arguments, error);
+	if (r == 0)
+		r = parse_top(arguments, error);
+	return r ?: check_sort(arguments->sort, error);
+}
+
+void arguments_clear(struct arguments *arguments)
+{
+	strings_clear(&arguments->words);
+	strings_clear(&arguments->patterns);
+	strings_clear(&arguments->excludes);
+}
+
+static void help_options(const struct verb *verb)
+{
+	puts("\nOptions:");
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
+		const struct option_spec *spec = &specs[i];
+		char form[64];
+
+		if (verb && !takes(verb, spec))
+			continue;
+		snprintf(form, sizeof(form), "--%s %s", spec->name, spec->value ?: "");
+		if (spec->letter)
+			printf("  -%c, %-16s %s\n", spec->letter, form, spec->help);
+		else
+			printf("      %-16s %s\n", form, spec->help);
+	}
+}
+
+void arguments_help(const struct verb *verb)
+{
+	if (verb) {
+		printf("Usage: xtracectl %s [OPTION...] %s\n\n%s.\n", verb->name, verb->synopsis,
+		       verb->summary);
+		help_options(verb);
+		printf("\nExamples:\n%s", verb->examples);
+		return;
+	}
+	puts("Usage: xtracectl [VERB] [OPTION...] [ARGUMENT...]\n\n"
+	     "Count and time the calls of a program's functions.\n\nVerbs:");
+	for (size_t i = 0; verbs[i]; i++)
+		printf("  %-7s %-14s %s\n", verbs[i]->name, verbs[i]->synopsis, verbs[i]->summary);
+	help_options(NULL);
+	puts("\nExamples:\n"
+	     "  xtracectl record -f 'duk_*' -- ./duk script.js\n"
+	     "  xtracectl enable '1234/parse_*'\n"
+	     "  xtracectl report --sort self\n"
+	     "  xtracectl disable --all\n\n"
+	     "See 'xtracectl VERB --help' and xtracectl(1).");
+}

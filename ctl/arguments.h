@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The command line, parsed. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+/* Options, by the verbs that take them. Every verb takes those in no group. */
+enum option_group {
+	GROUP_TRACE = 1 << 0,
+	GROUP_VIEW = 1 << 1,
+	GROUP_JSON = 1 << 2,
+	GROUP_INPUT = 1 << 3,
+	GROUP_OUTPUT = 1 << 4,
+	GROUP_FORMAT = 1 << 5,
+	GROUP_ALL = 1 << 6,
+};
+
+#define TOP_DEFAULT 0
+#define TOP_ALL SIZE_MAX
+
+struct arguments {
+	const struct verb *verb; /* NULL with --help or --version alone */
+	struct strings words;	 /* what follows the verb and is no option */
+	char **command;		 /* in their place, for a verb that runs one */
+
+	struct strings patterns, excludes;
+	const char *name, *engine, *exits, *budget;
+	bool count;
+
+	const char *top_text, *sort;
+	size_t top;
+	bool tree, json;
+
+	const char *input, *output, *format;
+	bool all;
+
+	const char *socket;
+	bool system_bus, no_pager, help, version;
+};
+
+int arguments_parse(int argc, char **argv, struct arguments *arguments, struct error *error);
+
+void arguments_clear(struct arguments *arguments);
+#define arguments_clearp arguments_clear
+
+/* The help for @verb, or for the tool if it is NULL. */
+void arguments_help(const struct verb *verb);

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A connection to xtraced: the service, or a private daemon that ends with it. */
+#pragma once
+
+#include <systemd/sd-bus.h>
+
+#include "arguments.h"
+
+/* A zeroed client is closed. */
+struct client {
+	sd_bus *bus;
+	pid_t daemon; /* 0 for the service */
+};
+
+/* -ECONNREFUSED if no service is running. */
+int client_open_service(struct client *client, const struct arguments *arguments,
+			struct error *error);
+int client_open_private(struct client *client, struct error *error);
+
+/* Waits until a private daemon has detached and gone. */
+void client_close(struct client *client);
+#define client_closep client_close
+
+/*
+ * Calls have no time limit. They give -EREMOTEIO if the daemon refused, -ENOENT if that was for
+ * lack of the thing named, and another code if it was not reached.
+ */
+int client_reset(struct client *client, struct strings *lines, struct error *error);
+
+/* For methods that take a session's name. The first prints its failures, and returns a status. */
+int client_call_each(struct client *client, const char *method, const struct strings *names);
+int client_call_name(struct client *client, const char *method, const char *name,
+		     struct error *error);
+
+int client_list(struct client *client, bool active_only, struct strings *names,
+		struct error *error);
+
+/* Enable, with the words as targets, or Launch if there is a @pid. */
+int client_start(struct client *client, const struct arguments *arguments, pid_t pid,
+		 sd_bus_message **reply, struct error *error);
+
+/* What to export: a recording if @recording is a descriptor, and else the session @name. */
+struct export_request {
+	const char *name;
+	int recording;
+	const char *format;
+	const char *sort; /* or NULL */
+};
+
+int client_export(struct client *client, const struct export_request *request, int *fd,
+		  struct error *error);
+
+int reply_read_texts(sd_bus_message *reply, struct strings *texts, struct error *error);
+
+/* Fill @error for a reply that cannot be understood. */
+int reply_unreadable(struct error *error);

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "rows.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static const struct {
+	enum mark mark;
+	char sign;
+	const char *meaning;
+} legend[] = {
+	{ MARK_INEXACT, '~', "inexact: calls may have been missed" },
+	{ MARK_UNTIMED, 'n', "not timed: the function can only be counted" },
+	{ MARK_PARTIAL, 'p',
+	  "partly timed: some calls had not returned, or their events were lost" },
+	{ MARK_UNWOUND, 'u',
+	  "unwound: some calls were left by an exception or longjmp, and have no time" },
+	{ MARK_CUT, 'c', "cut: some calls are timed only up to a tail jump into untraced code" },
+	{ MARK_ESTIMATED, 'e',
+	  "estimated: some calls are timed through a tail jump whose target was not seen" },
+	{ MARK_GUESSED, '?',
+	  "estimated caller: after a stack switch, an indirect tail jump or a loss" },
+	{ MARK_RECURSIVE, 'r', "recursive: deeper calls of the function are folded into this row" },
+};
+
+unsigned int marks_of(const json_object *function, bool count_only)
+{
+	const uint64_t unwound = field_number(function, "unwound_calls");
+	unsigned int marks = field_flag(function, "exact") ? 0 : MARK_INEXACT;
+
+	if (count_only)
+		return marks;
+	if (*field_text(function, "untimed"))
+		marks |= MARK_UNTIMED;
+	else if (field_number(function, "timed_calls") + unwound < field_number(function, "calls"))
+		marks |= MARK_PARTIAL;
+	return marks | (unwound ? MARK_UNWOUND : 0) |
+	       (field_number(function, "cut_calls") ? MARK_CUT : 0) |
+	       (field_number(function, "estimated_calls") ? MARK_ESTIMATED : 0);
+}
+
+struct cell format_marks(unsigned int marks)
+{
+	struct cell cell = {};
+	char *end = cell.text;
+
+	for (size_t i = 0; i < ARRAY_SIZE(legend); i++)
+		if (marks & legend[i].mark)
+			*end++ = legend[i].sign;
+	return cell;
+}
+
+void print_legend(FILE *out, unsigned int marks)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(legend); i++)
+		if (marks & legend[i].mark)
+			fprintf(out, "%c  %s\n", legend[i].sign, legend[i].meaning);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* @sorted holds @name at least once. */
+static bool is_shared(const char *name, const char **sorted, size_t count)
+{
+	const char **at = bsearch(&name, sorted, count, sizeof(*sorted), compare_names);
+
+	return (at > sorted && strcmp(at[-1], name) == 0) ||
+	       (at + 1 < sorted + count && strcmp(at[1], name) == 0);
+}
+
+static int add_name(struct strings *names, const json_object *function, bool shared)
+{
+	const char *name = field_text(function, "name"), *file = field_text(function, "file");
+	char *escaped;
+	int r;
+
+	if (!shared)
+		r = strings_add(names, name);
+	else if (*file)
+		r = strings_addf(names, "%s [%s:%" PRIu64 "]", name, basename(file),
+				 field_number(function, "line"));
+	else
+		r = strings_addf(names, "%s [%s+%s]", name,
+				 basename(field_text(function, "object")),
+				 field_text(function, "address"));
+	escaped = r < 0 ? NULL : text_escape(names->items[names->count - 1]);
+	if (!escaped)
+		return -ENOMEM;
+	free(names->items[names->count - 1]);
+	names->items[names->count - 1] = escaped;
+	return 0;
+}
+
+int function_names(const json_object *session, struct strings *names)
+{
+	const size_t count = field_count(session, "functions");
+	CLEANUP(free) const char **sorted = calloc(count + 1, sizeof(*sorted));
+
+	if (!sorted)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = field_text(field_item(session, "functions", i), "name");
+	qsort(sorted, count, sizeof(*sorted), compare_names);
+	for (size_t i = 0; i < count; i++) {
+		const json_object *function = field_item(session, "functions", i);
+
+		if (add_name(names, function,
+			     is_shared(field_text(function, "name"), sorted, count)) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The rows of a report. */
+#pragma once
+
+#include "results.h"
+
+/* Why a row's numbers need care. */
+enum mark {
+	MARK_INEXACT = 1 << 0,
+	MARK_UNTIMED = 1 << 1,
+	MARK_PARTIAL = 1 << 2,
+	MARK_UNWOUND = 1 << 3,
+	MARK_CUT = 1 << 4,
+	MARK_ESTIMATED = 1 << 5,
+	MARK_GUESSED = 1 << 6,
+	MARK_RECURSIVE = 1 << 7,
+};
+
+unsigned int marks_of(const json_object *function, bool count_only);
+struct cell format_marks(unsigned int marks);
+void print_legend(FILE *out, unsigned int marks);
+
+/*
+ * The escaped name of each of the session's functions, with its place where several share one.
+ * Returns 0 or -ENOMEM.
+ */
+int function_names(const json_object *session, struct strings *names);
+
+struct rows {
+	const struct results *results;
+	struct strings names;
+	struct screen screen;
+	size_t top;
+
+	size_t shown, available;
+	unsigned int marks; /* of the rows shown */
+};
+
+/* These return 0 or -ENOMEM. */
+int print_flat(struct rows *rows);
+int print_tree(struct rows *rows);

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a reading verb reads: a session of the service, or a recording through a private daemon. */
+#pragma once
+
+#include "client.h"
+
+/* Opens @client, and exports what @arguments name. */
+int source_export(struct client *client, const struct arguments *arguments, const char *format,
+		  int *fd, struct error *error);

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "terminal.h"
+
+#include <fcntl.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/text.h"
+
+#define DEFAULT_PAGER "command -v less >/dev/null && exec less; exec cat"
+
+static pid_t pager;
+
+void terminal_init(void)
+{
+	setlocale(LC_CTYPE, "");
+	/* A report of many rows may go to standard error. */
+	setvbuf(stderr, NULL, _IOLBF, 0);
+}
+
+static bool is_capable(FILE *out)
+{
+	const char *term = getenv("TERM");
+
+	return isatty(fileno(out)) && term && strcmp(term, "dumb") != 0;
+}
+
+struct screen screen_of(FILE *out)
+{
+	const char *no_colour = getenv("NO_COLOR");
+
+	return (struct screen){
+		.out = out,
+		.is_terminal = isatty(fileno(out)),
+		.colour = is_capable(out) && !(no_colour && *no_colour),
+	};
+}
+
+/* Without a pager the output still appears, so a failure here is none. */
+static void start_pager(void)
+{
+	const char *command = getenv("XTRACE_PAGER") ?: getenv("PAGER") ?: DEFAULT_PAGER;
+	int ends[2];
+
+	if (!*command || strcmp(command, "cat") == 0 || pipe2(ends, O_CLOEXEC) < 0)
+		return;
+	fflush(stdout);
+	pager = fork();
+	if (pager == 0) {
+		dup2(ends[0], STDIN_FILENO);
+		setenv("LESS", "FRXK", false);
+		setenv("LESSSECURE", "1", false);
+		execl("/bin/sh", "sh", "-c", command, NULL);
+		_exit(EXIT_FAILURE);
+	}
+	if (pager > 0) {
+		dup2(ends[1], STDOUT_FILENO);
+		/* The pager owns the terminal now, and must not be left behind on it. */
+		signal(SIGPIPE, SIG_IGN);
+		signal(SIGINT, SIG_IGN);
+	}
+	close(ends[0]);
+	close(ends[1]);
+}
+
+struct screen screen_paged(bool page)
+{
+	const struct screen screen = screen_of(stdout);
+
+	if (page && is_capable(stdout))
+		start_pager();
+	return screen;
+}
+
+int terminal_finish(struct error *error)
+{
+	const bool lost = fflush(stdout) != 0 || ferror(stdout);
+	const int code = errno ? -errno : -EIO;
+
+	if (pager > 0) {
+		close(STDOUT_FILENO);
+		TEMP_FAILURE_RETRY(waitpid(pager, NULL, 0));
+		return 0;
+	}
+	return lost ? error_errno(error, code, "cannot write to standard output") : 0;
+}
+
+void print_line(FILE *out, const char *format, ...)
+{
+	CLEANUP(free) char *line = NULL;
+	CLEANUP(free) char *escaped = NULL;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&line, format, args) < 0)
+		line = NULL;
+	va_end(args);
+	escaped = line ? text_escape(line) : NULL;
+	fprintf(out, "%s\n", escaped ?: "(out of memory)");
+}
+
+void print_error(const struct error *error)
+{
+	print_line(stderr, "xtracectl: %s", error->cause);
+	print_line(stderr, "  remedy: %s", error->remedy);
+}
+
+void print_progress(const char *text)
+{
+	if (!is_capable(stderr))
+		return;
+	fprintf(stderr, "\r\033[K%s", text ?: "");
+	fflush(stderr);
+}

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "view.h"
+
+#include <inttypes.h>
+
+#include "output.h"
+#include "rows.h"
+
+#define TOP_ON_TERMINAL 20
+#define MAX_LISTED 5
+
+const char *view_format(const struct arguments *arguments)
+{
+	if (!arguments->tree)
+		return XTRACE_FORMAT_REPORT;
+	return arguments->json ? XTRACE_FORMAT_TREE : XTRACE_FORMAT_TREE_ROWS;
+}
+
+static void print_heading(FILE *out, const json_object *session)
+{
+	const uint64_t calls = field_number(session, "calls");
+	const uint64_t traced = field_number(session, "traced_functions");
+
+	print_line(out,
+		   "%s: %" PRIu64 " call%s of %" PRIu64 " of %" PRIu64
+		   " traced function%s in %s%s, engine %s",
+		   field_text(session, "name"), calls, plural(calls),
+		   field_number(session, "called_functions"), traced, plural(traced),
+		   format_duration(field_number(session, "duration_ns")).text,
+		   field_flag(session, "active") ? " so far" : "", field_text(session, "engine"));
+	if (calls)
+		fputs(field_flag(session, "count_only") ?
+			      "Calls were counted, not timed (--count).\n\n" :
+			      "All times are wall time; SELF leaves out traced callees.\n\n",
+		      out);
+}
+
+/* Says why there are no rows, if that is so. */
+static bool explain_empty(const struct results *results, bool tree, FILE *out)
+{
+	const json_object *session = results->session;
+
+	if (!field_number(session, "calls"))
+		fputs(field_flag(session, "active") ?
+			      "No traced function has been called yet. Give the target some work, or trace more functions.\n" :
+			      "No traced function was called. Trace more functions, or for longer.\n",
+		      out);
+	else if (!tree || results->n_rows)
+		return false;
+	else if (field_flag(session, "count_only"))
+		fputs("There is no call tree, since counting does not see callers. Trace again without --count.\n",
+		      out);
+	else
+		fputs("There is no call tree, since no call was timed. The report without --tree has the counts.\n",
+		      out);
+	return true;
+}
+
+static void print_untimed(FILE *out, const struct rows *rows)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < rows->names.count; i++) {
+		const json_object *function = field_item(rows->results->session, "functions", i);
+		const char *reason = field_text(function, "untimed");
+
+		if (*reason && field_number(function, "calls") && ++count <= MAX_LISTED)
+			print_line(out, "%s is not timed: %s", rows->names.items[i], reason);
+	}
+	if (count > MAX_LISTED)
+		fprintf(out, "%zu more are not timed; --json says why\n", count - MAX_LISTED);
+}
+
+static void print_footer(const struct rows *rows, bool tree)
+{
+	FILE *out = rows->screen.out;
+
+	if (rows->marks || rows->shown < rows->available)
+		fputc('\n', out);
+	print_legend(out, rows->marks);
+	if (rows->marks & MARK_UNTIMED)
+		print_untimed(out, rows);
+	if (rows->shown < rows->available)
+		fprintf(out, "Showing %zu of %zu %s; --top all shows the rest.\n", rows->shown,
+			rows->available, tree ? "calling contexts" : "called functions");
+}
+
+static int print_rows(struct rows *rows, bool tree)
+{
+	int r;
+
+	print_heading(rows->screen.out, rows->results->session);
+	if (explain_empty(rows->results, tree, rows->screen.out))
+		return 0;
+	r = function_names(rows->results->session, &rows->names);
+	if (r >= 0)
+		r = tree ? print_tree(rows) : print_flat(rows);
+	if (r >= 0)
+		print_footer(rows, tree);
+	strings_clear(&rows->names);
+	return r;
+}
+
+void view_caveats(const json_object *session)
+{
+	print_caveats(stderr, "xtracectl: ", session, MAX_LISTED);
+}
+
+int view_show(const struct arguments *arguments, int fd, FILE *out, struct error *error)
+{
+	CLEANUP(results_clear) struct results results = {};
+	struct rows rows = { .results = &results, .top = arguments->top };
+	int r;
+
+	if (arguments->json) {
+		r = copy_stream(fd, fileno(out), UINT64_MAX);
+		return r < 0 ? error_errno(error, r, "cannot write the report") : 0;
+	}
+	r = results_load(&results, fd, error);
+	if (r < 0)
+		return r;
+	rows.screen = out == stdout ? screen_paged(!arguments->no_pager) : screen_of(out);
+	if (rows.top == TOP_DEFAULT)
+		rows.top = rows.screen.is_terminal && !arguments->tree ? TOP_ON_TERMINAL : TOP_ALL;
+	if (print_rows(&rows, arguments->tree) < 0)
+		return error_memory(error);
+	/* On a terminal they stay with the table, where a pager would not hide them. */
+	if (rows.screen.is_terminal) {
+		print_caveats(out, "", results.session, MAX_LISTED);
+	} else {
+		fflush(out);
+		view_caveats(results.session);
+	}
+	return 0;
+}

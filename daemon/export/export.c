@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "export/export.h"
+
+#include <fcntl.h>
+#include <stdalign.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "export/json.h"
+#include "store/recording.h"
+
+#define STREAM_BUFFER 65536
+
+/* Beside enum json_part: the nodes follow the text as struct xtrace_row. */
+#define BINARY_ROWS (1U << 8)
+
+static void write_rows(FILE *out, const struct xtrace_row *rows, size_t count)
+{
+	do
+		fputc('\0', out);
+	while (!ferror(out) && ftell(out) % (long)alignof(struct xtrace_row));
+	fwrite(rows, sizeof(*rows), count, out);
+}
+
+static int write_parts(const struct snapshot *snapshot, enum sort_key key, unsigned int parts,
+		       int *fd, struct error *error)
+{
+	char buffer[STREAM_BUFFER];
+	CLEANUP(order_clear) struct order order = {};
+	CLEANUP(close) int memory = -1;
+	CLEANUP(fclose) FILE *out = NULL;
+
+	if ((parts & JSON_FUNCTIONS) && order_functions(&order, snapshot, key) < 0)
+		return error_memory(error);
+	if ((parts & (JSON_NODES | BINARY_ROWS)) && order_tree(&order, snapshot, key) < 0)
+		return error_memory(error);
+	memory = memfd_create("xtrace-export", MFD_CLOEXEC);
+	out = memory < 0 ? NULL : fdopen(memory, "w");
+	if (!out)
+		return error_errno(error, -errno, "cannot make room for the results");
+	memory = -1;
+	setvbuf(out, buffer, _IOFBF, sizeof(buffer));
+	if (json_write(out, snapshot, &order, parts) < 0)
+		return error_memory(error);
+	if (parts & BINARY_ROWS)
+		write_rows(out, order.rows, snapshot->nodes.count);
+	if (fflush(out) != 0 || ferror(out) || lseek(fileno(out), 0, SEEK_SET) < 0)
+		return error_errno(error, -errno, "cannot write the results");
+	*fd = fcntl(fileno(out), F_DUPFD_CLOEXEC, 0);
+	return *fd < 0 ? error_errno(error, -errno, "cannot hand over the results") : 0;
+}
+
+static int write_status(const struct snapshot *snapshot, enum sort_key key, int *fd,
+			struct error *error)
+{
+	return write_parts(snapshot, key, 0, fd, error);
+}
+
+static int write_report(const struct snapshot *snapshot, enum sort_key key, int *fd,
+			struct error *error)
+{
+	return write_parts(snapshot, key, JSON_FUNCTIONS, fd, error);
+}
+
+static int write_tree(const struct snapshot *snapshot, enum sort_key key, int *fd,
+		      struct error *error)
+{
+	return write_parts(snapshot, key, JSON_FUNCTIONS | JSON_NODES, fd, error);
+}
+
+static int write_tree_rows(const struct snapshot *snapshot, enum sort_key key, int *fd,
+			   struct error *error)
+{
+	return write_parts(snapshot, key, JSON_FUNCTIONS | BINARY_ROWS, fd, error);
+}
+
+static int write_recording(const struct snapshot *snapshot, UNUSED enum sort_key key, int *fd,
+			   struct error *error)
+{
+	return recording_write(snapshot, fd, error);
+}
+
+static const struct export_format formats[] = {
+	{ XTRACE_FORMAT_STATUS, false, write_status },
+	{ XTRACE_FORMAT_REPORT, false, write_report },
+	{ XTRACE_FORMAT_TREE, true, write_tree },
+	{ XTRACE_FORMAT_TREE_ROWS, true, write_tree_rows },
+	{ XTRACE_FORMAT_RECORDING, true, write_recording },
+};
+
+int export_format_find(const char *name, const struct export_format **format, struct error *error)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (strcmp(name, formats[i].name) == 0) {
+			*format = &formats[i];
+			return 0;
+		}
+	}
+	return error_set(error, -EINVAL, "use recording, status, report, tree or tree-rows",
+			 "'%s' is not a format", name);
+}

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "export/json.h"
+
+#include <inttypes.h>
+#include <json.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define JSON_STYLE (JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE)
+#define CONSTANT_NEW_KEY (JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_ADD_CONSTANT_KEY)
+
+/* json-c builds one list item at a time; the brackets around the items are written here. */
+struct writer {
+	FILE *out;
+	json_object *item;
+	bool failed;
+};
+
+static void add(struct writer *writer, const char *key, json_object *value)
+{
+	if (!writer->item)
+		writer->item = json_object_new_object();
+	if (value && writer->item &&
+	    json_object_object_add_ex(writer->item, key, value, CONSTANT_NEW_KEY) == 0)
+		return;
+	json_object_put(value);
+	writer->failed = true;
+}
+
+static json_object *new_text(const char *text)
+{
+	CLEANUP(free) char *escaped = text_escape(text ?: "");
+
+	return escaped ? json_object_new_string(escaped) : NULL;
+}
+
+static void add_text(struct writer *writer, const char *key, const char *text)
+{
+	add(writer, key, new_text(text));
+}
+
+static void add_number(struct writer *writer, const char *key, uint64_t number)
+{
+	add(writer, key, json_object_new_uint64(number));
+}
+
+static void add_flag(struct writer *writer, const char *key, bool flag)
+{
+	add(writer, key, json_object_new_boolean(flag));
+}
+
+static void add_texts(struct writer *writer, const char *key, const struct strings *texts)
+{
+	json_object *array = json_object_new_array();
+
+	for (size_t i = 0; array && i < texts->count; i++) {
+		json_object *text = new_text(texts->items[i]);
+
+		if (!text || json_object_array_add(array, text) < 0) {
+			json_object_put(text);
+			writer->failed = true;
+		}
+	}
+	add(writer, key, array);
+}
+
+/* Write the fields added so far, without the closing brace. */
+static void flush_fields(struct writer *writer)
+{
+	size_t size = 0;
+	const char *text = json_object_to_json_string_length(writer->item, JSON_STYLE, &size);
+
+	if (writer->item && text)
+		fwrite(text, 1, size - strlen(" }"), writer->out);
+	else
+		writer->failed = true;
+	json_object_put(TAKE_PTR(writer->item));
+}
+
+static void flush_item(struct writer *writer, size_t index)
+{
+	fputs(index ? ",\n    " : "\n    ", writer->out);
+	flush_fields(writer);
+	fputs(" }", writer->out);
+}
+
+static void add_summary(struct writer *writer, const struct snapshot *snapshot)
+{
+	uint64_t calls = 0, timed_calls = 0, called = 0;
+
+	for (size_t i = 0; i < snapshot->functions.count; i++) {
+		calls += snapshot->functions.items[i].calls;
+		timed_calls += snapshot->functions.items[i].timed_calls;
+		called += snapshot->functions.items[i].calls > 0;
+	}
+	add_text(writer, "name", snapshot->name);
+	add_texts(writer, "targets", &snapshot->targets);
+	add_text(writer, "engine", snapshot->engine);
+	add_text(writer, "engine_reason", snapshot->engine_reason);
+	add_text(writer, "way_in", snapshot->way_in);
+	add_flag(writer, "active", snapshot->active);
+	add_flag(writer, "count_only", snapshot->count_only);
+	add_number(writer, "started_ns", snapshot->started_ns);
+	add_number(writer, "duration_ns", snapshot->duration_ns);
+	add_number(writer, "processes", snapshot->processes);
+	add_number(writer, "sites", snapshot->sites);
+	add_number(writer, "traced_functions", snapshot->functions.count);
+	add_number(writer, "called_functions", called);
+	add_number(writer, "calls", calls);
+	add_number(writer, "timed_calls", timed_calls);
+	add_number(writer, "lost_events", snapshot->lost_events);
+	add_number(writer, "pause_ns", snapshot->pause_ns);
+	add_number(writer, "ring_bytes", snapshot->ring_bytes);
+	add_texts(writer, "notes", &snapshot->notes);
+}
+
+static void add_label(struct writer *writer, const struct label *label)
+{
+	char address[sizeof("0xffffffffffffffff")];
+
+	/* As text, since most readers of JSON would round a kernel's address. */
+	snprintf(address, sizeof(address), "0x%" PRIx64, label->address);
+	add_text(writer, "name", label->name);
+	add_text(writer, "symbol", label->symbol);
+	if (label->aliases.count)
+		add_texts(writer, "aliases", &label->aliases);
+	add_text(writer, "object", label->object);
+	add_text(writer, "build_id", label->build_id);
+	add_text(writer, "address", address);
+	if (label->file) {
+		add_text(writer, "file", label->file);
+		add_number(writer, "line", label->line);
+	}
+}
+
+static void add_function(struct writer *writer, const struct snapshot_function *function)
+{
+	add_label(writer, &function->label);
+	add_number(writer, "calls", function->calls);
+	add_flag(writer, "exact", function->exact);
+	if (function->untimed)
+		add_text(writer, "untimed", function->untimed);
+	add_number(writer, "timed_calls", function->timed_calls);
+	add_number(writer, "unwound_calls", function->unwound_calls);
+	add_number(writer, "cut_calls", function->cut_calls);
+	add_number(writer, "estimated_calls", function->estimated_calls);
+	add_number(writer, "total_ns", function->total_ns);
+	add_number(writer, "self_ns", function->self_ns);
+	add_number(writer, "min_ns", function->timed_calls ? function->min_ns : 0);
+	add_number(writer, "p50_ns", snapshot_percentile(function, 0.50));
+	add_number(writer, "p99_ns", snapshot_percentile(function, 0.99));
+	add_number(writer, "max_ns", function->max_ns);
+}
+
+static void write_skipped(struct writer *writer, const struct snapshot *snapshot)
+{
+	fputs(",\n  \"skipped\": [", writer->out);
+	for (size_t i = 0; i < snapshot->skipped.count; i++) {
+		add_text(writer, "name", snapshot->skipped.items[i].name);
+		add_text(writer, "object", snapshot->skipped.items[i].object);
+		add_text(writer, "reason", snapshot->skipped.items[i].reason);
+		flush_item(writer, i);
+	}
+	fputs(" ]", writer->out);
+}
+
+static void write_functions(struct writer *writer, const struct snapshot *snapshot,
+			    const uint32_t *order)
+{
+	fputs(",\n  \"functions\": [", writer->out);
+	for (size_t i = 0; i < snapshot->functions.count; i++) {
+		add_function(writer, &snapshot->functions.items[order[i]]);
+		flush_item(writer, i);
+	}
+	fputs(" ]", writer->out);
+}
+
+static void write_index(FILE *out, const char *key, uint32_t index)
+{
+	fputs(key, out);
+	if (index == XTRACE_ROW_NONE)
+		fputs("null", out);
+	else
+		fprintf(out, "%" PRIu32, index);
+}
+
+/* Nodes hold no text and come by the million, so they do not pass through json-c. */
+static void write_nodes(FILE *out, const struct xtrace_row *rows, size_t count)
+{
+	fputs(",\n  \"nodes\": [", out);
+	for (size_t i = 0; i < count; i++) {
+		const struct xtrace_row *row = &rows[i];
+
+		fputs(i ? ",\n    " : "\n    ", out);
+		write_index(out, "{ \"parent\": ", row->parent);
+		write_index(out, ", \"function\": ", row->function);
+		fprintf(out,
+			", \"calls\": %" PRIu64 ", \"total_ns\": %" PRIu64 ", \"self_ns\": %" PRIu64
+			", \"estimated\": %s, \"recursive\": %s }",
+			row->calls, row->total_ns, row->self_ns,
+			row->flags & XTRACE_ROW_ESTIMATED ? "true" : "false",
+			row->flags & XTRACE_ROW_RECURSIVE ? "true" : "false");
+	}
+	fputs(" ]", out);
+}
+
+int json_write(FILE *out, const struct snapshot *snapshot, const struct order *order,
+	       unsigned int parts)
+{
+	struct writer writer = { .out = out };
+
+	add_summary(&writer, snapshot);
+	flush_fields(&writer);
+	write_skipped(&writer, snapshot);
+	if (parts & JSON_FUNCTIONS)
+		write_functions(&writer, snapshot, order->functions);
+	if (parts & JSON_NODES)
+		write_nodes(out, order->rows, snapshot->nodes.count);
+	fputs(" }\n", out);
+	return writer.failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A snapshot as JSON. Documentation/api.rst lists the fields. */
+#pragma once
+
+#include "export/order.h"
+
+enum json_part {
+	JSON_FUNCTIONS = 1 << 0,
+	JSON_NODES = 1 << 1,
+};
+
+/*
+ * Write the session's summary, and the @parts for which @order is filled. Memory does not grow
+ * with the snapshot. Returns 0 or -ENOMEM; a failed write shows in ferror(@out).
+ */
+int json_write(FILE *out, const struct snapshot *snapshot, const struct order *order,
+	       unsigned int parts);
