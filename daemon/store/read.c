@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turns a recording's rows into a snapshot. Every table is scanned once, with no join. */
+#include <string.h>
+
+#include "profile/histogram.h"
+#include "store/database.h"
+#include "store/recording.h"
+
+/* A small file can name one long path from many rows, so what it expands to has its own cap. */
+#define EXPANDED_MB_MAX 512
+
+struct reader {
+	struct snapshot *snapshot;
+	ARRAY(struct label) objects;
+	size_t n_profiles, n_stats;
+	int64_t bytes_left;
+
+	/* The current row. */
+	const struct table *table;
+	sqlite3_stmt *query;
+	uint64_t keys[TABLE_KEYS_MAX];
+};
+
+static void reader_clear(struct reader *reader)
+{
+	for (size_t i = 0; i < reader->objects.count; i++)
+		label_clear(&reader->objects.items[i]);
+	free(reader->objects.items);
+	snapshot_free(reader->snapshot);
+}
+
+#define reader_clearp reader_clear
+
+/* Below, -EBADMSG is a row that breaks the format and -EFBIG is the cap. */
+static int spend(struct reader *reader, size_t bytes)
+{
+	reader->bytes_left -= (int64_t)bytes;
+	return reader->bytes_left < 0 ? -EFBIG : 0;
+}
+
+static int copy_text(struct reader *reader, char **to, const char *text)
+{
+	if (spend(reader, strlen(text) + sizeof(max_align_t)) < 0)
+		return -EFBIG;
+	*to = strdup(text);
+	return *to ? 0 : -ENOMEM;
+}
+
+static int get_text(struct reader *reader, sqlite3_value *value, enum field_type type, char **to)
+{
+	const char *text;
+
+	if (sqlite3_value_type(value) == SQLITE_NULL)
+		return type == FIELD_TEXT ? copy_text(reader, to, "") : 0;
+	text = (const char *)sqlite3_value_text(value);
+	return text ? copy_text(reader, to, text) : -ENOMEM;
+}
+
+static int get_number(sqlite3_value *value, enum field_type type, void *to)
+{
+	const int stored = sqlite3_value_type(value);
+	const uint64_t number = (uint64_t)sqlite3_value_int64(value);
+
+	if (type == FIELD_INDEX && stored == SQLITE_NULL) {
+		*(uint32_t *)to = UINT32_MAX;
+		return 0;
+	}
+	if (stored != SQLITE_INTEGER)
+		return -EBADMSG;
+	if (type == FIELD_U64)
+		*(uint64_t *)to = number;
+	else if (type == FIELD_BOOL && number <= 1)
+		*(bool *)to = number;
+	else if (type != FIELD_BOOL && number <= UINT32_MAX)
+		*(uint32_t *)to = (uint32_t)number;
+	else
+		return -EBADMSG;
+	return 0;
+}
+
+static int get_fields(struct reader *reader, void *row)
+{
+	const struct table *table = reader->table;
+	int r = 0;
+
+	for (int i = 0; r == 0 && i < table->n_fields; i++) {
+		sqlite3_value *value = sqlite3_column_value(reader->query, table->n_keys + i);
+		const enum field_type type = table->fields[i].type;
+		void *to = (char *)row + table->fields[i].offset;
+
+		if (type == FIELD_TEXT || type == FIELD_TEXT_OR_NULL)
+			r = get_text(reader, value, type, to);
+		else
+			r = get_number(value, type, to);
+	}
+	return r;
+}
+
+/* Read the row into a new last item of @array, where @position must say that it belongs. */
+#define APPEND(reader, array, position)                 \
+	((position) != (array)->count ? -EBADMSG :      \
+	 spend(reader, sizeof(*(array)->items)) < 0 ?   \
+					-EFBIG :        \
+	 ARRAY_RESERVE(array, (array)->count + 1) < 0 ? \
+					-ENOMEM :       \
+					get_fields(reader, &(array)->items[(array)->count++]))
+
+static struct snapshot_function *function_at(const struct reader *reader, uint64_t id)
+{
+	return id < reader->snapshot->functions.count ? &reader->snapshot->functions.items[id] :
+							NULL;
+}
+
+static int read_profile(struct reader *reader)
+{
+	return reader->n_profiles++ ? -EBADMSG : get_fields(reader, reader->snapshot);
+}
+
+static int read_target(struct reader *reader)
+{
+	return APPEND(reader, &reader->snapshot->targets, reader->keys[1]);
+}
+
+static int read_note(struct reader *reader)
+{
+	return APPEND(reader, &reader->snapshot->notes, reader->keys[1]);
+}
+
+static int read_skipped(struct reader *reader)
+{
+	return APPEND(reader, &reader->snapshot->skipped, reader->keys[1]);
+}
+
+static int read_object(struct reader *reader)
+{
+	return APPEND(reader, &reader->objects, reader->keys[0]);
+}
+
+static int read_function(struct reader *reader)
+{
+	const struct label *object;
+	struct label *label;
+	int r;
+
+	_Static_assert(offsetof(struct snapshot_function, label) == 0, "the fields are a label's");
+	if (reader->keys[1] >= reader->objects.count)
+		return -EBADMSG;
+	r = APPEND(reader, &reader->snapshot->functions, reader->keys[0]);
+	if (r < 0)
+		return r;
+	object = &reader->objects.items[reader->keys[1]];
+	label = &reader->snapshot->functions.items[reader->keys[0]].label;
+	r = copy_text(reader, &label->object, object->object);
+	return r < 0 ? r : copy_text(reader, &label->build_id, object->build_id);
+}
+
+static int read_alias(struct reader *reader)
+{
+	struct snapshot_function *function = function_at(reader, reader->keys[0]);
+
+	return function ? APPEND(reader, &function->label.aliases, reader->keys[1]) : -EBADMSG;
+}
+
+static int read_stats(struct reader *reader)
+{
+	struct snapshot_function *function = function_at(reader, reader->keys[1]);
+
+	if (!function || reader->keys[1] != reader->n_stats++)
+		return -EBADMSG;
+	return get_fields(reader, function);
+}
+
+static int read_bucket(struct reader *reader)
+{
+	struct snapshot_function *function = function_at(reader, reader->keys[1]);
+	const struct bucket *bucket;
+	int r;
+
+	if (!function)
+		return -EBADMSG;
+	r = APPEND(reader, &function->buckets, function->buckets.count);
+	if (r < 0)
+		return r;
+	bucket = &function->buckets.items[function->buckets.count - 1];
+	if (function->buckets.count > 1 && bucket->index <= bucket[-1].index)
+		return -EBADMSG;
+	return bucket->index < HISTOGRAM_BUCKETS ? 0 : -EBADMSG;
+}
+
+static int read_node(struct reader *reader)
+{
+	const int r = APPEND(reader, &reader->snapshot->nodes, reader->keys[1]);
+	const struct snapshot_node *node;
+
+	if (r < 0)
+		return r;
+	node = &reader->snapshot->nodes.items[reader->keys[1]];
+	if (node->parent != NODE_NO_PARENT && node->parent >= reader->keys[1])
+		return -EBADMSG;
+	return node->function == NODE_OTHER || function_at(reader, node->function) ? 0 : -EBADMSG;
+}
+
+static int read_row(struct reader *reader, enum table_id id)
+{
+	static int (*const readers[TABLES])(struct reader *) = {
+		[TABLE_PROFILES] = read_profile, [TABLE_TARGETS] = read_target,
+		[TABLE_NOTES] = read_note,	 [TABLE_SKIPPED] = read_skipped,
+		[TABLE_OBJECTS] = read_object,	 [TABLE_FUNCTIONS] = read_function,
+		[TABLE_ALIASES] = read_alias,	 [TABLE_STATS] = read_stats,
+		[TABLE_BUCKETS] = read_bucket,	 [TABLE_NODES] = read_node,
+	};
+	const bool shared = id == TABLE_OBJECTS || id == TABLE_FUNCTIONS || id == TABLE_ALIASES;
+
+	for (int i = 0; i < reader->table->n_keys; i++)
+		if (get_number(sqlite3_column_value(reader->query, i), FIELD_U64, &reader->keys[i]))
+			return -EBADMSG;
+	/* The other tables start with the profile, and a recording has only profile 0. */
+	return !shared && reader->keys[0] ? -EBADMSG : readers[id](reader);
+}
+
+static int read_table(struct reader *reader, sqlite3 *db, enum table_id id, struct error *error)
+{
+	CLEANUP(sqlite3_finalize) sqlite3_stmt *query = NULL;
+	const struct table *table = &schema_tables[id];
+	char sql[128];
+	int status;
+
+	snprintf(sql, sizeof(sql), "SELECT * FROM %s ORDER BY %s", table->name, table->order);
+	status = sqlite3_prepare_v2(db, sql, -1, &query, NULL);
+	if (status != SQLITE_OK)
+		return database_failed(error, status);
+	reader->table = table;
+	reader->query = query;
+	for (size_t row = 1; (status = sqlite3_step(query)) == SQLITE_ROW; row++) {
+		const int r = read_row(reader, id);
+
+		if (r == -ENOMEM)
+			return error_memory(error);
+		if (r == -EFBIG)
+			return error_set(error, r, "record fewer functions",
+					 "the recording expands to more than the limit of %d MB",
+					 EXPANDED_MB_MAX);
+		if (r < 0)
+			return database_damaged(error, "row %zu of table %s is not valid", row,
+						table->name);
+	}
+	return status == SQLITE_DONE ? 0 : database_failed(error, status);
+}
+
+int recording_read(int fd, struct snapshot **snapshot, struct error *error)
+{
+	CLEANUP(database_close) struct database database = {};
+	CLEANUP(reader_clear) struct reader reader = { .bytes_left = EXPANDED_MB_MAX << 20 };
+	int r = database_open(&database, fd, error);
+
+	if (r < 0)
+		return r;
+	reader.snapshot = calloc(1, sizeof(*reader.snapshot));
+	if (!reader.snapshot)
+		return error_memory(error);
+	for (int id = 0; id < TABLES; id++) {
+		r = read_table(&reader, database.db, id, error);
+		if (r < 0)
+			return r;
+	}
+	if (!reader.n_profiles || reader.n_stats != reader.snapshot->functions.count)
+		return database_damaged(error, "rows are missing");
+	*snapshot = TAKE_PTR(reader.snapshot);
+	return 0;
+}

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A reader compares each statement with the file's, so any change to one needs a new version. */
+#include "store/schema.h"
+
+#include "profile/snapshot.h"
+
+static const struct field profile_fields[] = {
+	{ FIELD_TEXT, offsetof(struct snapshot, name) },
+	{ FIELD_TEXT, offsetof(struct snapshot, engine) },
+	{ FIELD_TEXT, offsetof(struct snapshot, engine_reason) },
+	{ FIELD_TEXT, offsetof(struct snapshot, way_in) },
+	{ FIELD_BOOL, offsetof(struct snapshot, active) },
+	{ FIELD_BOOL, offsetof(struct snapshot, count_only) },
+	{ FIELD_U64, offsetof(struct snapshot, started_ns) },
+	{ FIELD_U64, offsetof(struct snapshot, duration_ns) },
+	{ FIELD_U64, offsetof(struct snapshot, processes) },
+	{ FIELD_U64, offsetof(struct snapshot, sites) },
+	{ FIELD_U64, offsetof(struct snapshot, lost_events) },
+	{ FIELD_U64, offsetof(struct snapshot, pause_ns) },
+	{ FIELD_U64, offsetof(struct snapshot, ring_bytes) },
+};
+
+/* An item of a struct strings. */
+static const struct field string_fields[] = {
+	{ FIELD_TEXT, 0 },
+};
+
+static const struct field skipped_fields[] = {
+	{ FIELD_TEXT, offsetof(struct skipped, name) },
+	{ FIELD_TEXT, offsetof(struct skipped, object) },
+	{ FIELD_TEXT, offsetof(struct skipped, reason) },
+};
+
+static const struct field object_fields[] = {
+	{ FIELD_TEXT, offsetof(struct label, object) },
+	{ FIELD_TEXT, offsetof(struct label, build_id) },
+};
+
+static const struct field function_fields[] = {
+	{ FIELD_TEXT, offsetof(struct label, name) },
+	{ FIELD_TEXT, offsetof(struct label, symbol) },
+	{ FIELD_U64, offsetof(struct label, address) },
+	{ FIELD_TEXT_OR_NULL, offsetof(struct label, file) },
+	{ FIELD_U32, offsetof(struct label, line) },
+};
+
+static const struct field stats_fields[] = {
+	{ FIELD_U64, offsetof(struct snapshot_function, calls) },
+	{ FIELD_BOOL, offsetof(struct snapshot_function, exact) },
+	{ FIELD_TEXT_OR_NULL, offsetof(struct snapshot_function, untimed) },
+	{ FIELD_U64, offsetof(struct snapshot_function, timed_calls) },
+	{ FIELD_U64, offsetof(struct snapshot_function, unwound_calls) },
+	{ FIELD_U64, offsetof(struct snapshot_function, cut_calls) },
+	{ FIELD_U64, offsetof(struct snapshot_function, estimated_calls) },
+	{ FIELD_U64, offsetof(struct snapshot_function, total_ns) },
+	{ FIELD_U64, offsetof(struct snapshot_function, self_ns) },
+	{ FIELD_U64, offsetof(struct snapshot_function, min_ns) },
+	{ FIELD_U64, offsetof(struct snapshot_function, max_ns) },
+};
+
+static const struct field bucket_fields[] = {
+	{ FIELD_U32, offsetof(struct bucket, index) },
+	{ FIELD_U64, offsetof(struct bucket, calls) },
+};
+
+static const struct field node_fields[] = {
+	{ FIELD_INDEX, offsetof(struct snapshot_node, parent) },
+	{ FIELD_INDEX, offsetof(struct snapshot_node, function) },
+	{ FIELD_U64, offsetof(struct snapshot_node, calls) },
+	{ FIELD_U64, offsetof(struct snapshot_node, self_ns) },
+	{ FIELD_BOOL, offsetof(struct snapshot_node, estimated) },
+	{ FIELD_BOOL, offsetof(struct snapshot_node, recursive) },
+};
+
+#define TABLE(table, keys, members, key, columns)                               \
+	{                                                                       \
+		.name = (table),                                                \
+		.sql = "CREATE TABLE " table " (" columns ", PRIMARY KEY (" key \
+		       ")) WITHOUT ROWID",                                      \
+		.order = (key), .n_keys = (keys), .fields = (members),          \
+		.n_fields = ARRAY_SIZE(members)                                 \
+	}
+
+const struct table schema_tables[TABLES] = {
+	[TABLE_PROFILES] = TABLE(
+		"profiles", 1, profile_fields, "id",
+		"id INT, name TEXT, engine TEXT, engine_reason TEXT, way_in TEXT, active INT, "
+		"count_only INT, started_ns INT, duration_ns INT, processes INT, sites INT, "
+		"lost_events INT, pause_ns INT, ring_bytes INT"),
+	[TABLE_TARGETS] = TABLE("targets", 2, string_fields, "profile, position",
+				"profile INT, position INT, target TEXT"),
+	[TABLE_NOTES] = TABLE("notes", 2, string_fields, "profile, position",
+			      "profile INT, position INT, note TEXT"),
+	[TABLE_SKIPPED] = TABLE("skipped", 2, skipped_fields, "profile, position",
+				"profile INT, position INT, name TEXT, object TEXT, reason TEXT"),
+	[TABLE_OBJECTS] =
+		TABLE("objects", 1, object_fields, "id", "id INT, path TEXT, build_id TEXT"),
+	[TABLE_FUNCTIONS] = TABLE(
+		"functions", 2, function_fields, "id",
+		"id INT, object INT, name TEXT, symbol TEXT, address INT, file TEXT, line INT"),
+	[TABLE_ALIASES] = TABLE("aliases", 2, string_fields, "function, position",
+				"function INT, position INT, name TEXT"),
+	[TABLE_STATS] = TABLE(
+		"stats", 2, stats_fields, "profile, function",
+		"profile INT, function INT, calls INT, exact INT, untimed TEXT, timed_calls INT, "
+		"unwound_calls INT, cut_calls INT, estimated_calls INT, total_ns INT, self_ns INT, "
+		"min_ns INT, max_ns INT"),
+	[TABLE_BUCKETS] = TABLE("buckets", 2, bucket_fields, "profile, function, bucket",
+				"profile INT, function INT, bucket INT, calls INT"),
+	[TABLE_NODES] = TABLE("nodes", 2, node_fields, "profile, id",
+			      "profile INT, id INT, parent INT, function INT, calls INT, "
+			      "self_ns INT, estimated INT, recursive INT"),
+};

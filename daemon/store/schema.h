@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The tables of a recording, and how their columns map to a snapshot's structures. */
+#pragma once
+
+#include <sqlite3.h>
+#include <stdint.h>
+
+#include "base/macro.h"
+
+#define SCHEMA_APPLICATION_ID 0x78747263 /* "xtrc" */
+#define SCHEMA_VERSION 1
+
+#define RECORDING_MB_MAX 256
+#define RECORDING_BYTES_MAX ((int64_t)RECORDING_MB_MAX << 20)
+
+enum field_type {
+	FIELD_U64, /* as the signed number of the same bits */
+	FIELD_U32,
+	FIELD_INDEX, /* a uint32_t whose greatest value is NULL */
+	FIELD_BOOL,
+	FIELD_TEXT, /* NULL reads as empty */
+	FIELD_TEXT_OR_NULL,
+};
+
+struct field {
+	enum field_type type;
+	size_t offset;
+};
+
+#define TABLE_KEYS_MAX 2
+
+/* A row is @n_keys integers that place it, then the fields of one structure. */
+struct table {
+	const char *name;
+	const char *sql;
+	const char *order;
+	int n_keys;
+	const struct field *fields;
+	int n_fields;
+};
+
+/* In the order of reading: a table refers only to earlier ones. */
+enum table_id {
+	TABLE_PROFILES,
+	TABLE_TARGETS,
+	TABLE_NOTES,
+	TABLE_SKIPPED,
+	TABLE_OBJECTS,
+	TABLE_FUNCTIONS,
+	TABLE_ALIASES,
+	TABLE_STATS,
+	TABLE_BUCKETS,
+	TABLE_NODES,
+	TABLES,
+};
+
+extern const struct table schema_tables[TABLES];
+
+DEFINE_CLEANUP(sqlite3 *, sqlite3_close)
+DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
