@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Source positions. Only the line tables of units that hold a wanted function are read. */
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <string.h>
 
@@ -21,12 +22,29 @@ static bool unit_is_wanted(Dwarf_Die *unit, const struct catalog *catalog)
 	return false;
 }
 
-/* The first row at a function's address is its own; later ones there belong to inlined code. */
-static void apply_row(Dwarf_Line *row, struct catalog *catalog)
+/* @file may be relative to the directory in which its @unit was compiled. NULL if unusable. */
+static const char *full_path(Dwarf_Die *unit, const char *file)
+{
+	Dwarf_Attribute attribute;
+	const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+	char *joined;
+
+	if (!file || !*file)
+		return NULL;
+	if (*file != '/' && directory && *directory == '/' &&
+	    asprintf(&joined, "%s/%s", directory, file) >= 0)
+		file = joined;
+	return strlen(file) <= TEXT_MAX ? file : NULL;
+}
+
+/*
+ * The first row at a function's address is the line on which its body opens. Later rows there can
+ * belong to inlined code.
+ */
+static void apply_row(Dwarf_Die *unit, Dwarf_Line *row, struct catalog *catalog)
 {
 	struct candidate *candidate;
 	Dwarf_Addr address;
-	const char *file;
 	bool ends;
 	size_t at;
 	int line;
@@ -41,11 +59,8 @@ static void apply_row(Dwarf_Line *row, struct catalog *catalog)
 	    dwarf_lineendsequence(row, &ends) < 0 || ends || dwarf_lineno(row, &line) < 0 ||
 	    line <= 0)
 		return;
-	file = dwarf_linesrc(row, NULL, NULL);
-	if (file && *file && strlen(file) <= TEXT_MAX) {
-		candidate->file = file;
-		candidate->line = (uint32_t)line;
-	}
+	candidate->file = full_path(unit, dwarf_linesrc(row, NULL, NULL));
+	candidate->line = candidate->file ? (uint32_t)line : 0;
 }
 
 void catalog_find_lines(const struct binary *binary, struct catalog *catalog)
@@ -62,6 +77,6 @@ void catalog_find_lines(const struct binary *binary, struct catalog *catalog)
 		    dwarf_getsrclines(&unit, &rows, &count) < 0)
 			continue;
 		for (size_t i = 0; i < count; i++)
-			apply_row(dwarf_onesrcline(rows, i), catalog);
+			apply_row(&unit, dwarf_onesrcline(rows, i), catalog);
 	}
 }

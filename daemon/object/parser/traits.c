@@ -88,5 +88,8 @@ uint32_t traits_find(const struct binary *binary)
 		    (stripped || !telling_sections[i].if_stripped) &&
 		    has_section(binary, telling_sections[i].section, telling_sections[i].text))
 			traits |= telling_sections[i].trait;
+	/* Such a file holds its own C library, and nothing tells which parts of it. */
+	if (!binary->symbols.count)
+		traits |= OBJECT_BRINGS_CODE;
 	return traits;
 }
