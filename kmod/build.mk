@@ -15,7 +15,7 @@ $(MODULE_DIR)/xtrace.ko: $(MODULE_SOURCES) $(wildcard $(KDIR)/Module.symvers) $(
 	@mkdir -p $(@D)
 	$(Q)cp -rsf $(abspath Kbuild kmod include) $(@D)
 	$(Q)$(MAKE) $(if $(V),,-s) -C $(KDIR) M=$(abspath $(@D)) \
-		$(if $(WERROR),KCFLAGS=-Werror) modules
+		$(if $(WERROR),KCFLAGS=-Werror) CONFIG_DEBUG_INFO_BTF_MODULES= modules
 	@touch $@
 
 .PHONY: FORCE

@@ -33,13 +33,14 @@ class Need(enum.Enum):
     ROOT = "needs root"
     MODULE = "needs the module"
     GUEST = "needs a guest"
+    HOST = "needs the host"
 
     def is_met(self) -> bool:
         if self is Need.ROOT:
             return os.geteuid() == 0
         if self is Need.MODULE:
             return os.geteuid() == 0 and Path("/sys/module/xtrace").exists()
-        return GUEST is not None
+        return (GUEST is None) == (self is Need.HOST)
 
 
 ENGINE_NEEDS = {"bpf": Need.ROOT, "kmod": Need.MODULE}
