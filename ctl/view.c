@@ -22,12 +22,12 @@ static void print_heading(FILE *out, const json_object *session)
 	const uint64_t traced = field_number(session, "traced_functions");
 
 	print_line(out,
-		   "%s: %" PRIu64 " call%s of %" PRIu64 " of %" PRIu64
-		   " traced function%s in %s%s, engine %s",
+		   "%s: %" PRIu64 " call%s in %s%s, engine %s; %" PRIu64 " of %" PRIu64
+		   " traced function%s called",
 		   field_text(session, "name"), calls, plural(calls),
-		   field_number(session, "called_functions"), traced, plural(traced),
 		   format_duration(field_number(session, "duration_ns")).text,
-		   field_flag(session, "active") ? " so far" : "", field_text(session, "engine"));
+		   field_flag(session, "active") ? " so far" : "", field_text(session, "engine"),
+		   field_number(session, "called_functions"), traced, plural(traced));
 	if (calls)
 		fputs(field_flag(session, "count_only") ?
 			      "Calls were counted, not timed (--count).\n\n" :
