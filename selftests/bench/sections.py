@@ -131,10 +131,10 @@ def recording(bench: Bench, t: Context) -> None:
     sample = tracers.xtrace(t, tracers.duktape(), DIRECT)
     bench.line("timings lost", f"{100 * (sample.lost or 0):9.2f} %")
     bench.target("size", (t.folder / "recording").stat().st_size / MB, 5, "MB")
-    for options in ([], ["--json"], ["--tree"]):
+    for command in ("report", "report --json", "report --tree"):
         seconds = []
         for _ in range(bench.repeats):
             start = time.perf_counter()
-            t.ctl("report", "-i", "recording", *options)
+            t.ctl(*command.split(), "-i", "recording")
             seconds.append(time.perf_counter() - start)
-        bench.target(" ".join(["report", *options]), median(seconds), 0.2, "s")
+        bench.target(command, median(seconds), 0.2, "s")

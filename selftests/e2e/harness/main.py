@@ -18,7 +18,7 @@ KERNELS = ("6.1", "6.12")
 GUEST_TIMEOUTS = {Tier.QUICK: 900, Tier.CHECK: 1200, Tier.FULL: 7200}
 
 # cmocka programs whose subject differs between kernels. Those that skip on the host join them.
-GUEST_UNITS = ("unit.*kmod*", "unit.*bpf*")
+GUEST_UNITS = ("unit.*engine*", "unit.*kmod*", "unit.*bpf*")
 
 
 def parse_arguments() -> argparse.Namespace:
