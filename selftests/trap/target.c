@@ -47,6 +47,12 @@ TRACED void recurse(long depth)
 	KEEP();
 }
 
+/* Never called. No uprobe can go on its first instruction. */
+__attribute__((xray_never_instrument)) static void breakpoint(void)
+{
+	__builtin_debugtrap();
+}
+
 static void *work(void *count)
 {
 	for (long i = 0; i < (long)count || spinning; i++) {
@@ -122,6 +128,9 @@ static void *serve(void *main_thread)
 			break;
 		case 'f':
 			printf("%ld\n", fork_child(count));
+			continue;
+		case 'b':
+			printf("%ld\n", (long)breakpoint);
 			continue;
 		case 'x': /* this thread exits, and another takes its place */
 			self = pthread_self();

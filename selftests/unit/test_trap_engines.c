@@ -3,6 +3,7 @@
  * Both trap engines through struct engine, against a real process and its own counts.
  * Arguments: an engine's name, then a pattern of tests.
  */
+#include <fcntl.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -298,6 +299,47 @@ static void counts_outlive_the_process(void **state UNUSED)
 	assert_rounds(subject, 12, 12);
 }
 
+static void target_in_a_pid_namespace(void **state UNUSED)
+{
+	CLEANUP(close) int home = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
+	struct subject *subject;
+
+	/* The first process keeps the parser's child out of the new namespace. */
+	start();
+	assert_int_equal(unshare(CLONE_NEWPID), 0);
+	subject = start();
+	assert_int_equal(setns(home, CLONE_NEWPID), 0);
+	subject_arm(with_return_probes(subject), ROUND, PROBE_TIME);
+	subject_ask(subject, 'f', 5);
+	subject_ask(subject, 't', 10);
+	assert_rounds(subject, 10UL * THREADS, 10UL * THREADS);
+}
+
+static void one_refusal_spares_the_rest(void **state UNUSED)
+{
+	static struct function function;
+	static struct site site;
+	struct subject *subject = start();
+	struct probe *probes[FUNCTIONS];
+	struct error error;
+
+	function = *subject->probes[JUMPER].function;
+	site = function.sites[0];
+	site.trap_address = (uint64_t)subject_ask(subject, 'b', 0) - subject->image->bias;
+	function.sites = &site;
+	function.n_sites = 1;
+	subject->probes[JUMPER].function = &function;
+	for (int i = 0; i < FUNCTIONS; i++) {
+		probes[i] = &subject->probes[i];
+		probes[i]->wanted = PROBE_TIME;
+	}
+	assert_int_equal(engine->arm(subject->attachment, probes, FUNCTIONS, &error), 0);
+	assert_int_equal(probes[JUMPER]->level, PROBE_OFF);
+	assert_non_null(probes[JUMPER]->refusal);
+	subject_ask(subject, 'r', 9);
+	assert_rounds(subject, 9, 9);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, stop)
 
 int main(int argc, char **argv)
@@ -319,6 +361,8 @@ int main(int argc, char **argv)
 		TEST(main_thread_has_exited),
 		TEST(main_thread_exits_later),
 		TEST(counts_outlive_the_process),
+		TEST(target_in_a_pid_namespace),
+		TEST(one_refusal_spares_the_rest),
 	};
 	int failed = 0;
 
