@@ -78,7 +78,9 @@ static void end_chain(struct thread *thread, uint64_t end_ns, bool cut)
 		const struct frame *frame = thread->top--;
 
 		estimated |= frame->marks.estimated;
-		if (!frame->marks.ghost)
+		if (frame->marks.ghost)
+			thread->top->self_ns += frame->self_ns;
+		else
 			time_call(thread->feed->profile, frame, end_ns, cut, estimated);
 		if (!frame->marks.link)
 			return;

@@ -42,3 +42,12 @@ bench-programs: $(BUILD)/bench/empty $(BUILD)/bench/empty-fdr $(BUILD)/bench/emp
 bench: all bench-programs $(BUILD)/bench/duk-fdr $(BUILD)/bench/duk-pg \
 	$(BUILD)/oracle/bench.json $(BUILD)/programs/clang/workers
 	$(Q)XTRACE_BUILD=$(abspath $(BUILD)) selftests/bench/run $(REPEATS:%=--repeats %) $(S)
+
+$(BUILD)/bench/reader: $(call objects,selftests/bench/reader.c) $(BUILD)/libxtraced.a
+	$(call say,LD)
+	@mkdir -p $(@D)
+	$(Q)$(LINK) -o $@ $^ -lm
+
+.PHONY: bench-reader
+bench-reader: $(BUILD)/bench/reader
+	$(Q)$<
