@@ -36,7 +36,7 @@ static int open_socket(struct client *client, const char *path, struct error *er
 		return error_set(error, -ENAMETOOLONG, "use a shorter path",
 				 "a socket's path must have at most %zu bytes",
 				 sizeof(address.sun_path) - 1);
-	memcpy(address.sun_path, path, strlen(path));
+	memcpy(address.sun_path, path, strlen(path) + 1);
 	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
 		return open_peer(client, TAKE_FD(fd), error);

@@ -108,7 +108,7 @@ int listener_new(const char *path, struct listener **listener, struct error *err
 		return error_set(error, -EINVAL, OTHER_PATH,
 				 "a socket's path must have 1 to %zu bytes",
 				 sizeof(new->address.sun_path) - 1);
-	memcpy(new->address.sun_path, path, strlen(path));
+	memcpy(new->address.sun_path, path, strlen(path) + 1);
 	if (strcmp(path, XTRACE_SOCKET_PATH) == 0 && mkdir(XTRACE_RUN_DIRECTORY, 0755) < 0 &&
 	    errno != EEXIST)
 		return cannot_listen(path, -errno, error);
