@@ -3,6 +3,7 @@
 
 #include <linux/rseq.h>
 #include <signal.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 
