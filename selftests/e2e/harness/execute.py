@@ -6,6 +6,7 @@ import re
 import signal
 import time
 import traceback
+from collections import Counter
 from typing import Iterator
 
 from .cases import Case
@@ -18,7 +19,8 @@ UNIT_PREFIX = "unit."
 UNIT_TIMEOUT = 120
 EMULATION_SLOWDOWN = 4
 SLOW_SECONDS = 5
-CMOCKA_RESULT = re.compile(r"^\[ +(OK|FAILED|SKIPPED) +\] (\w+)$", re.MULTILINE)
+LAST_LINES_SHOWN = 20
+CMOCKA_TEST = re.compile(r"\[ RUN +\] ([^\n]+)\n(.*?)\[ +(OK|FAILED|SKIPPED) +\] \1\n", re.DOTALL)
 CMOCKA_VERDICTS = {"OK": Verdict.PASSED, "FAILED": Verdict.FAILED, "SKIPPED": Verdict.SKIPPED}
 
 
@@ -66,6 +68,18 @@ def unit_names() -> list[str]:
             for path in sorted((CHECKOUT / "selftests" / "unit").glob("test_*.c"))]
 
 
+def parse_cmocka(program: str, output: str) -> Iterator[Outcome]:
+    """A test that runs again, in another group, gets "-2" and so on after its name."""
+    runs: Counter[str] = Counter()
+    for test, said, word in CMOCKA_TEST.findall(output):
+        runs[test] += 1
+        suffix = f"-{runs[test]}" if runs[test] > 1 else ""
+        verdict = CMOCKA_VERDICTS[word]
+        yield Outcome(f"{program}.{'_'.join(test.split())}{suffix}", verdict,
+                      " ".join(said.split()) or "gave no reason",
+                      [said] if verdict is Verdict.FAILED else [])
+
+
 def run_unit(name: str) -> list[Outcome]:
     path = BUILD / "unit" / f"test_{name.removeprefix(UNIT_PREFIX)}"
     start = time.monotonic()
@@ -78,21 +92,11 @@ def run_unit(name: str) -> list[Outcome]:
         except Failure as error:
             return [Outcome(name, Verdict.FAILED, notes=[str(error)])]
 
-    outcomes: dict[str, Outcome] = {}
-    position = 0
-    for match in CMOCKA_RESULT.finditer(result.stdout):
-        # What a test printed lies between its start and its verdict; the summary repeats names.
-        said = result.stdout[position:match.start()].rpartition(f"] {match[2]}\n")[2].strip()
-        position = match.end()
-        verdict = CMOCKA_VERDICTS[match[1]]
-        outcomes.setdefault(match[2], Outcome(
-            f"{name}.{match[2]}", verdict, " ".join(said.split()) or "gave no reason",
-            [said] if verdict is Verdict.FAILED else []))
-
-    explained = any(outcome.verdict is Verdict.FAILED for outcome in outcomes.values())
+    outcomes = list(parse_cmocka(name, result.stdout))
+    explained = any(outcome.verdict is Verdict.FAILED for outcome in outcomes)
     if not outcomes or (result.status and not explained):
-        outcomes[name] = Outcome(name, Verdict.FAILED,
-                                 notes=[result.stdout[position:], f"status {result.status}"])
-    listed = list(outcomes.values())
-    listed[-1].notes.extend(slowness(name, start))
-    return listed
+        last_words = result.stdout.splitlines()[-LAST_LINES_SHOWN:]
+        outcomes.append(Outcome(name, Verdict.FAILED,
+                                notes=[*last_words, f"status {result.status}"]))
+    outcomes[-1].notes.extend(slowness(name, start))
+    return outcomes

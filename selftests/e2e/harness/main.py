@@ -67,7 +67,7 @@ def run_in_guest(kernel: str, names: list[str], tier: Tier) -> Iterator[Outcome]
 
 def guest_names(names: list[str], cases: Mapping[str, Case], tier: Tier,
                 on_host: list[Outcome]) -> list[str]:
-    skipped = {outcome.name.rpartition(".")[0] for outcome in on_host
+    skipped = {".".join(outcome.name.split(".")[:2]) for outcome in on_host
                if outcome.verdict is Verdict.SKIPPED}
 
     def belongs(name: str) -> bool:
