@@ -13,9 +13,9 @@
 /* One attachment. */
 struct trap_client {
 	__u64 pid_ns_device, pid_ns_inode;
-	__u64 refused; /* records that no ring took */
-	__u32 pid;     /* in that namespace */
-	__u32 unused;
+	__u64 refused;	/* records that no ring took */
+	__u32 pid;	/* in that namespace */
+	__u32 root_pid; /* in the initial one, which is cheaper to check; the program sets it */
 };
 
 enum trap_mode {

@@ -81,13 +81,19 @@ static __always_inline bool too_deep_for_return(void)
 	return depth >= RETURN_DEPTH_MAX;
 }
 
-static __always_inline bool is_current(const struct trap_client *client)
+static __always_inline bool is_current(struct trap_client *client)
 {
+	const __u32 root_pid = bpf_get_current_pid_tgid() >> 32;
 	struct bpf_pidns_info ids;
 
-	return !bpf_get_ns_current_pid_tgid(client->pid_ns_device, client->pid_ns_inode, &ids,
-					    sizeof(ids)) &&
-	       ids.tgid == client->pid;
+	if (client->root_pid)
+		return client->root_pid == root_pid;
+	if (bpf_get_ns_current_pid_tgid(client->pid_ns_device, client->pid_ns_inode, &ids,
+					sizeof(ids)) ||
+	    ids.tgid != client->pid)
+		return false;
+	client->root_pid = root_pid;
+	return true;
 }
 
 /*

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
@@ -20,6 +21,8 @@
 #define LINE_SIZE 128
 /* The kernel finds the address space through a thread, so one of these has to stay alive. */
 #define ANCHORS_MAX 8
+#define SPARES 4
+#define LARGE_BATCH 256
 
 /*
  * Definitions outlive their maker. So an event's name holds a token, and its daemon locks the
@@ -29,6 +32,14 @@ struct tracefs {
 	int root;
 	int definitions;
 	uint64_t token;
+	uint32_t last_serial;
+	/*
+	 * For each uprobe that it appends, the kernel searches all definitions, oldest first, for
+	 * the event. So large batches take events that were begun early, with one uprobe in a file
+	 * that nobody maps. By at_return, then oldest first; 0 where there is none.
+	 */
+	uint32_t spares[2][SPARES];
+	int unmapped;
 };
 
 struct tracefs_event {
@@ -42,6 +53,42 @@ struct tracefs_event {
 static struct flock token_lock(uint64_t token)
 {
 	return (struct flock){ .l_type = F_WRLCK, .l_start = (off_t)token, .l_len = 1 };
+}
+
+static void format_name(const struct tracefs *tracefs, uint32_t serial, char name[NAME_SIZE])
+{
+	snprintf(name, NAME_SIZE, "d%" PRIx64 "_%" PRIu32, tracefs->token, serial);
+}
+
+static int append(const struct tracefs *tracefs, const char *name, bool at_return, int file,
+		  uint64_t offset)
+{
+	char line[LINE_SIZE];
+	const int length =
+		snprintf(line, sizeof(line), "%c:" GROUP "/%s /proc/self/fd/%d:0x%" PRIx64 "\n",
+			 at_return ? 'r' : 'p', name, file, offset);
+
+	return write_all(tracefs->definitions, line, (size_t)length);
+}
+
+/* Returns the serial of an event to append to. A failure here only costs time. */
+static uint32_t take_spare(struct tracefs *tracefs, bool at_return)
+{
+	uint32_t *spares = tracefs->spares[at_return];
+	char name[NAME_SIZE];
+	uint32_t serial;
+
+	for (size_t i = 0; i < SPARES; i++) {
+		if (spares[i])
+			continue;
+		spares[i] = ++tracefs->last_serial;
+		format_name(tracefs, spares[i], name);
+		append(tracefs, name, at_return, tracefs->unmapped, 0);
+	}
+	serial = spares[0];
+	memmove(spares, spares + 1, (SPARES - 1) * sizeof(*spares));
+	spares[SPARES - 1] = 0;
+	return serial;
 }
 
 static void undefine(const struct tracefs *tracefs, const char *name)
@@ -112,13 +159,16 @@ int tracefs_open(struct tracefs **result, struct error *error)
 
 	if (!tracefs)
 		return error_memory(error);
-	*tracefs = (struct tracefs){ .root = mount_root(), .definitions = -1 };
+	*tracefs = (struct tracefs){ .root = mount_root(), .definitions = -1, .unmapped = -1 };
 	if (tracefs->root < 0)
 		return explain(tracefs->root, error);
 	/* Never O_TRUNC, which removes everybody's definitions. */
 	tracefs->definitions =
 		openat(tracefs->root, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
 	if (tracefs->definitions < 0 || getrandom(&tracefs->token, sizeof(tracefs->token), 0) < 0)
+		return explain(-errno, error);
+	tracefs->unmapped = memfd_create("xtraced-spare", MFD_CLOEXEC);
+	if (tracefs->unmapped < 0 || ftruncate(tracefs->unmapped, getpagesize()) < 0)
 		return explain(-errno, error);
 	tracefs->token >>= 2; /* a valid offset */
 	lock = token_lock(tracefs->token);
@@ -131,6 +181,15 @@ int tracefs_open(struct tracefs **result, struct error *error)
 
 void tracefs_free(struct tracefs *tracefs)
 {
+	char name[NAME_SIZE];
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(tracefs->spares); kind++) {
+		for (size_t i = 0; i < SPARES && tracefs->spares[kind][i]; i++) {
+			format_name(tracefs, tracefs->spares[kind][i], name);
+			undefine(tracefs, name);
+		}
+	}
+	closep(&tracefs->unmapped);
 	closep(&tracefs->definitions);
 	closep(&tracefs->root);
 	free(tracefs);
@@ -144,12 +203,8 @@ static int define(const struct tracefs_event *event, const struct uprobes *uprob
 	int r;
 
 	for (uint32_t i = 0; i < uprobes->count; i++) {
-		const int length = snprintf(line, sizeof(line),
-					    "%c:" GROUP "/%s /proc/self/fd/%d:0x%" PRIx64 "\n",
-					    uprobes->at_return ? 'r' : 'p', event->name,
-					    uprobes->file, uprobes->offsets[i]);
-
-		r = write_all(event->tracefs->definitions, line, (size_t)length);
+		r = append(event->tracefs, event->name, uprobes->at_return, uprobes->file,
+			   uprobes->offsets[i]);
 		if (r < 0)
 			return r;
 	}
@@ -198,7 +253,10 @@ int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *u
 	if (!event)
 		return -ENOMEM;
 	*event = (struct tracefs_event){ .tracefs = tracefs, .link = -1 };
-	snprintf(event->name, sizeof(event->name), "d%" PRIx64 "_%" PRIu32, tracefs->token, batch);
+	format_name(tracefs,
+		    uprobes->count >= LARGE_BATCH ? take_spare(tracefs, uprobes->at_return) :
+						    ++tracefs->last_serial,
+		    event->name);
 	r = define(event, uprobes);
 	if (r >= 0)
 		r = open_anchors(event, r, process);
