@@ -199,9 +199,9 @@ static int open_file(struct parser *parser, const struct nlattr *attribute)
 		return 0;
 	parser->file = fget(nla_get_u32(attribute));
 	if (!parser->file || !(parser->file->f_mode & FMODE_READ) ||
-	    !S_ISREG(file_inode(parser->file)->i_mode))
+	    !S_ISREG(file_inode(parser->file)->i_mode) || !parser->file->f_op->mmap)
 		return XT_REFUSE(parser->extack, -EBADF, attribute,
-				 "not a regular file that is open for reading");
+				 "not a regular file that can be read and mapped");
 	return 0;
 }
 

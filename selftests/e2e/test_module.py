@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """xtrace.ko by itself, over netlink. The probes sit in the C library of the test's own process."""
 import ctypes
+import fcntl
 import os
 import struct
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ IN_GUEST = [Need.MODULE, Need.GUEST]
 NUMBER = 5
 EFFECT_ADD = 1
 CLONE_NEWUSER = 0x10000000
+SYS_PERF_EVENT_OPEN = {"x86_64": 298}
+PERF_TYPE_TRACEPOINT, PERF_ATTR_SIZE, PERF_EVENT_IOC_SET_FILTER = 2, 64, 0x40082406
 LIBC = ctypes.CDLL(None)
 
 
@@ -36,6 +39,7 @@ class Traced:
         self.client = Client()
         made = self.client.call(Cmd.SET_NEW, u32(Attr.PIDFD, self.pidfd))
         self.set = u32(Attr.SET, made.value(Attr.SET, "I"))
+        self.client_id = made.value(Attr.CLIENT, "I")
         self.site = u64(Site.OFFSET, self.offset) + u8(Site.EFFECT, EFFECT_ADD)
 
     def request(self, *probes):
@@ -105,6 +109,29 @@ def probes_end_with_their_socket(t):
         check(second.is_patched(), "no breakpoint")
         second.client.socket.close()
         check(not second.is_patched(), "the breakpoint outlives its clients")
+
+
+def count_records(traced):
+    """A perf event that counts this thread's records, behind the filter that a daemon uses."""
+    tracepoint = traced.client.call(Cmd.INFO).value(Attr.TRACEPOINT, "I")
+    attr = struct.pack("IIQ", PERF_TYPE_TRACEPOINT, PERF_ATTR_SIZE, tracepoint)
+    fd = LIBC.syscall(SYS_PERF_EVENT_OPEN[os.uname().machine], attr.ljust(PERF_ATTR_SIZE, b"\0"),
+                      0, -1, -1, ctypes.c_ulong(0))
+    fcntl.ioctl(fd, PERF_EVENT_IOC_SET_FILTER, b"client == %d\0" % traced.client_id)
+    return open(fd, "rb", buffering=0)
+
+
+@test(needs=IN_GUEST)
+def clients_see_only_their_records(t):
+    with tracing() as first, tracing() as second:
+        with count_records(first) as of_first, count_records(second) as of_second:
+            first.arm(Level.TIME, first.site)
+            second.arm(Level.COUNT, second.site)
+            call_getppid(3)
+            second.arm(Level.TIME)
+            call_getppid(4)
+            equal(struct.unpack("QQ", of_first.read(8) + of_second.read(8)), (7, 4), "records")
+        equal(second.calls(), 7, "calls")
 
 
 @test(needs=IN_GUEST)

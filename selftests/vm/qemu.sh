@@ -7,7 +7,7 @@ readonly KERNEL_ARGUMENTS=(
 	# An emulated processor on a busy host fails these checks of its clocks.
 	no_timer_check tsc=reliable nowatchdog
 	# These cost boot time, or make every emulated trap slow.
-	mitigations=off cryptomgr.notests init_on_alloc=0 audit=0
+	mitigations=off cryptomgr.notests init_on_alloc=0 audit=0 pci=noacpi lpj=10000000
 	# QEMU 7.2 can keep a stale translation of code that another processor is patching, which
 	# ends in an int3 oops. Booting patches most, so the second processor starts afterwards.
 	maxcpus=1 noreplace-smp
