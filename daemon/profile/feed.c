@@ -5,6 +5,9 @@
 
 #include "profile/internal.h"
 
+/* The fast path searches a tail chain only up to this length. */
+#define CHAIN_SHORT 8
+
 struct feed *feed_new(struct profile *profile)
 {
 	struct feed *feed = calloc(1, sizeof(*feed));
@@ -72,77 +75,154 @@ void feed_unbind(struct feed *feed, uint32_t number)
 		(struct probe){ .function = FUNCTION_UNTRACED, .unbound = ++feed->generation };
 }
 
-/* A call from the top frame, along an edge that is in the cache. */
-static inline bool enter_quickly(const struct thread *thread, struct frame *top,
-				 const struct event *event)
-{
-	const struct feed *feed = thread->feed;
-	const struct tree *tree = &feed->profile->tree;
-	const uint32_t number = event_number(event->word);
-	const struct edge *edge;
-	uint32_t function;
-	uint64_t *page;
-	uint64_t key;
+/* What only the slow path changes. As locals, these need no reloading after each store. */
+struct tables {
+	const struct probe *probes;
+	size_t n_probes;
+	const struct edge *edges;
+	struct node *nodes;
+	struct tally *tallies;
+	uint64_t *const *covered;
+};
 
-	if (UNLIKELY(word_sp(top->word) - word_sp(event->word) - 1 >= STACK_NEAR ||
-		     number >= feed->probes.count || top == thread->last))
+/* Each word is read once, since the events may lie in memory that the target can write. */
+static inline struct event load_event(const volatile struct event *event)
+{
+	return (struct event){ event->time_ns, event->word };
+}
+
+/* Opens the frame above @top, if its edge is in the cache. */
+static inline bool open_quickly(const struct tables *tables, struct frame *top, uint32_t parent,
+				uint32_t function, const struct event *entry)
+{
+	const uint64_t key = edge_key(parent, function);
+	const struct edge *edge = &tables->edges[edge_hash(key, TREE_CACHE_BITS)];
+	uint64_t *page;
+
+	if (UNLIKELY(edge->key != key && (++edge)->key != key))
 		return false;
-	function = feed->probes.items[number].function;
-	key = edge_key(top->node, function);
-	edge = &tree->cache[edge_hash(key, TREE_CACHE_BITS)];
-	if (UNLIKELY(edge->key != key))
-		return false;
-	page = thread->covered.items[function / COVERED_PAGE];
+	page = tables->covered[function / COVERED_PAGE];
 	if (UNLIKELY(!page))
 		return false;
-	tree->nodes[edge->child].calls++;
-	frame_open(top + 1, event, function, edge->child, page + function % COVERED_PAGE);
+	tables->nodes[edge->child].calls++;
+	frame_open(top + 1, entry, function, edge->child, page + function % COVERED_PAGE);
+	return true;
+}
+
+/* A call from the top frame. */
+static inline bool enter_quickly(const struct tables *tables, struct frame *top,
+				 const struct event *event)
+{
+	const uint32_t number = event_number(event->word);
+
+	if (UNLIKELY(word_sp(top->word) - word_sp(event->word) - 1 >= STACK_NEAR ||
+		     number >= tables->n_probes))
+		return false;
+	return open_quickly(tables, top, top->node, tables->probes[number].function, event);
+}
+
+/* Whether @event comes from the top frame, and that is a live call with nothing pending. */
+static inline bool is_from_running(const struct thread *thread, const struct frame *top,
+				   const struct event *event)
+{
+	return (event->word ^ top->word) < EVENT_CODES && top != thread->frames &&
+	       top->marks.state == FRAME_RUNNING && !top->marks.ghost;
+}
+
+/* The running top frame's @jump and its target's @entry, which is new to a short chain. */
+static inline bool jump_quickly(const struct tables *tables, struct frame *top,
+				const struct event *jump, const struct event *entry)
+{
+	const struct probe *from = &tables->probes[event_number(jump->word)];
+	const uint32_t tail = event_code(jump->word) - EVENT_TAIL_FIRST;
+	const bool guess = event_code(jump->word) == EVENT_TAIL_UNKNOWN;
+	const struct probe *to;
+
+	if (event_code(entry->word) != EVENT_ENTRY || word_sp(entry->word) != word_sp(jump->word) ||
+	    entry->time_ns - jump->time_ns > GAP_USUAL_NS ||
+	    event_number(entry->word) >= tables->n_probes || top->marks.link >= CHAIN_SHORT)
+		return false;
+	to = &tables->probes[event_number(entry->word)];
+	if (to->return_probe || from->return_probe ||
+	    (!guess && (tail >= from->n_tails || from->tails[tail] != to->function)))
+		return false;
+	for (const struct frame *frame = top - top->marks.link; frame <= top; frame++)
+		if (frame->function == to->function)
+			return false;
+	if (!open_quickly(tables, top, top->node | (guess ? TREE_GUESS : 0), to->function, entry))
+		return false;
+	top->marks.estimated |= guess;
+	frame_set_state(top, FRAME_CHAINED);
+	top[1].marks.link = top->marks.link + 1;
+	frame_set_state(top + 1, FRAME_RUNNING);
 	return true;
 }
 
 /* The return of the top frame, into a bucket that exists. */
-static inline bool leave_quickly(const struct profile *profile, const struct frame *top,
+static inline bool leave_quickly(const struct tables *tables, const struct frame *top,
 				 const struct event *event, uint64_t gap_ns)
 {
 	const uint64_t duration_ns = event->time_ns - top->start_ns;
 	struct tally *tally;
-	uint64_t *bucket;
+	uint32_t bucket;
 
 	if (UNLIKELY((event->word ^ EVENT_EXIT) != top->word))
 		return false;
-	tally = &profile->tallies.items[top->function];
-	bucket = histogram_held(&tally->histogram, histogram_index(duration_ns));
-	if (UNLIKELY(!bucket))
+	tally = &tables->tallies[top->function];
+	bucket = histogram_index(duration_ns) - tally->histogram.first;
+	if (UNLIKELY(bucket >= tally->histogram.size))
 		return false;
-	++*bucket;
-	tally_call(tally, &profile->tree.nodes[top->node], top, duration_ns, top->self_ns + gap_ns);
+	tally->histogram.counts[bucket]++;
+	tally_call(tally, &tables->nodes[top->node], top, duration_ns, top->self_ns + gap_ns);
 	return true;
 }
 
-/* Takes plain calls and returns. Returns the first event that needs pair_event(), or @end. */
+/* Takes the usual cases. Returns the first event that needs pair_event(), or @end. */
 static const struct event *pair_quickly(struct thread *thread, const struct event *next,
 					const struct event *end)
 {
 	const struct profile *profile = thread->feed->profile;
+	const struct tables tables = {
+		.probes = thread->feed->probes.items,
+		.n_probes = thread->feed->probes.count,
+		.edges = profile->tree.cache,
+		.nodes = profile->tree.nodes,
+		.tallies = profile->tallies.items,
+		.covered = thread->covered.items,
+	};
 	struct frame *top = thread->top;
 	uint64_t now_ns = thread->now_ns;
 
 	for (; next < end; next++) {
-		/* Read once: the events may lie in memory that the target can write. */
-		const struct event event = *(const volatile struct event *)next;
+		struct event event = load_event(next);
 		const uint64_t gap_ns = event.time_ns - now_ns;
 
 		if (UNLIKELY(gap_ns > GAP_USUAL_NS))
 			break;
 		if (event_code(event.word) == EVENT_ENTRY) {
-			if (!enter_quickly(thread, top, &event))
+			if (top == thread->last || !enter_quickly(&tables, top, &event))
 				break;
 			top++->self_ns += gap_ns;
-		} else {
-			if (event_code(event.word) != EVENT_EXIT ||
-			    !leave_quickly(profile, top, &event, gap_ns))
+		} else if (event_code(event.word) != EVENT_EXIT) {
+			const struct event jump = event;
+
+			if (next + 1 == end || top == thread->last ||
+			    !is_from_running(thread, top, &jump))
 				break;
+			event = load_event(next + 1);
+			if (!jump_quickly(&tables, top, &jump, &event))
+				break;
+			top++->self_ns += event.time_ns - now_ns;
+			next++;
+		} else if (leave_quickly(&tables, top, &event, gap_ns)) {
 			top--;
+		} else {
+			if (!is_from_running(thread, top, &event))
+				break;
+			top->self_ns += gap_ns;
+			thread->top = top;
+			pair_end_chain(thread, event.time_ns, false);
+			top = thread->top;
 		}
 		now_ns = event.time_ns;
 	}
@@ -164,7 +244,7 @@ void feed_events(struct feed *feed, uint64_t key, const struct event *events, si
 		if (!thread->after_loss)
 			events = pair_quickly(thread, events, end);
 		if (events < end)
-			pair_event(thread, *(const volatile struct event *)events++);
+			pair_event(thread, load_event(events++));
 	}
 }
 

@@ -204,4 +204,5 @@ static inline bool frame_is_unbound(const struct thread *thread, const struct fr
 
 /* pairing.c: the rules, for any event. The fast path in feed.c is a short cut through them. */
 void pair_event(struct thread *thread, struct event event);
+void pair_end_chain(struct thread *thread, uint64_t end_ns, bool cut);
 void pair_thread_end(struct thread *thread);

@@ -70,7 +70,7 @@ static void time_call(struct profile *profile, const struct frame *frame, uint64
  * End the top frame and the rest of its chain. A member with a return probe waits for its own
  * exit, because after a longjmp a dead call looks just like a link of a chain.
  */
-static void end_chain(struct thread *thread, uint64_t end_ns, bool cut)
+void pair_end_chain(struct thread *thread, uint64_t end_ns, bool cut)
 {
 	bool estimated = false;
 
@@ -101,7 +101,7 @@ static void cut_at_jump(struct thread *thread)
 	frame->self_ns = frame->jump_self_ns;
 	frame->covered_before = *frame->covered - frame->jump_covered;
 	supersede_parked(thread, word_sp(frame->word));
-	end_chain(thread, frame->jump_ns, true);
+	pair_end_chain(thread, frame->jump_ns, true);
 	thread->top->self_ns += untraced_ns;
 }
 
@@ -383,11 +383,11 @@ static void on_return(struct step *step)
 	if (!find_call(step))
 		return;
 	if (thread->top->marks.state == FRAME_RETURNED) {
-		end_chain(thread, thread->top->jump_ns, false);
+		pair_end_chain(thread, thread->top->jump_ns, false);
 		return;
 	}
 	give_gap(step);
-	end_chain(thread, step->event.time_ns, false);
+	pair_end_chain(thread, step->event.time_ns, false);
 }
 
 static void on_jump(struct step *step, enum frame_state state, uint32_t target)

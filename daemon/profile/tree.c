@@ -44,11 +44,11 @@ static int grow(struct tree *tree)
 
 int tree_init(struct tree *tree)
 {
-	*tree = (struct tree){ .cache = calloc(1U << TREE_CACHE_BITS, sizeof(*tree->cache)) };
+	*tree = (struct tree){ .cache = calloc((1U << TREE_CACHE_BITS) + 1, sizeof(*tree->cache)) };
 	if (!tree->cache || grow(tree) < 0)
 		return -ENOMEM;
-	/* Key 0 hashes to slot 0, so every other zeroed slot already matches nothing. */
-	tree->cache[0].key = UINT64_MAX;
+	/* Key 0 is looked for only here, so every other zeroed slot already matches nothing. */
+	tree->cache[0].key = tree->cache[1].key = UINT64_MAX;
 	tree->nodes[tree->count++] = (struct node){};
 	return 0;
 }
@@ -122,7 +122,11 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function)
 	const uint64_t key = edge_key(parent, function);
 	struct edge *edge = &tree->cache[edge_hash(key, TREE_CACHE_BITS)];
 
+	if (edge[1].key == key)
+		return edge[1].child;
 	if (edge->key != key) {
+		if (edge->child)
+			edge[1] = edge[0];
 		edge->child = resolve(tree, parent & ~TREE_GUESS, function, parent & TREE_GUESS);
 		edge->key = key;
 	}

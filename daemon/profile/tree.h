@@ -35,7 +35,7 @@ struct tree {
 	uint32_t count, capacity;
 	uint32_t *index; /* nodes by parent and function, with linear probing; 0 is free */
 	uint32_t index_bits;
-	struct edge *cache;
+	struct edge *cache; /* an edge is in the slot of its hash, or the next */
 };
 
 int tree_init(struct tree *tree);

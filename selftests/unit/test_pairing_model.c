@@ -123,6 +123,7 @@ static void generate(struct program *program)
 
 static void execute(struct program *program, struct rig *rig)
 {
+	CLEANUP(array_free) ARRAY(struct event) batch = {};
 	uint64_t now = 0, losses = 0;
 	unsigned int stack = 0;
 
@@ -137,10 +138,14 @@ static void execute(struct program *program, struct rig *rig)
 		step->losses = losses;
 		step->dropped = program->lossy && !pick(program, 30);
 		losses += step->dropped;
+		if (!step->dropped)
+			assert_int_equal(ARRAY_PUSH(&batch, (struct event){ now, step->word }), 0);
+		if (batch.count && (step->dropped || left == 1 || !pick(program, 20))) {
+			feed_events(rig->feed, 1, batch.items, batch.count);
+			batch.count = 0;
+		}
 		if (step->dropped)
 			feed_loss(rig->feed, 1, 1);
-		else
-			feed_events(rig->feed, 1, &(struct event){ now, step->word }, 1);
 	}
 	feed_thread_end(rig->feed, 1);
 	assert_int_equal(rig_look(rig)->lost_events, losses);

@@ -141,7 +141,7 @@ static void test_tree_cap(UNUSED void **state)
 	assert_int_equal(rig.snapshot->functions.items[2 * width - 1].total_ns, width);
 }
 
-static void forge(struct rig *rig, unsigned int *seed, uint64_t *now)
+static struct event forge(struct rig *rig, unsigned int *seed, uint64_t *now)
 {
 	static const uint32_t codes[] = { 0, 0, 0, 0, 1, 1, 1, 2, 3, 5, 8, 9, 10, 16, 63 };
 	static const uint64_t stacks[] = { 128, 1 << 16, 1ULL << 31, 1ULL << 39,
@@ -179,7 +179,7 @@ static void forge(struct rig *rig, unsigned int *seed, uint64_t *now)
 	default:
 		break;
 	}
-	feed_events(rig->feed, 1, &event, 1);
+	return event;
 }
 
 static void test_forged_events(UNUSED void **state)
@@ -191,8 +191,13 @@ static void test_forged_events(UNUSED void **state)
 		uint64_t now = 1000;
 
 		rig_init(&rig, 4);
-		for (uint64_t i = 0; i < count; i++)
-			forge(&rig, &seed, &now);
+		for (uint64_t i = 0; i < count; i += 4) {
+			struct event batch[4];
+
+			for (size_t b = 0; b < ARRAY_SIZE(batch); b++)
+				batch[b] = forge(&rig, &seed, &now);
+			feed_events(rig.feed, 1, batch, ARRAY_SIZE(batch));
+		}
 		rig_look(&rig);
 		for (uint32_t i = 0; i < rig.n_functions; i++) {
 			const struct snapshot_function *function =
