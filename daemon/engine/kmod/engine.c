@@ -196,7 +196,7 @@ static int by_image_and_number(const void *left, const void *right)
 static int send_changes(struct kmod_attachment *self, struct probe **probes, size_t count,
 			struct error *error)
 {
-	int32_t results[XTRACE_MAX_BATCH];
+	int32_t results[XTRACE_MAX_BATCH] = { 0 };
 
 	qsort(probes, count, sizeof(struct probe *), by_image_and_number);
 	while (count) {

@@ -25,7 +25,7 @@ struct kmod_link {
 };
 
 /* Fails without the module, with one of another version, and without privilege. */
-int kmod_link_new(struct kmod_link **link, struct error *error);
+int kmod_link_new(struct kmod_link **result, struct error *error);
 void kmod_link_free(struct kmod_link *link);
 DEFINE_CLEANUP(struct kmod_link *, kmod_link_free)
 

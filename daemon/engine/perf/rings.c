@@ -93,6 +93,7 @@ static void close_ring(struct perf_session *session, int cpu)
 /* Charge what the ring has refused. False if its event has stopped: the CPU went offline. */
 static bool read_event(struct perf_session *session, int cpu)
 {
+	const struct perf_ring *ring = &session->merge.rings[cpu];
 	struct cpu_event *event = &session->events[cpu];
 	struct {
 		uint64_t value, enabled_ns, lost;
@@ -101,10 +102,13 @@ static bool read_event(struct perf_session *session, int cpu)
 
 	if (read(event->fd, &reading, sizeof(reading)) != sizeof(reading))
 		return false;
-	perf_merge_charge(&session->merge, &session->merge.rings[cpu], reading.lost - event->lost);
 	running = reading.enabled_ns != event->enabled_ns;
-	event->lost = reading.lost;
 	event->enabled_ns = reading.enabled_ns;
+	/* Until a pass has read the full ring, it is not known whose records filled it. */
+	if (ring->overflowed || !running) {
+		perf_merge_charge(&session->merge, ring, reading.lost - event->lost);
+		event->lost = reading.lost;
+	}
 	return running;
 }
 
