@@ -102,7 +102,7 @@ static int number(struct attachment *base, struct probe *const *probes, size_t c
 {
 	struct bpf_attachment *self = from_base(base);
 
-	_Static_assert(TRAP_COUNTERS <= EVENT_NUMBERS, "a number must fit in an event");
+	_Static_assert(TRAP_COUNTERS - 1 < EVENT_NUMBERS, "a number must fit in an event");
 	for (size_t i = 0; i < count; i++) {
 		uint32_t counter;
 

@@ -36,7 +36,7 @@ struct program {
 };
 
 /* Load the program, or take another reference to it. */
-int program_get(struct program **program, struct error *error);
+int program_get(struct program **result, struct error *error);
 void program_put(struct program *program);
 DEFINE_CLEANUP(struct program *, program_put)
 

@@ -12,12 +12,12 @@ struct tracefs;
 struct tracefs_event;
 
 /* Mount tracefs where no path leads, and remove the definitions of daemons that have died. */
-int tracefs_open(struct tracefs **tracefs, struct error *error);
+int tracefs_open(struct tracefs **result, struct error *error);
 void tracefs_free(struct tracefs *tracefs);
 
 /* Run @program at @uprobes in @process. @batch is its cookie. */
 int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *uprobes,
-		   uint32_t batch, const struct process *process, struct tracefs_event **event);
+		   uint32_t batch, const struct process *process, struct tracefs_event **result);
 
 /* When this returns, the breakpoints are gone and the program runs no more. */
 void tracefs_detach(struct tracefs_event *event);
