@@ -151,7 +151,7 @@ def forked_child_sheds_its_breakpoint(t):
 def vfork_child_counts_as_its_parent(t):
     with tracing("execve") as traced:
         traced.arm(Level.COUNT, traced.site)
-        check(succeeds(os.posix_spawn("/bin/true", ["true"], {})), "the child failed")
+        check(succeeds(os.posix_spawn("/bin/true", ["true"], os.environ)), "the child failed")
         equal(traced.calls(), 1, "calls")
 
 
