@@ -23,12 +23,15 @@
 
 /* "CLEANUP(thing_free) struct thing *t" frees t at the end of the scope, unless it is NULL. */
 #define CLEANUP(function) __attribute__((cleanup(function##p)))
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot take them. */
 #define DEFINE_CLEANUP(type, function)                \
 	static inline void function##p(type *pointer) \
 	{                                             \
 		if (*pointer)                         \
 			function(*pointer);           \
 	}
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Move ownership out of a variable that has a clean-up. */
 #define TAKE_PTR(pointer)                           \

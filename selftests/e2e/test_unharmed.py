@@ -32,7 +32,8 @@ def disable_restores_code(t, engine):
     check_restored(target, child)
 
 
-@test(engine=ENGINES)
+# reset looks at every process of the machine, so it stays off the host.
+@test(engine=ENGINES, needs=[Need.GUEST])
 def reset_restores_code(t, engine):
     _, target = start_traced(t, engine)
     t.ctl("reset")
@@ -47,7 +48,7 @@ def stopping_the_daemon_restores_code(t, engine):
     check_restored(target)
 
 
-@test(engine=ENGINES)
+@test(engine=ENGINES, needs=[Need.GUEST])
 def reset_after_a_killed_daemon(t, engine):
     daemon, target = start_traced(t, engine)
     child = int(target.ask("fork"))

@@ -17,7 +17,7 @@ LOG_LINES_SHOWN = 12
 
 
 class Context:
-    """Its environment leads away from the machine's own service, bus and journal."""
+    """Its environment leads away from the machine's own service and bus."""
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="xtrace-test."))
@@ -27,7 +27,6 @@ class Context:
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
             "LC_ALL": "C.UTF-8",
             "XTRACE_SOCKET": str(self.socket),
-            "XTRACE_RUNTIME_DIR": str(self.folder / "run"),
             "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={self.folder}/bus",
         }
         self._tool = XTRACECTL
@@ -54,7 +53,6 @@ class Context:
         """Run later commands as nobody, who may not be able to reach the checkout."""
         self.copy(XTRACED)
         self._tool = self.copy(XTRACECTL)
-        self.env["XTRACE_RUNTIME_DIR"] = str(self.folder / "run-unprivileged")
         if os.geteuid() == 0:
             self._user = NOBODY
             os.chown(self.folder, NOBODY, NOBODY)
