@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Stubs: the code to which a patched window jumps. Addresses here are those of the process. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "arch/runtime/layout.h"
+#include "arch/site.h"
+
+/* The routines that stubs call. It starts with a struct runtime_head. */
+extern const uint8_t runtime_code[], runtime_code_end[];
+
+/* How far a stub may be from its window, and from all that the window's code refers to. */
+extern const uint64_t stub_reach;
+
+#define STUB_MAX 512
+/* The most that stub_place() skips. */
+#define STUB_GAP_MAX 256
+#define STUB_HITS_MAX 8
+
+struct stub_hit {
+	const struct site *site;
+	uint32_t request; /* a tag and HIT_ bits */
+};
+
+struct stub_plan {
+	const struct window *window;
+	uint64_t bias;
+	uint64_t address; /* from stub_place() */
+	uint64_t runtime;
+	struct runtime_settings settings;
+	struct stub_hit hits[STUB_HITS_MAX]; /* the entry first */
+	size_t n_hits;
+};
+
+#define STUB_NOT_MOVED UINT16_MAX
+
+struct stub {
+	size_t size;
+	/* For each instruction of the window, by its offset: where the stub goes on with it. */
+	uint16_t moved[WINDOW_MAX];
+	uint8_t code[STUB_MAX];
+};
+
+#define JUMP_MAX 6
+
+/* The bytes that lead into a stub. */
+struct stub_jumps {
+	uint8_t size, hop_size;
+	uint8_t code[JUMP_MAX];	    /* at the window */
+	uint8_t hop_code[JUMP_MAX]; /* at its hop */
+};
+
+/* The first address from @from on that suits the stub of the window. */
+uint64_t stub_place(const struct window *window, uint64_t bias, uint64_t from);
+
+/* -EINVAL if the window holds something that cannot be moved, -ERANGE if it is out of reach. */
+int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jumps *jumps);

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "arch/stub.h"
+
+#include "arch/x86_64/relocate.h"
+#include "base/macro.h"
+
+#define RED_ZONE 128
+#define PREFIX_ADDRESS_SIZE 0x67
+#define JRCXZ 0xe3
+#define JNE (OPCODE_SHORT_JCC | 5)
+#define STUB_ALIGNMENT 16
+
+/* Short of 2 GB, so that stubs above a non-PIE program stay clear of sanitizers' shadow memory. */
+const uint64_t stub_reach = 0x70000000;
+
+/*
+ * When another tracer removes a uprobe, the kernel writes back the file's first byte. A sled that
+ * starts with a short jump survives that if our jump shares its second byte.
+ */
+static bool shares_second_byte(const struct window *window)
+{
+	return window->kind == WINDOW_SLED && window->bytes[0] == OPCODE_SHORT_JUMP;
+}
+
+uint64_t stub_place(const struct window *window, uint64_t bias, uint64_t from)
+{
+	if (!shares_second_byte(window))
+		return ALIGN_UP(from, STUB_ALIGNMENT);
+	return from + (uint8_t)(window->address + bias + JUMP_SIZE + window->bytes[1] - from);
+}
+
+/* The ABI leaves the flags and the red zone dead wherever a compiler makes a site. */
+static bool must_keep_state(const struct stub_plan *plan, const struct site *site)
+{
+	return plan->window->kind == WINDOW_PLAIN || site->condition != SITE_ALWAYS ||
+	       site->role == SITE_LOOP;
+}
+
+static enum routine choose_routine(uint32_t request, bool keep)
+{
+	switch (request & (HIT_COUNT | HIT_UNCOUNT | HIT_EVENT)) {
+	case HIT_COUNT | HIT_EVENT:
+		return keep ? ROUTINE_ENTRY_KEEPING_FLAGS : ROUTINE_ENTRY;
+	case HIT_EVENT:
+		return keep ? ROUTINE_EVENT_KEEPING_FLAGS : ROUTINE_EVENT;
+	case HIT_COUNT:
+		return keep ? ROUTINE_COUNT_KEEPING_FLAGS : ROUTINE_ANY;
+	default:
+		return ROUTINE_ANY;
+	}
+}
+
+static void emit_call_routine(struct emitter *out, const struct stub_plan *plan,
+			      const struct stub_hit *hit)
+{
+	const struct runtime_head *head = (const struct runtime_head *)runtime_code;
+	const bool keep = must_keep_state(plan, hit->site);
+	const enum routine routine = choose_routine(hit->request, keep);
+	/* How far %rsp has moved from where it was at the site. */
+	const int32_t below = 16 + (keep ? RED_ZONE : 0) + (plan->window->kind == WINDOW_CALL) * 8;
+
+	if (keep)
+		EMIT(out, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
+	EMIT(out, 0x56, 0x57);				 /* push %rsi; push %rdi */
+	if (hit->site->base == SITE_BASE_FP) {
+		EMIT(out, 0x48, 0x8d, 0xb5); /* lea N(%rbp), %rsi */
+		emit_u32(out, (uint32_t)hit->site->sp_offset);
+	} else {
+		EMIT(out, 0x48, 0x8d, 0xb4, 0x24); /* lea N(%rsp), %rsi */
+		emit_u32(out, (uint32_t)hit->site->sp_offset + (uint32_t)below);
+	}
+	EMIT(out, 0xbf); /* mov $N, %edi */
+	emit_u32(out, routine == ROUTINE_ANY ? hit->request : hit->request % HIT_COUNT);
+	emit_branch(out, OPCODE_CALL, plan->runtime + head->routines[routine]);
+	EMIT(out, 0x5f, 0x5e); /* pop %rdi; pop %rsi */
+	if (keep)
+		EMIT(out, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */
+}
+
+/* A count made in the stub itself, whose slow path comes after the window's code. */
+struct inline_count {
+	const struct stub_hit *hit;
+	size_t misses[2];
+	size_t resume;
+};
+
+static void emit_inline_count(struct emitter *out, const struct stub_plan *plan,
+			      struct inline_count *count)
+{
+	const uint32_t counter = count->hit->request % HIT_COUNT >> RUNTIME_CODE_BITS;
+
+	EMIT(out, 0x50, 0x51);			 /* push %rax; push %rcx */
+	EMIT(out, 0x64, 0x0f, 0xb7, 0x04, 0x25); /* movzwl %fs:N, %eax */
+	emit_u32(out, plan->settings.key_offset);
+	EMIT(out, 0x48, 0xb9); /* movabs $N, %rcx */
+	emit_bytes(out, &plan->settings.anchor, sizeof(plan->settings.anchor));
+	EMIT(out, 0x48, 0x8b, 0x0c, 0xc1); /* mov (%rcx,%rax,8), %rcx */
+	count->misses[0] = emit_forward(out, JRCXZ);
+	EMIT(out, 0x64, 0x48, 0x8b, 0x04, 0x25, 0, 0, 0, 0); /* mov %fs:0, %rax */
+	EMIT(out, 0x48, 0x39, 0x41, SLOT_OWNER);	     /* cmp %rax, N(%rcx) */
+	count->misses[1] = emit_forward(out, JNE);
+	EMIT(out, 0x48, 0xff, 0x81); /* incq N(%rcx) */
+	emit_u32(out, SLOT_COUNTERS + counter * (uint32_t)sizeof(uint64_t));
+	count->resume = out->stub->size;
+	EMIT(out, 0x59, 0x58); /* pop %rcx; pop %rax */
+}
+
+static void emit_inline_count_miss(struct emitter *out, const struct stub_plan *plan,
+				   const struct inline_count *count)
+{
+	emit_label(out, count->misses[0]);
+	emit_label(out, count->misses[1]);
+	emit_call_routine(out, plan, count->hit);
+	emit_branch(out, OPCODE_JUMP, out->address + count->resume);
+}
+
+/* Returns how many hits lie at @address. */
+static size_t emit_hits(struct emitter *out, const struct stub_plan *plan, uint64_t address,
+			struct inline_count *count)
+{
+	size_t found = 0;
+
+	for (const struct stub_hit *hit = plan->hits; hit < plan->hits + plan->n_hits; hit++) {
+		const uint8_t condition = hit->site->condition;
+
+		if (hit->site->address != address)
+			continue;
+		found++;
+		if (condition != SITE_ALWAYS) {
+			const size_t untaken =
+				emit_forward(out, OPCODE_SHORT_JCC | (((condition - 1) & 0xf) ^ 1));
+
+			emit_call_routine(out, plan, hit);
+			emit_label(out, untaken);
+		} else if (hit->request & HIT_EVENT || must_keep_state(plan, hit->site) ||
+			   count->hit) {
+			emit_call_routine(out, plan, hit);
+		} else {
+			count->hit = hit;
+			emit_inline_count(out, plan, count);
+		}
+	}
+	return found;
+}
+
+static int encode_jump(uint8_t *code, uint8_t opcode, uint64_t at, uint64_t target)
+{
+	const int64_t distance = (int64_t)(target - (at + JUMP_SIZE));
+	const int32_t near = (int32_t)distance;
+
+	code[0] = opcode;
+	memcpy(code + 1, &near, sizeof(near));
+	return near == distance ? 0 : -ERANGE;
+}
+
+static int build_jumps(const struct stub_plan *plan, struct stub_jumps *jumps)
+{
+	const struct window *window = plan->window;
+	const uint64_t at = window->address + plan->bias;
+
+	*jumps = (struct stub_jumps){ .size = JUMP_SIZE };
+	if (window->kind == WINDOW_CALL) {
+		/* A call of the same length pushes the same return address, shadow stack included.
+		 */
+		const size_t padding = window->code_size - (size_t)JUMP_SIZE;
+
+		if (padding > 1)
+			return -EINVAL;
+		jumps->size = window->code_size;
+		jumps->code[0] = PREFIX_ADDRESS_SIZE;
+		return encode_jump(jumps->code + padding, OPCODE_CALL, at + padding, plan->address);
+	}
+	if (window->hop) {
+		const int64_t distance = (int64_t)(window->hop - window->address) - SHORT_JUMP_SIZE;
+
+		if (distance != (int8_t)distance || window->size < SHORT_JUMP_SIZE)
+			return -EINVAL;
+		jumps->size = SHORT_JUMP_SIZE;
+		jumps->code[0] = OPCODE_SHORT_JUMP;
+		jumps->code[1] = (uint8_t)distance;
+		jumps->hop_size = JUMP_SIZE;
+		return encode_jump(jumps->hop_code, OPCODE_JUMP, window->hop + plan->bias,
+				   plan->address);
+	}
+	if (window->size < JUMP_SIZE)
+		return -EINVAL;
+	return encode_jump(jumps->code, OPCODE_JUMP, at, plan->address);
+}
+
+int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jumps *jumps)
+{
+	const struct window *window = plan->window;
+	const uint64_t start = window->address + plan->bias;
+	struct emitter out = { .stub = stub, .address = plan->address };
+	struct relocated last = { .falls_through = true };
+	struct inline_count count = {};
+	size_t offset = 0, hits = 0;
+
+	stub->size = 0;
+	memset(stub->moved, 0xff, sizeof(stub->moved));
+	while (offset < window->code_size && last.falls_through) {
+		stub->moved[offset] = (uint16_t)stub->size;
+		hits += emit_hits(&out, plan, window->address + offset, &count);
+		last = relocate_instruction(&out, window->bytes + offset,
+					    window->code_size - offset, start + offset,
+					    window->kind == WINDOW_CALL);
+		offset += last.length;
+	}
+	if (last.falls_through)
+		emit_branch(&out, OPCODE_JUMP, start + offset);
+	if (count.hit)
+		emit_inline_count_miss(&out, plan, &count);
+	if (offset != window->code_size || hits != plan->n_hits)
+		return -EINVAL;
+	return out.error ?: build_jumps(plan, jumps);
+}

@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "engine/direct/arena.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "engine/direct/ring.h"
+#include "engine/direct/ticks.h"
+#include "engine/reader.h"
+#include "process/threads.h"
+
+#define HOST_RING_BYTES (UINT64_C(512) << 20)
+#define SMALLEST_RING (1U << RING_LAP_SHIFT)
+/* Pages are charged to whoever allocates them, so the daemon keeps this far ahead of a writer. */
+#define BACKING_LEAD (2U << 20)
+#define FIRST_BACKING (64U << 10)
+
+/* The largest ring holds about 6 ms of events at the highest rate. */
+#define BUSY_PERIOD_NS NS_PER_MS
+#define IDLE_PERIOD_NS (4 * NS_PER_MS)
+#define COUNTING_PERIOD_NS (100 * NS_PER_MS)
+#define IDLE_AFTER_NS NS_PER_S
+#define REAP_PERIOD_NS (100 * NS_PER_MS)
+
+/* Threads take slots in order: a few busy ones get large rings, and a large pool still gets some.
+ */
+static const struct {
+	unsigned int count;
+	uint32_t size;
+} ring_sizes[] = { { 2, 8U << 20 }, { 6, 4U << 20 }, { 12, 1U << 20 }, { 48, 256U << 10 } };
+
+/* The daemon's own view of a slot. */
+struct tenant {
+	struct ring ring;
+	uint64_t key;	 /* 0 while the slot is free */
+	uint64_t thread; /* as the sink knows it */
+	uint32_t offset;
+	uint32_t backed;
+	bool charged; /* its ring counts against the host's cap */
+	bool revoked;
+};
+
+struct arena {
+	struct source source;
+	struct attachment *attachment;
+	struct arena_layout *shared;
+	int fd;
+	bool key_is_tid;
+	bool timing;
+	struct thread_ids ids;
+	struct tenant tenants[RUNTIME_SLOTS];
+	unsigned int used; /* slots from here on have never been claimed */
+	uint32_t generation;
+	uint64_t overflow_lost;
+	uint64_t last_event_ns, reap_due_ns;
+};
+
+/* Under the reader lock. */
+static uint64_t host_ring_bytes;
+
+bool arena_is_at(const struct maps *maps, uint64_t address)
+{
+	const struct mapping *mapping = maps_find(maps, address);
+
+	return mapping && mapping->start == address && mapping->end == address + ARENA_SIZE &&
+	       strcmp(mapping->path, "/memfd:" ARENA_NAME " (deleted)") == 0;
+}
+
+/* The fuller the host, the smaller the rings of a new process. */
+static void lay_out_rings(struct arena *arena)
+{
+	const unsigned int shrink = 2 * (unsigned int)(host_ring_bytes / (HOST_RING_BYTES / 4));
+	struct tenant *tenant = arena->tenants;
+	uint32_t offset = ARENA_RINGS_OFFSET;
+
+	for (size_t i = 0; i < RUNTIME_SLOTS; i++)
+		arena->tenants[i].ring =
+			(struct ring){ .slot = &arena->shared->slots[i], .tail = RING_ORIGIN };
+	for (size_t i = 0; i < ARRAY_SIZE(ring_sizes); i++) {
+		const uint32_t size = MAX(ring_sizes[i].size >> shrink, SMALLEST_RING);
+
+		for (unsigned int n = 0; n < ring_sizes[i].count; n++, tenant++, offset += size) {
+			tenant->offset = offset;
+			tenant->ring.size = size;
+			tenant->ring.events = (const void *)((char *)arena->shared + offset);
+			arena->shared->rings[tenant - arena->tenants] =
+				(struct ring_place){ offset, size };
+		}
+	}
+}
+
+static void back_ring(struct arena *arena, struct tenant *tenant)
+{
+	const uint64_t written = tenant->ring.tail - RING_ORIGIN;
+	const uint32_t wanted =
+		(uint32_t)MIN(tenant->ring.size,
+			      written < FIRST_BACKING / 2 ? FIRST_BACKING : written + BACKING_LEAD);
+
+	if (wanted <= tenant->backed || tenant->revoked)
+		return;
+	if (!tenant->charged) {
+		if (host_ring_bytes + tenant->ring.size > HOST_RING_BYTES) {
+			arena->shared->rings[tenant - arena->tenants].size = 0;
+			tenant->ring.slot->limit = 0;
+			tenant->revoked = true;
+			return;
+		}
+		tenant->charged = true;
+		host_ring_bytes += tenant->ring.size;
+		arena->attachment->ring_bytes += tenant->ring.size;
+	}
+	/* If this fails, the writer's own page faults do the job. */
+	fallocate(arena->fd, 0, tenant->offset + tenant->backed, wanted - tenant->backed);
+	tenant->backed = wanted;
+}
+
+static void admit(struct arena *arena, struct tenant *tenant, uint64_t key)
+{
+	const pid_t tid = arena->key_is_tid ? thread_ids_find(&arena->ids, (pid_t)key) : 0;
+
+	tenant->key = key;
+	tenant->thread = (uint64_t)++arena->generation << 32 | (uint32_t)tid;
+	arena->used = MAX(arena->used, (unsigned int)(tenant - arena->tenants) + 1);
+	arena->reap_due_ns = 0;
+}
+
+/* The counters stay, since only their sum over all slots matters. */
+static void evict(struct arena *arena, struct tenant *tenant)
+{
+	struct sink *sink = arena->attachment->sink;
+
+	ring_drain(&tenant->ring, sink, tenant->thread, true);
+	sink->thread_end(sink, tenant->thread);
+	tenant->key = 0;
+	tenant->ring.slot->owner = 0;
+	__atomic_store_n(&arena->shared->claims[tenant - arena->tenants], 0, __ATOMIC_RELEASE);
+}
+
+static void reap(struct arena *arena)
+{
+	/* A lone thread needs no room made, and after a raw fork its recorded id is not its own. */
+	if (!arena->key_is_tid || arena->used < 2)
+		return;
+	thread_ids_expire(&arena->ids);
+	for (struct tenant *t = arena->tenants; t < arena->tenants + arena->used; t++)
+		if (t->key && !thread_ids_find(&arena->ids, (pid_t)t->key))
+			evict(arena, t);
+}
+
+static uint64_t read_slots(struct arena *arena, bool last)
+{
+	struct sink *sink = arena->attachment->sink;
+	const uint64_t overflow = arena->shared->overflow.lost;
+	uint64_t events = 0;
+
+	thread_ids_expire(&arena->ids);
+	for (size_t i = 0; i < RUNTIME_SLOTS; i++) {
+		const uint64_t key = __atomic_load_n(&arena->shared->claims[i], __ATOMIC_RELAXED);
+		struct tenant *tenant = &arena->tenants[i];
+
+		if (key && !tenant->key)
+			admit(arena, tenant, key);
+		if (!tenant->key)
+			continue;
+		events += ring_drain(&tenant->ring, sink, tenant->thread, last);
+		if (tenant->ring.tail != RING_ORIGIN)
+			back_ring(arena, tenant);
+	}
+	/* Threads without a slot have no stream to break, so any key that no slot has will do. */
+	if (overflow > arena->overflow_lost)
+		sink->loss(sink, 0, MIN(overflow - arena->overflow_lost, UINT32_MAX));
+	arena->overflow_lost = overflow;
+	return events;
+}
+
+static uint64_t drain(struct source *source)
+{
+	struct arena *arena = CONTAINER_OF(source, struct arena, source);
+	const uint64_t now = now_ns();
+
+	if (read_slots(arena, false))
+		arena->last_event_ns = now;
+	if (now >= arena->reap_due_ns) {
+		reap(arena);
+		arena->reap_due_ns = now + REAP_PERIOD_NS;
+	}
+	if (!arena->timing)
+		return COUNTING_PERIOD_NS;
+	return now - arena->last_event_ns < IDLE_AFTER_NS ? BUSY_PERIOD_NS : IDLE_PERIOD_NS;
+}
+
+/* The process has the descriptor too. Once sealed, it cannot pull pages from under our mapping. */
+static int size_and_seal(int fd)
+{
+	struct stat status;
+
+	if (ftruncate(fd, ARENA_SIZE) < 0 || fchmod(fd, 0600) < 0 ||
+	    fcntl(fd, F_ADD_SEALS, ARENA_SEALS) < 0 || fstat(fd, &status) < 0)
+		return -errno;
+	return status.st_size == ARENA_SIZE ? 0 : -EIO;
+}
+
+int arena_new(int fd, struct attachment *attachment, bool key_is_tid, struct arena **arena,
+	      struct error *error)
+{
+	CLEANUP(free) struct arena *a = calloc(1, sizeof(*a));
+	CLEANUP(close) int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	int r = copy < 0 ? -errno : size_and_seal(copy);
+
+	if (!a)
+		return error_memory(error);
+	if (r < 0)
+		return error_errno(error, r, "cannot set up the memory for counters and rings");
+	a->shared = mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, copy, 0);
+	if (a->shared == MAP_FAILED)
+		return error_errno(error, -errno, "cannot map the memory for counters and rings");
+	madvise(a->shared, ARENA_SIZE, MADV_DONTDUMP);
+	a->source.drain = drain;
+	a->attachment = attachment;
+	a->fd = copy;
+	a->key_is_tid = key_is_tid;
+	thread_ids_init(&a->ids, attachment->process);
+	reader_lock();
+	ticks_scale();
+	lay_out_rings(a);
+	reader_unlock();
+	r = reader_add(&a->source);
+	if (r < 0) {
+		munmap(a->shared, ARENA_SIZE);
+		return error_errno(error, r, "cannot start the reader");
+	}
+	copy = -1;
+	*arena = TAKE_PTR(a);
+	return 0;
+}
+
+void arena_release_memory(int fd)
+{
+	fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, ARENA_SIZE);
+}
+
+void arena_free(struct arena *arena)
+{
+	reader_remove(&arena->source);
+	reader_lock();
+	host_ring_bytes -= arena->attachment->ring_bytes;
+	arena->attachment->ring_bytes = 0;
+	reader_unlock();
+	munmap(arena->shared, ARENA_SIZE);
+	arena_release_memory(arena->fd);
+	close(arena->fd);
+	thread_ids_clear(&arena->ids);
+	free(arena);
+}
+
+void arena_set_timing(struct arena *arena, bool timing)
+{
+	/* Adding the source again makes it due at once. */
+	reader_remove(&arena->source);
+	arena->timing = timing;
+	arena->last_event_ns = now_ns();
+	reader_add(&arena->source);
+}
+
+void arena_flush(struct arena *arena)
+{
+	reader_lock();
+	read_slots(arena, true);
+	reader_unlock();
+}
+
+void arena_count(struct arena *arena, struct probe *const *probes, size_t count, uint64_t *calls)
+{
+	unsigned int used;
+
+	reader_lock();
+	read_slots(arena, false);
+	used = arena->used;
+	reader_unlock();
+
+	memset(calls, 0, count * sizeof(*calls));
+	for (unsigned int s = 0; s < used + (used == RUNTIME_SLOTS); s++) {
+		const struct slot *slot =
+			s < RUNTIME_SLOTS ? &arena->shared->slots[s] : &arena->shared->overflow;
+
+		for (size_t i = 0; i < count; i++)
+			calls[i] += __atomic_load_n(&slot->counters[probes[i]->number],
+						    __ATOMIC_RELAXED);
+	}
+}

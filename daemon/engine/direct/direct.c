@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The direct engine: each site becomes a jump to a stub in the process, and nothing traps. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "engine/direct/plan.h"
+#include "engine/direct/sweep.h"
+#include "engine/direct/ticks.h"
+#include "engine/reader.h"
+#include "process/memory.h"
+
+struct direct {
+	struct attachment base;
+	struct residence residence;
+	/* Stubs have their numbers built in, so a function keeps the one it had in the journal. */
+	struct map old_numbers; /* by the function's address; holds number + 1 */
+	uint32_t next_number;
+	size_t timed;
+	uint64_t attached_ns;
+	bool adopted; /* patches that the process came with have been dealt with */
+};
+
+struct batch {
+	ARRAY(struct change) changes;
+	ARRAY(struct demand) demands;
+	ARRAY(struct probe *) raised;
+};
+
+static struct direct *direct_of(struct attachment *attachment)
+{
+	return CONTAINER_OF(attachment, struct direct, base);
+}
+
+static int direct_check(struct error *error UNUSED)
+{
+	reader_lock();
+	ticks_prepare();
+	reader_unlock();
+	return 0;
+}
+
+static void direct_free(struct direct *direct)
+{
+	if (direct->residence.arena)
+		arena_free(direct->residence.arena);
+	journal_clear(&direct->residence.journal);
+	closep(&direct->residence.memory);
+	map_clear(&direct->old_numbers);
+	free(direct);
+}
+DEFINE_CLEANUP(struct direct *, direct_free)
+
+static int load_numbers(struct direct *direct)
+{
+	const struct journal *journal = &direct->residence.journal;
+	CLEANUP(free) bool *taken = calloc(RUNTIME_COUNTERS, sizeof(*taken));
+
+	if (!taken)
+		return -ENOMEM;
+	for (size_t i = 0; i < journal->islands.count; i++) {
+		const struct island *island = journal->islands.items[i];
+
+		for (size_t j = 0; j < island->records.count; j++) {
+			const struct record *record = &island->records.items[j];
+
+			if (taken[record->number])
+				continue;
+			taken[record->number] = true;
+			direct->next_number = MAX(direct->next_number, record->number + 1);
+			if (map_put(&direct->old_numbers, record->function,
+				    (void *)(uintptr_t)(record->number + 1)) < 0)
+				return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+static int direct_attach(const struct process *process, struct sink *sink,
+			 struct attachment **attachment, struct error *error)
+{
+	CLEANUP(direct_free) struct direct *direct = calloc(1, sizeof(*direct));
+	CLEANUP(maps_clear) struct maps maps = {};
+	struct residence *residence;
+	pid_t owner;
+	int r;
+
+	if (!direct)
+		return error_memory(error);
+	direct->base = (struct attachment){ .engine = &engine_direct,
+					    .process = process,
+					    .sink = sink,
+					    .way_in = process->held ? "launch" : "ptrace" };
+	direct->attached_ns = clock_ns(CLOCK_BOOTTIME);
+	residence = &direct->residence;
+	residence->memory = memory_open(process, error);
+	if (residence->memory < 0)
+		return residence->memory;
+	r = maps_read(process, &maps, error) ?:
+		    journal_load(&residence->journal, residence->memory, &maps, error);
+	if (r < 0)
+		return r;
+	owner = journal_other_owner(&residence->journal);
+	if (owner)
+		return error_set(error, -EBUSY, "end that tracing session first",
+				 "another xtraced (pid %d) has patched process %d", owner,
+				 process->pid);
+	if (load_numbers(direct) < 0)
+		return error_memory(error);
+	*attachment = &TAKE_PTR(direct)->base;
+	return 0;
+}
+
+static int direct_number(struct attachment *attachment, struct probe *const *probes, size_t count,
+			 struct error *error)
+{
+	struct direct *direct = direct_of(attachment);
+
+	for (size_t i = 0; i < count; i++) {
+		struct probe *probe = probes[i];
+		uintptr_t old;
+
+		if (probe->numbered)
+			continue;
+		old = (uintptr_t)map_remove(&direct->old_numbers,
+					    probe->function->address + probe->image->bias);
+		if (!old && direct->next_number == RUNTIME_COUNTERS)
+			return error_set(
+				error, -E2BIG, "narrow the target with -f or --exclude",
+				"the direct engine traces at most %d functions of a process",
+				RUNTIME_COUNTERS);
+		probe->number = old ? (uint32_t)old - 1 : direct->next_number++;
+		probe->numbered = true;
+	}
+	return 0;
+}
+
+static void batch_clear(struct batch *batch)
+{
+	for (size_t i = 0; i < batch->changes.count; i++)
+		free(batch->changes.items[i].to);
+	free(batch->changes.items);
+	free(batch->demands.items);
+	free(batch->raised.items);
+}
+#define batch_clearp batch_clear
+
+static int add_demand(struct batch *batch, const struct image *image, size_t windows)
+{
+	struct demand *last =
+		batch->demands.count ? &batch->demands.items[batch->demands.count - 1] : NULL;
+
+	if (!last || last->image != image)
+		return ARRAY_PUSH(&batch->demands, (struct demand){ image, windows });
+	last->windows += windows;
+	return 0;
+}
+
+/* Sort the probes into removals, which need no stub, and the others. */
+static int survey(struct planner *planner, struct probe *const *probes, size_t count,
+		  struct batch *batch)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		struct probe *probe = probes[i];
+
+		if (probe->wanted == probe->level)
+			continue;
+		if (probe->wanted == PROBE_OFF) {
+			r = ARRAY_PUSH(&batch->changes,
+				       (struct change){ .probe = probe, .from = probe->data });
+			continue;
+		}
+		probe->refusal = planner_check(planner, probe);
+		if (!probe->refusal)
+			r = ARRAY_PUSH(&batch->raised, probe) ?:
+				    add_demand(batch, probe->image, planner_demand(planner, probe));
+	}
+	return r;
+}
+
+static int build_stubs(struct planner *planner, struct batch *batch)
+{
+	const struct journal *journal = &planner->residence->journal;
+	int r = ARRAY_RESERVE(&batch->changes, batch->changes.count + batch->raised.count);
+
+	for (size_t i = 0; r == 0 && i < batch->raised.count; i++) {
+		struct probe *probe = batch->raised.items[i];
+		struct change change = { .probe = probe, .from = probe->data };
+
+		r = planner_build(planner, probe, &change.to);
+		if (r == 0) {
+			batch->changes.items[batch->changes.count++] = change;
+		} else if (r == -EINVAL) {
+			probe->refusal = "its code cannot be moved to a stub";
+			r = 0;
+		}
+	}
+	for (size_t i = 0; r == 0 && i < journal->islands.count; i++)
+		r = island_commit(journal->islands.items[i], planner->residence->memory);
+	return r;
+}
+
+static void settle(struct direct *direct, struct change *change)
+{
+	struct probe *probe = change->probe;
+
+	direct->timed += (size_t)(probe->wanted == PROBE_TIME) - (probe->level == PROBE_TIME);
+	free(probe->data);
+	probe->data = TAKE_PTR(change->to);
+	probe->level = probe->wanted;
+}
+
+static int apply(struct direct *direct, struct batch *batch, struct error *error)
+{
+	const int memory = direct->residence.memory;
+	bool gone = memory_is_gone(memory);
+	int r = 0;
+
+	/* Before the first event, the reader must be up to speed. */
+	if (batch->raised.count)
+		arena_set_timing(direct->residence.arena, true);
+	if (!gone)
+		r = patch_apply(direct->base.process, memory, batch->changes.items,
+				batch->changes.count, &direct->base.pause_ns, error);
+	gone = gone || (r < 0 && (r == -ESRCH || memory_is_gone(memory)));
+	for (size_t i = 0; i < batch->changes.count; i++) {
+		struct change *change = &batch->changes.items[i];
+
+		if (change->done || gone)
+			settle(direct, change);
+		else
+			change->probe->refusal = change->refusal;
+	}
+	if (direct->residence.arena)
+		arena_set_timing(direct->residence.arena, direct->timed);
+	return gone ? 0 : r;
+}
+
+/*
+ * A running process may have patches from a dead daemon or a traced parent. A held one has just
+ * been forked by a launched parent, and is about to be given the very patches that it has.
+ */
+static int adopt(struct direct *direct, struct error *error)
+{
+	const struct residence *residence = &direct->residence;
+	size_t removed;
+	int r = 0;
+
+	if (!direct->adopted && !direct->base.process->held)
+		r = patch_remove_all(direct->base.process, residence->memory, &residence->journal,
+				     &removed, &direct->base.pause_ns, error);
+	direct->adopted = r == 0;
+	return r;
+}
+
+static int direct_arm(struct attachment *attachment, struct probe *const *probes, size_t count,
+		      struct error *error)
+{
+	struct direct *direct = direct_of(attachment);
+	CLEANUP(planner_clear) struct planner planner = {};
+	CLEANUP(batch_clear) struct batch batch = {};
+	int r = adopt(direct, error);
+
+	if (r < 0)
+		return r;
+	if (planner_init(&planner, &direct->residence) < 0 ||
+	    survey(&planner, probes, count, &batch) < 0)
+		return error_memory(error);
+	if (batch.raised.count) {
+		r = setup_residence(attachment, &direct->residence, batch.demands.items,
+				    batch.demands.count, error);
+		if (r < 0)
+			return r;
+		r = build_stubs(&planner, &batch);
+		if (r < 0)
+			return error_errno(error, r, "cannot write the stubs of process %d",
+					   attachment->process->pid);
+	}
+	return apply(direct, &batch, error);
+}
+
+static int direct_count(struct attachment *attachment, struct probe *const *probes, size_t count,
+			uint64_t *calls)
+{
+	struct arena *arena = direct_of(attachment)->residence.arena;
+
+	if (arena)
+		arena_count(arena, probes, count, calls);
+	else
+		memset(calls, 0, count * sizeof(*calls));
+	return 0;
+}
+
+static void direct_flush(struct attachment *attachment)
+{
+	struct arena *arena = direct_of(attachment)->residence.arena;
+
+	if (arena)
+		arena_flush(arena);
+}
+
+static void direct_detach(struct attachment *attachment)
+{
+	struct direct *direct = direct_of(attachment);
+	struct residence *residence = &direct->residence;
+
+	if (residence->arena) {
+		setup_vacate(residence->memory, &residence->journal);
+		/* Every child of a launched process has an attachment of its own. */
+		if (strcmp(attachment->way_in, "launch") != 0)
+			sweep_descendants(attachment->process->pid, &residence->journal,
+					  direct->attached_ns);
+	}
+	direct_free(direct);
+}
+
+const struct engine engine_direct = {
+	.name = "direct",
+	.check = direct_check,
+	.attach = direct_attach,
+	.number = direct_number,
+	.arm = direct_arm,
+	.count = direct_count,
+	.flush = direct_flush,
+	.detach = direct_detach,
+};

@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "engine/direct/patch.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "process/pause.h"
+
+#define ATTEMPTS 4
+#define RETRY_NS (2 * NS_PER_MS)
+
+struct job {
+	int memory;
+	struct change *changes;
+	size_t count;
+	bool last_attempt;
+	size_t deferred;
+};
+
+/* What one pause has learnt. */
+struct scene {
+	struct pause *pause;
+	struct text text;
+	struct map stopped_at;	   /* the PCs of the threads */
+	struct map interrupted_at; /* the PCs in signal frames */
+};
+
+static bool hop_is_ours(struct text *text, const struct record *record)
+{
+	uint8_t bytes[JUMP_MAX];
+
+	return record->hop && text_read(text, record->hop, bytes, record->patched.hop_size) == 0 &&
+	       memcmp(bytes, record->patched.hop_code, record->patched.hop_size) == 0;
+}
+
+/* Whether the window's bytes are ours from @from on. They hold the distance to our own stub. */
+static bool window_is_ours(const struct record *record, const uint8_t *bytes, size_t from)
+{
+	return memcmp(bytes + from, record->patched.code + from, record->patched.size - from) == 0;
+}
+
+enum patch_state patch_state(struct text *text, const struct record *record)
+{
+	const size_t size = record->patched.size;
+	const bool hop = hop_is_ours(text, record);
+	uint8_t bytes[JUMP_MAX];
+
+	if (text_read(text, record->address, bytes, size) < 0)
+		return PATCH_FOREIGN;
+	if (memcmp(bytes, record->original, size) == 0)
+		return hop ? PATCH_PARTIAL : PATCH_ABSENT;
+	if (record->hop && !hop)
+		return PATCH_FOREIGN;
+	if (window_is_ours(record, bytes, 0))
+		return PATCH_PRESENT;
+	if (window_is_ours(record, bytes, 1) ||
+	    (memcmp(bytes, record->original, record->live) == 0 &&
+	     window_is_ours(record, bytes, record->live)))
+		return PATCH_PARTIAL;
+	return PATCH_FOREIGN;
+}
+
+struct patches *patches_new(size_t capacity)
+{
+	return calloc(1, sizeof(struct patches) + capacity * sizeof(struct patch));
+}
+
+static size_t count_of(const struct patches *patches)
+{
+	return patches ? patches->count : 0;
+}
+
+static void scene_clear(struct scene *scene)
+{
+	text_clear(&scene->text);
+	map_clear(&scene->stopped_at);
+	map_clear(&scene->interrupted_at);
+}
+#define scene_clearp scene_clear
+
+/* Only a patch that covers several instructions, or has a hop, can have a thread inside it. */
+static bool can_hold_thread(const struct patches *patches)
+{
+	for (size_t i = 0; i < count_of(patches); i++) {
+		const struct patch *patch = &patches->items[i];
+
+		if (patch->record.hop)
+			return true;
+		for (size_t offset = 1; offset < patch->record.live; offset++)
+			if (patch->moved[offset] != STUB_NOT_MOVED)
+				return true;
+	}
+	return false;
+}
+
+static int survey(struct scene *scene, const struct job *job)
+{
+	CLEANUP(array_free) struct addresses pcs = {};
+	const struct pause *pause = scene->pause;
+	bool needed = false;
+	int r = 0;
+
+	for (size_t i = 0; !needed && i < job->count; i++)
+		needed = can_hold_thread(job->changes[i].from) ||
+			 can_hold_thread(job->changes[i].to);
+	if (!needed || pause->process->held)
+		return 0;
+	for (size_t i = 0; r == 0 && i < pause->threads.count; i++)
+		r = map_put(&scene->stopped_at, registers_pc(&pause->threads.items[i].registers),
+			    scene);
+	r = r ?: pause_find_interrupted(pause, job->memory, &pcs);
+	for (size_t i = 0; r == 0 && i < pcs.count; i++)
+		r = map_put(&scene->interrupted_at, pcs.items[i], scene);
+	return r;
+}
+
+/* Whether a signal handler would return into bytes that @change is about to overwrite. */
+static bool handler_in_the_way(const struct scene *scene, const struct change *change)
+{
+	for (size_t i = 0; i < count_of(change->from); i++)
+		if (change->from->items[i].record.hop &&
+		    map_get(&scene->interrupted_at, change->from->items[i].record.hop))
+			return true;
+	for (size_t i = 0; i < count_of(change->to); i++) {
+		const struct record *record = &change->to->items[i].record;
+
+		for (size_t offset = 1; offset < record->live; offset++)
+			if (map_get(&scene->interrupted_at, record->address + offset))
+				return true;
+	}
+	return false;
+}
+
+/* Whether each window to be patched holds the file's bytes, or a patch that makes way. */
+static bool code_is_as_expected(struct scene *scene, const struct change *change)
+{
+	for (size_t i = 0; i < count_of(change->to); i++) {
+		const struct record *record = &change->to->items[i].record;
+		bool expected = patch_state(&scene->text, record) <= PATCH_PRESENT;
+
+		for (size_t j = 0; !expected && j < count_of(change->from); j++) {
+			const struct record *old = &change->from->items[j].record;
+
+			expected = old->address == record->address &&
+				   patch_state(&scene->text, old) == PATCH_PRESENT;
+		}
+		if (!expected)
+			return false;
+	}
+	return true;
+}
+
+static void move_threads(struct scene *scene, uint64_t from, uint64_t to)
+{
+	if (!map_get(&scene->stopped_at, from))
+		return;
+	for (size_t i = 0; i < scene->pause->threads.count; i++) {
+		struct paused_thread *thread = &scene->pause->threads.items[i];
+
+		if (registers_pc(&thread->registers) == from) {
+			registers_set_pc(&thread->registers, to);
+			registers_set(thread->tid, &thread->registers);
+		}
+	}
+}
+
+/* Out of a hop that is about to go, and out of a window that is about to become a jump. */
+static void clear_the_way(struct scene *scene, const struct change *change)
+{
+	for (size_t i = 0; i < count_of(change->from); i++) {
+		const struct record *record = &change->from->items[i].record;
+
+		if (record->hop)
+			move_threads(scene, record->hop, record->address);
+	}
+	for (size_t i = 0; i < count_of(change->to); i++) {
+		const struct patch *patch = &change->to->items[i];
+
+		for (size_t offset = 1; offset < patch->record.live; offset++)
+			if (patch->moved[offset] != STUB_NOT_MOVED)
+				move_threads(scene, patch->record.address + offset,
+					     patch->record.stub + patch->moved[offset]);
+	}
+}
+
+/*
+ * The steps of a change. The code is sound after each write of each step, so the daemon may die
+ * at any point: what threads can reach goes out first and comes in last.
+ */
+enum step {
+	STEP_RESTORE_LIVE,
+	STEP_RESTORE_DEAD,
+	STEP_WRITE_DEAD,
+	STEP_WRITE_LIVE,
+	STEPS
+};
+
+static int restore_live(struct scene *scene, const struct record *record)
+{
+	uint8_t first;
+	size_t skip;
+	const int r = text_read(&scene->text, record->address, &first, 1);
+
+	/* Any other first byte is another tracer's breakpoint, which it will remove itself. */
+	skip = first != record->patched.code[0];
+	return r     ?:
+		       text_write(&scene->text, record->address + skip, record->original + skip,
+				  record->live - skip);
+}
+
+static int write_dead(struct scene *scene, const struct record *record, const uint8_t *window,
+		      const uint8_t *hop)
+{
+	return text_write(&scene->text, record->address + record->live, window + record->live, record->patched.size - record->live) ?:
+		       text_write(&scene->text, record->hop, hop, record->patched.hop_size);
+}
+
+static int take_step(struct scene *scene, const struct record *record, enum step step)
+{
+	const enum patch_state state = patch_state(&scene->text, record);
+	const bool ours = state == PATCH_PRESENT || state == PATCH_PARTIAL;
+
+	switch (step) {
+	case STEP_RESTORE_LIVE:
+		return ours ? restore_live(scene, record) : 0;
+	case STEP_RESTORE_DEAD:
+		if (!ours || map_get(&scene->interrupted_at, record->hop))
+			return 0;
+		return write_dead(scene, record, record->original, record->hop_original);
+	case STEP_WRITE_DEAD:
+		return write_dead(scene, record, record->patched.code, record->patched.hop_code);
+	default:
+		return text_write(&scene->text, record->address, record->patched.code,
+				  record->live);
+	}
+}
+
+static int rewrite(struct scene *scene, struct change *const *changes, size_t count)
+{
+	int r = 0;
+
+	for (enum step step = 0; r == 0 && step < STEPS; step++) {
+		for (size_t i = 0; r == 0 && i < count; i++) {
+			const struct patches *patches =
+				step < STEP_WRITE_DEAD ? changes[i]->from : changes[i]->to;
+
+			for (size_t j = 0; r == 0 && j < count_of(patches); j++)
+				r = take_step(scene, &patches->items[j].record, step);
+		}
+		/* The two steps that touch only dead bytes can share their writes. */
+		if (r == 0 && step != STEP_RESTORE_DEAD)
+			r = text_flush(&scene->text);
+	}
+	return r;
+}
+
+static int apply_paused(struct pause *pause, void *data, struct error *error)
+{
+	struct job *job = data;
+	CLEANUP(scene_clear) struct scene scene = { .pause = pause, .text.memory = job->memory };
+	CLEANUP(free) struct change **ready = calloc(job->count, sizeof(struct change *));
+	size_t n_ready = 0;
+	int r;
+
+	if (!ready || survey(&scene, job) < 0)
+		return error_memory(error);
+	job->deferred = 0;
+	for (struct change *change = job->changes; change < job->changes + job->count; change++) {
+		if (change->done || change->refusal)
+			continue;
+		if (!code_is_as_expected(&scene, change))
+			change->refusal = "its code changed while it was being patched";
+		/* A removal goes ahead in the end, and leaves the hop to the handler. */
+		else if (!handler_in_the_way(&scene, change) || (job->last_attempt && !change->to))
+			ready[n_ready++] = change;
+		else if (job->last_attempt)
+			change->refusal =
+				"a signal handler has interrupted it where the patch would go";
+		else
+			job->deferred++;
+	}
+	for (size_t i = 0; i < n_ready; i++) {
+		clear_the_way(&scene, ready[i]);
+		/* After a failed write the patch may be half there, and must be removed like one.
+		 */
+		ready[i]->done = true;
+	}
+	r = rewrite(&scene, ready, n_ready);
+	return r < 0 ? error_errno(error, r, "cannot write to the code of process %d",
+				   pause->process->pid) :
+		       0;
+}
+
+int patch_apply(const struct process *process, int memory, struct change *changes, size_t count,
+		uint64_t *pause_ns, struct error *error)
+{
+	struct job job = {
+		.memory = memory, .changes = changes, .count = count, .deferred = count
+	};
+	int r = 0;
+
+	for (int attempt = 1; r == 0 && job.deferred; attempt++) {
+		if (attempt > 1)
+			sleep_ns(RETRY_NS);
+		job.last_attempt = attempt == ATTEMPTS;
+		r = process_pause(process, apply_paused, &job, pause_ns, error);
+	}
+	return r;
+}
+
+int patch_remove_all(const struct process *process, int memory, const struct journal *journal,
+		     size_t *removed, uint64_t *pause_ns, struct error *error)
+{
+	CLEANUP(text_clear) struct text text = { .memory = memory };
+	CLEANUP(free) struct patches *found = NULL;
+	struct change change = {};
+	size_t records = 0;
+
+	for (size_t i = 0; i < journal->islands.count; i++)
+		records += journal->islands.items[i]->records.count;
+	found = patches_new(records);
+	if (!found)
+		return error_memory(error);
+	for (size_t i = 0; i < journal->islands.count; i++) {
+		const struct island *island = journal->islands.items[i];
+
+		for (size_t j = 0; j < island->records.count; j++) {
+			const enum patch_state state =
+				patch_state(&text, &island->records.items[j]);
+			struct patch *patch = &found->items[found->count];
+
+			if (state != PATCH_PRESENT && state != PATCH_PARTIAL)
+				continue;
+			patch->record = island->records.items[j];
+			memset(patch->moved, 0xff, sizeof(patch->moved));
+			found->count++;
+		}
+	}
+	*removed = found->count;
+	change.from = found;
+	return found->count ? patch_apply(process, memory, &change, 1, pause_ns, error) : 0;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Putting patches into a paused process, and taking them out. */
+#pragma once
+
+#include "engine/direct/journal.h"
+#include "engine/direct/text.h"
+#include "engine/engine.h"
+
+enum patch_state {
+	PATCH_ABSENT,  /* the file's bytes */
+	PATCH_PRESENT, /* ours */
+	PATCH_PARTIAL, /* some of ours: a daemon died, or another tracer's breakpoint came or went
+			*/
+	PATCH_FOREIGN, /* neither: the code has been unmapped, or something else has patched it */
+};
+
+enum patch_state patch_state(struct text *text, const struct record *record);
+
+struct patch {
+	struct record record;
+	uint16_t moved[JUMP_MAX]; /* as in struct stub */
+};
+
+/* The patches of one probe. */
+struct patches {
+	size_t count;
+	struct patch items[];
+};
+
+struct patches *patches_new(size_t capacity);
+
+/* One probe's way from one level to another. It happens whole or not at all. */
+struct change {
+	struct probe *probe;	    /* the caller's */
+	const struct patches *from; /* either may be NULL */
+	struct patches *to;
+	bool done;
+	const char *refusal; /* why not, unless patch_apply() failed */
+};
+
+/* Make @changes in one pause, or in a few if signal handlers are in the way. */
+int patch_apply(const struct process *process, int memory, struct change *changes, size_t count,
+		uint64_t *pause_ns, struct error *error);
+
+/* Take out every patch of @journal that is in place, and say how many there were. */
+int patch_remove_all(const struct process *process, int memory, const struct journal *journal,
+		     size_t *removed, uint64_t *pause_ns, struct error *error);

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "engine/direct/plan.h"
+
+#include <string.h>
+
+/* A copy, since an island's records move as it gets more. */
+struct old {
+	struct record record;
+	uint64_t runtime;
+};
+
+static uint64_t stub_key(uint64_t address, enum probe_level level)
+{
+	return address << 2 | level;
+}
+
+int planner_init(struct planner *planner, struct residence *residence)
+{
+	const struct journal *journal = &residence->journal;
+	struct old *next;
+	size_t count = 1;
+
+	*planner = (struct planner){ .residence = residence, .text.memory = residence->memory };
+	for (size_t i = 0; i < journal->islands.count; i++)
+		count += journal->islands.items[i]->records.count;
+	next = planner->olds = calloc(count, sizeof(*next));
+	if (!next)
+		return -ENOMEM;
+	for (size_t i = 0; i < journal->islands.count; i++) {
+		const struct island *island = journal->islands.items[i];
+
+		for (size_t j = 0; j < island->records.count; j++, next++) {
+			*next = (struct old){ island->records.items[j], island_runtime(island) };
+			if (map_put(&planner->stubs,
+				    stub_key(next->record.address, next->record.level), next) < 0)
+				return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+void planner_clear(struct planner *planner)
+{
+	text_clear(&planner->text);
+	map_clear(&planner->stubs);
+	free(planner->olds);
+}
+
+static uint32_t request_of(const struct probe *probe, const struct site *site)
+{
+	uint32_t request = probe->wanted == PROBE_TIME ? HIT_EVENT : 0;
+
+	if (site->role == SITE_ENTRY)
+		request |= HIT_COUNT;
+	else if (site->role == SITE_LOOP)
+		request |= HIT_UNCOUNT;
+	return request ? request | event_tag(probe->number, site_event_code(site)) : 0;
+}
+
+/* Returns whether the window has anything to do at the wanted level. */
+static bool plan_window(const struct planner *planner, const struct probe *probe,
+			const struct window *window, struct stub_plan *plan)
+{
+	const struct function *function = probe->function;
+
+	*plan = (struct stub_plan){ .window = window,
+				    .bias = probe->image->bias,
+				    .settings = planner->residence->settings };
+	for (const struct site *site = function->sites; site < function->sites + function->n_sites;
+	     site++)
+		if (site->address - window->address < window->code_size &&
+		    request_of(probe, site) && plan->n_hits < STUB_HITS_MAX)
+			plan->hits[plan->n_hits++] =
+				(struct stub_hit){ site, request_of(probe, site) };
+	return plan->n_hits;
+}
+
+static const struct old *find_old(const struct planner *planner, const struct stub_plan *plan,
+				  enum probe_level level)
+{
+	return map_get(&planner->stubs, stub_key(plan->window->address + plan->bias, level));
+}
+
+/* The file's bytes, but for a patch of ours. */
+static bool window_is_intact(struct planner *planner, const struct stub_plan *plan)
+{
+	const struct window *window = plan->window;
+	uint8_t bytes[WINDOW_MAX];
+
+	if (text_read(&planner->text, window->address + plan->bias, bytes, window->size) < 0)
+		return false;
+	for (enum probe_level level = PROBE_COUNT; level <= PROBE_TIME; level++) {
+		const struct old *old = find_old(planner, plan, level);
+
+		if (old && patch_state(&planner->text, &old->record) == PATCH_PRESENT)
+			memcpy(bytes, old->record.original, old->record.patched.size);
+	}
+	return memcmp(bytes, window->bytes, window->size) == 0;
+}
+
+const char *planner_check(struct planner *planner, const struct probe *probe)
+{
+	const struct function *function = probe->function;
+	struct stub_plan plan;
+	size_t wanted = 0, covered = 0;
+
+	for (size_t i = 0; i < function->n_sites; i++)
+		wanted += request_of(probe, &function->sites[i]) != 0;
+	for (size_t i = 0; i < function->n_windows; i++) {
+		if (!plan_window(planner, probe, &function->windows[i], &plan))
+			continue;
+		if (!window_is_intact(planner, &plan))
+			return "its code differs from the file's: a debugger, another tracer or the program itself has patched it";
+		covered += plan.n_hits;
+	}
+	return covered == wanted ? NULL : "one of its sites has no room for a jump";
+}
+
+/* Build the stub where the process holds it already, if it does. */
+static const struct old *rebuild(struct planner *planner, const struct probe *probe,
+				 struct stub_plan *plan, struct stub *stub)
+{
+	const struct old *old = find_old(planner, plan, probe->wanted);
+	struct stub_jumps jumps;
+	uint8_t held[STUB_MAX];
+
+	if (!old)
+		return NULL;
+	plan->address = old->record.stub;
+	plan->runtime = old->runtime;
+	plan->settings = planner->residence->journal.islands.items[0]->head.settings;
+	if (stub_build(plan, stub, &jumps) < 0 ||
+	    text_read(&planner->text, plan->address, held, stub->size) < 0 ||
+	    memcmp(held, stub->code, stub->size) != 0 ||
+	    memcmp(&jumps, &old->record.patched, sizeof(jumps)) != 0 ||
+	    memcmp(plan->window->bytes, old->record.original, jumps.size) != 0)
+		return NULL;
+	return old;
+}
+
+size_t planner_demand(struct planner *planner, const struct probe *probe)
+{
+	struct stub_plan plan;
+	struct stub stub;
+	size_t count = 0;
+
+	for (size_t i = 0; i < probe->function->n_windows; i++)
+		count += plan_window(planner, probe, &probe->function->windows[i], &plan) &&
+			 !rebuild(planner, probe, &plan, &stub);
+	return count;
+}
+
+static int read_hop_original(const struct image *image, const struct window *window,
+			     struct record *record)
+{
+	const size_t size = record->patched.hop_size;
+	uint64_t offset;
+
+	if (object_file_offset(image->object, window->hop, &offset) < 0 ||
+	    pread(image->fd, record->hop_original, size, (off_t)offset) != (ssize_t)size)
+		return -EINVAL;
+	record->hop = window->hop + image->bias;
+	return 0;
+}
+
+static int build_new(struct planner *planner, const struct probe *probe, struct stub_plan *plan,
+		     struct stub *stub, struct record *record)
+{
+	const struct image *image = probe->image;
+	const struct window *window = plan->window;
+	struct island *island =
+		journal_find_room(&planner->residence->journal, image->start, image->end, 1);
+
+	if (!island)
+		return -ENOSPC;
+	plan->address = stub_place(window, image->bias, island_code_end(island));
+	plan->runtime = island_runtime(island);
+	*record = (struct record){ .function = probe->function->address + image->bias,
+				   .address = window->address + image->bias,
+				   .stub = plan->address,
+				   .number = probe->number,
+				   .level = (uint8_t)probe->wanted };
+	if (stub_build(plan, stub, &record->patched) < 0 ||
+	    (window->hop && read_hop_original(image, window, record) < 0))
+		return -EINVAL;
+	record->live = MIN(window->code_size, record->patched.size);
+	memcpy(record->original, window->bytes, record->patched.size);
+	return island_append(island, record, stub);
+}
+
+int planner_build(struct planner *planner, const struct probe *probe, struct patches **patches)
+{
+	const struct function *function = probe->function;
+	CLEANUP(free) struct patches *built = patches_new(function->n_windows);
+	struct stub_plan plan;
+	struct stub stub;
+
+	if (!built)
+		return -ENOMEM;
+	for (size_t i = 0; i < function->n_windows; i++) {
+		struct patch *patch = &built->items[built->count];
+		const struct old *old;
+		int r = 0;
+
+		if (!plan_window(planner, probe, &function->windows[i], &plan))
+			continue;
+		old = rebuild(planner, probe, &plan, &stub);
+		if (old)
+			patch->record = old->record;
+		else
+			r = build_new(planner, probe, &plan, &stub, &patch->record);
+		if (r < 0)
+			return r;
+		memcpy(patch->moved, stub.moved, sizeof(patch->moved));
+		built->count++;
+	}
+	*patches = TAKE_PTR(built);
+	return 0;
+}

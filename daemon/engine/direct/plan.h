@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* From a probe to its patches, reusing the stubs that the process already holds. */
+#pragma once
+
+#include "engine/direct/patch.h"
+#include "engine/direct/setup.h"
+
+struct planner {
+	struct residence *residence;
+	struct text text; /* the process's code and stubs */
+	struct map
+		stubs; /* the journal's latest record of each window and level, as a struct old */
+	struct old *olds;
+};
+
+int planner_init(struct planner *planner, struct residence *residence);
+void planner_clear(struct planner *planner);
+#define planner_clearp planner_clear
+
+/* Why the code of @probe cannot be patched, or NULL. */
+const char *planner_check(struct planner *planner, const struct probe *probe);
+
+/* How many new stubs @probe needs for its wanted level, at most. */
+size_t planner_demand(struct planner *planner, const struct probe *probe);
+
+/*
+ * The patches of @probe at its wanted level, with new stubs queued in their island. -EINVAL if the
+ * code cannot be moved.
+ */
+int planner_build(struct planner *planner, const struct probe *probe, struct patches **patches);

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "engine/direct/sweep.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "engine/direct/patch.h"
+#include "engine/direct/setup.h"
+#include "process/memory.h"
+
+/* A child may fork while we look, so look again as long as there was one to restore. */
+#define ROUNDS_MAX 16
+
+/* A process with islands. */
+struct holder {
+	struct process *process;
+	int memory;
+	struct journal journal;
+};
+
+static void holder_clear(struct holder *holder)
+{
+	journal_clear(&holder->journal);
+	closep(&holder->memory);
+	if (holder->process)
+		process_free(holder->process);
+}
+#define holder_clearp holder_clear
+
+/* Returns 1 if @pid has islands, and 0 if it has none or is not ours to look into. */
+static int holder_open(pid_t pid, struct holder *holder, struct error *error)
+{
+	CLEANUP(maps_clear) struct maps maps = {};
+
+	if (process_open(pid, &holder->process, error) < 0 ||
+	    maps_read(holder->process, &maps, error) < 0)
+		return 0;
+	holder->memory = memory_open(holder->process, error);
+	if (holder->memory < 0)
+		return 0;
+	return journal_load(&holder->journal, holder->memory, &maps, error) ?:
+		       holder->journal.islands.count > 0;
+}
+
+static int restore(struct holder *holder, size_t *removed, struct error *error)
+{
+	uint64_t pause_ns = 0;
+	const int r = patch_remove_all(holder->process, holder->memory, &holder->journal, removed,
+				       &pause_ns, error);
+
+	if (r == 0)
+		setup_vacate(holder->memory, &holder->journal);
+	return r == -ESRCH || memory_is_gone(holder->memory) ? 0 : r;
+}
+
+/* A child that is traced in its own right has an arena of its own. */
+static bool inherited_from(const struct holder *holder, pid_t pid, const struct journal *journal)
+{
+	for (size_t i = 0; i < holder->journal.islands.count; i++) {
+		const struct island *theirs = holder->journal.islands.items[i];
+
+		for (size_t j = 0; j < journal->islands.count; j++)
+			if (theirs->inode == journal->islands.items[j]->inode &&
+			    theirs->head.process == pid && theirs->head.owner == getpid())
+				return true;
+	}
+	return false;
+}
+
+static bool restore_descendants(pid_t pid, const struct journal *journal, uint64_t since)
+{
+	CLEANUP(array_free) struct tids pids = {};
+	bool found = false;
+
+	process_list_all(&pids);
+	for (size_t i = 0; i < pids.count; i++) {
+		CLEANUP(holder_clear) struct holder holder = { .memory = -1 };
+		const pid_t child = pids.items[i];
+		struct error error;
+		size_t removed = 0;
+
+		if (child == pid || process_start_time(child) < since ||
+		    holder_open(child, &holder, &error) <= 0 ||
+		    !inherited_from(&holder, pid, journal))
+			continue;
+		if (restore(&holder, &removed, &error) < 0)
+			log_warning("process %d keeps idle patches until 'xtracectl reset': %s",
+				    child, error.cause);
+		else
+			found = found || removed;
+	}
+	return found;
+}
+
+void sweep_descendants(pid_t pid, const struct journal *journal, uint64_t since_ns)
+{
+	const uint64_t since = since_ns / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+
+	for (int round = 0; round < ROUNDS_MAX && restore_descendants(pid, journal, since); round++)
+		;
+}
+
+/* Only root can reach the arena. For anyone else it stays until the next attach. */
+static void release_arena(const struct holder *holder)
+{
+	const struct island_head *head = &holder->journal.islands.items[0]->head;
+	CLEANUP(maps_clear) struct maps maps = {};
+	CLEANUP(close) int fd = -1;
+	struct error ignored;
+	char name[64];
+
+	if (head->process != holder->process->pid ||
+	    maps_read(holder->process, &maps, &ignored) < 0 || !arena_is_at(&maps, head->arena))
+		return;
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, head->arena,
+		 head->arena + ARENA_SIZE);
+	fd = process_open_file(holder->process, name, O_RDWR | O_NONBLOCK | O_NOCTTY);
+	if (fd >= 0 && fcntl(fd, F_GET_SEALS) == ARENA_SEALS)
+		arena_release_memory(fd);
+}
+
+static int restore_orphan(pid_t pid, struct strings *lines, size_t *removed, struct error *error)
+{
+	CLEANUP(holder_clear) struct holder holder = { .memory = -1 };
+	int r = holder_open(pid, &holder, error);
+
+	if (r <= 0 || journal_other_owner(&holder.journal))
+		return MIN(r, 0);
+	r = restore(&holder, removed, error);
+	if (r < 0)
+		return r;
+	release_arena(&holder);
+	if (*removed && strings_addf(lines, "restored %zu sites of process %d", *removed, pid) < 0)
+		return error_memory(error);
+	return 0;
+}
+
+int sweep_orphans(struct strings *lines, struct error *error)
+{
+	CLEANUP(array_free) struct tids pids = {};
+	bool found = true;
+	int result = 0;
+
+	for (int round = 0; found && round < ROUNDS_MAX; round++) {
+		const int r = process_list_all(&pids);
+
+		if (r < 0)
+			return error_errno(error, r, "cannot list the processes");
+		found = false;
+		result = 0;
+		for (size_t i = 0; i < pids.count; i++) {
+			struct error cause;
+			size_t removed = 0;
+			const int outcome = restore_orphan(pids.items[i], lines, &removed, &cause);
+
+			if (outcome < 0)
+				result = error_set(error, outcome, cause.remedy,
+						   "cannot restore process %d: %s", pids.items[i],
+						   cause.cause);
+			else
+				found = found || removed;
+		}
+	}
+	return result;
+}

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "engine/direct/text.h"
+
+#include <string.h>
+
+#include "process/memory.h"
+
+/* No larger than any processor's page, so that a write of one is never left half done. */
+#define CHUNK 4096
+
+struct page {
+	size_t dirty_start, dirty_end;
+	uint8_t bytes[CHUNK];
+};
+
+static int get_page(struct text *text, uint64_t address, struct page **page)
+{
+	CLEANUP(free) struct page *fresh = NULL;
+	int r;
+
+	address = ALIGN_DOWN(address, CHUNK);
+	*page = map_get(&text->pages, address);
+	if (*page)
+		return 0;
+	fresh = malloc(sizeof(*fresh));
+	if (!fresh)
+		return -ENOMEM;
+	fresh->dirty_start = CHUNK;
+	fresh->dirty_end = 0;
+	r = memory_read(text->memory, address, fresh->bytes, CHUNK) ?:
+		    map_put(&text->pages, address, fresh);
+	if (r == 0)
+		*page = TAKE_PTR(fresh);
+	return r;
+}
+
+int text_read(struct text *text, uint64_t address, void *bytes, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		const size_t offset = (address + done) % CHUNK;
+		struct page *page;
+		const int r = get_page(text, address + done, &page);
+
+		if (r < 0)
+			return r;
+		part = MIN(size - done, CHUNK - offset);
+		memcpy((uint8_t *)bytes + done, page->bytes + offset, part);
+	}
+	return 0;
+}
+
+int text_write(struct text *text, uint64_t address, const void *bytes, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		const size_t offset = (address + done) % CHUNK;
+		struct page *page;
+		const int r = get_page(text, address + done, &page);
+
+		if (r < 0)
+			return r;
+		part = MIN(size - done, CHUNK - offset);
+		if (memcmp(page->bytes + offset, (const uint8_t *)bytes + done, part) == 0)
+			continue;
+		memcpy(page->bytes + offset, (const uint8_t *)bytes + done, part);
+		page->dirty_start = MIN(page->dirty_start, offset);
+		page->dirty_end = MAX(page->dirty_end, offset + part);
+	}
+	return 0;
+}
+
+int text_flush(struct text *text)
+{
+	MAP_FOREACH(entry, &text->pages) {
+		struct page *page = entry->value;
+		int r;
+
+		if (!page->dirty_end)
+			continue;
+		r = memory_write(text->memory, entry->key + page->dirty_start,
+				 page->bytes + page->dirty_start,
+				 page->dirty_end - page->dirty_start);
+		if (r < 0)
+			return r;
+		page->dirty_start = CHUNK;
+		page->dirty_end = 0;
+	}
+	return 0;
+}
+
+void text_clear(struct text *text)
+{
+	MAP_FOREACH(entry, &text->pages)
+		free(entry->value);
+	map_clear(&text->pages);
+}
