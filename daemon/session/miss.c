@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "session/miss.h"
+
+#define BUILD_WITH_SLEDS "build it with clang -fxray-instrument -fxray-instruction-threshold=1"
+
+static bool has_matched(const struct target *target)
+{
+	for (size_t i = 0; i < target->patterns.count; i++)
+		if (target->matched[i])
+			return true;
+	return !target->patterns.count;
+}
+
+static int explain_no_match(const struct tracee *tracee, const struct target *target,
+			    const char *where, struct error *error)
+{
+	CLEANUP(array_free) ARRAY(struct object *) objects = {};
+	CLEANUP(strings_clear) struct strings names = {};
+	CLEANUP(free) char *patterns = strings_join(&target->patterns, "' or '");
+	CLEANUP(free) char *near = NULL;
+
+	for (size_t i = 0; i < tracee->files.count; i++)
+		if (tracee->files.items[i]->image &&
+		    ARRAY_PUSH(&objects, tracee->files.items[i]->image->object) < 0)
+			return error_memory(error);
+	object_suggest(objects.items, objects.count, target->patterns.items[0], &names);
+	near = strings_join(&names, ", ");
+	if (!patterns || !near)
+		return error_memory(error);
+	error_format(error, "check the spelling, or try a wider glob such as '*parse*'",
+		     "no function in %s or its libraries matches '%s'", where, patterns);
+	if (names.count)
+		error_remedy(error, "did you mean: %s?", near);
+	return -ENOENT;
+}
+
+int explain_miss(const struct watch *watch, const struct target *target, struct error *error)
+{
+	const struct tracee *tracee = watch->tracee;
+	const struct image *program = tracee_program(tracee);
+	const struct snapshot *base = watch->results->base;
+	const char *where = program ? program->path : target->text;
+
+	for (size_t i = 0; !program && i < tracee->files.count; i++) {
+		if (tracee->files.items[i]->error) {
+			*error = *tracee->files.items[i]->error;
+			return -ENOEXEC;
+		}
+	}
+	if (!has_matched(target))
+		return explain_no_match(tracee, target, where, error);
+	if (!(tracee_traits(tracee) & OBJECT_INSTRUMENTED))
+		return error_set(error, -ENOENT, BUILD_WITH_SLEDS, "%s has no XRay sleds", where);
+	if (!base->skipped.count)
+		return error_set(error, -ENOENT, "narrow --exclude",
+				 "every function of %s that matches is excluded", where);
+	return error_set(error, -ENOENT,
+			 target->traced ? "remove the other tracer, or try another engine" :
+					  BUILD_WITH_SLEDS,
+			 "no function of %s that matches can be traced; %s: %s", where,
+			 base->skipped.items[0].name, base->skipped.items[0].reason);
+}
+
+void note_idle_patterns(struct results *results, const struct target *target)
+{
+	for (size_t i = 0; i < target->patterns.count; i++)
+		if (!target->matched[i])
+			results_note(results, "'%s' matched no function of %s",
+				     target->patterns.items[i], target->text);
+}

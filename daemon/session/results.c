@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "session/results.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "engine/reader.h"
+
+#define NOTES_MAX 32
+
+int results_init(struct results *results)
+{
+	*results = (struct results){ .base = calloc(1, sizeof(*results->base)),
+				     .profile = profile_new() };
+	return results->base && results->profile ? 0 : -ENOMEM;
+}
+
+void results_clear(struct results *results)
+{
+	snapshot_freep(&results->base);
+	profile_freep(&results->profile);
+	map_clear(&results->rows);
+	map_clear(&results->skipped);
+}
+
+static uint64_t identity(const struct image *image, const struct function *function)
+{
+	const char *build_id = object_info(image->object)->build_id;
+	const uint64_t parts[] = { hash_bytes(image->path, strlen(image->path)),
+				   hash_bytes(build_id, strlen(build_id)), function->address,
+				   hash_bytes(function->name, strlen(function->name)) };
+
+	return hash_bytes(parts, sizeof(parts));
+}
+
+static int make_label(const struct image *image, const struct function *function,
+		      struct label *label)
+{
+	/* Borrowed, for label_copy() to read. */
+	const struct label view = {
+		.name = (char *)function->name,
+		.symbol = (char *)(function->n_symbols ? function->symbols[0] : function->name),
+		.aliases = { .items = function->n_symbols ? (char **)function->symbols + 1 : NULL,
+			     .count = function->n_symbols ? function->n_symbols - 1 : 0 },
+		.object = image->path,
+		.build_id = (char *)object_info(image->object)->build_id,
+		.address = function->address,
+		.file = (char *)function->file,
+		.line = function->line,
+	};
+
+	return label_copy(label, &view);
+}
+
+int results_row(struct results *results, const struct image *image, const struct function *function,
+		uint32_t *row)
+{
+	const uint64_t key = identity(image, function);
+	const uintptr_t known = (uintptr_t)map_get(&results->rows, key);
+	const size_t count = results->base->functions.count;
+	struct snapshot_function *added;
+	int r;
+
+	*row = (uint32_t)(known ? known - 1 : count);
+	if (known)
+		return 0;
+	reader_lock();
+	r = profile_reserve(results->profile, *row + 1);
+	reader_unlock();
+	if (r < 0 || ARRAY_RESERVE(&results->base->functions, count + 1) < 0)
+		return -ENOMEM;
+	added = &results->base->functions.items[count];
+	*added = (struct snapshot_function){ .exact = !map_get(&results->skipped, key) };
+	if (make_label(image, function, &added->label) < 0)
+		return -ENOMEM;
+	results->base->functions.count++;
+	return map_put(&results->rows, key, (void *)(uintptr_t)(count + 1));
+}
+
+static int add_skipped(struct snapshot *snapshot, const char *name, const char *object,
+		       const char *reason)
+{
+	struct skipped *added;
+
+	if (ARRAY_RESERVE(&snapshot->skipped, snapshot->skipped.count + 1) < 0)
+		return -ENOMEM;
+	added = &snapshot->skipped.items[snapshot->skipped.count];
+	*added = (struct skipped){ strdup(name), strdup(object), strdup(reason) };
+	if (added->name && added->object && added->reason) {
+		snapshot->skipped.count++;
+		return 0;
+	}
+	free(added->name);
+	free(added->object);
+	free(added->reason);
+	return -ENOMEM;
+}
+
+int results_skip(struct results *results, const struct image *image,
+		 const struct function *function, const char *reason)
+{
+	const uint64_t key = identity(image, function);
+	const uintptr_t row = (uintptr_t)map_get(&results->rows, key);
+
+	if (row)
+		results->base->functions.items[row - 1].exact = false;
+	if (map_get(&results->skipped, key))
+		return 0;
+	return add_skipped(results->base, function->name, image->path, reason) ?:
+		       map_put(&results->skipped, key, results);
+}
+
+void results_note(struct results *results, const char *format, ...)
+{
+	struct strings *notes = &results->base->notes;
+	char note[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(note, sizeof(note), format, args);
+	va_end(args);
+	if (notes->count > NOTES_MAX || strings_contain(notes, note))
+		return;
+	strings_add(notes, notes->count < NOTES_MAX ? note : "further notes were left out");
+}
+
+static int copy_text(char **to, const char *from)
+{
+	*to = strdup(from ?: "");
+	return *to ? 0 : -ENOMEM;
+}
+
+static int copy_functions(struct snapshot *to, const struct snapshot *from)
+{
+	if (ARRAY_RESERVE(&to->functions, from->functions.count) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < from->functions.count; i++) {
+		const struct snapshot_function *source = &from->functions.items[i];
+		struct snapshot_function *copy = &to->functions.items[i];
+
+		if (label_copy(&copy->label, &source->label) < 0)
+			return -ENOMEM;
+		to->functions.count++;
+		copy->calls = source->calls;
+		copy->exact = source->exact;
+		if (source->untimed && copy_text(&copy->untimed, source->untimed) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int results_snapshot(const struct results *results, bool tree, struct snapshot **snapshot)
+{
+	const struct snapshot *base = results->base;
+	CLEANUP(snapshot_free) struct snapshot *copy = malloc(sizeof(*copy));
+	int r;
+
+	if (!copy)
+		return -ENOMEM;
+	*copy = (struct snapshot){ .active = base->active,
+				   .count_only = base->count_only,
+				   .started_ns = base->started_ns,
+				   .duration_ns = base->duration_ns,
+				   .processes = base->processes,
+				   .sites = base->sites,
+				   .pause_ns = base->pause_ns };
+	if (copy_text(&copy->name, base->name) < 0 || copy_text(&copy->engine, base->engine) < 0 ||
+	    copy_text(&copy->engine_reason, base->engine_reason) < 0 ||
+	    copy_text(&copy->way_in, base->way_in) < 0 ||
+	    strings_add_all(&copy->targets, &base->targets) < 0 ||
+	    strings_add_all(&copy->notes, &base->notes) < 0)
+		return -ENOMEM;
+	r = copy_functions(copy, base);
+	for (size_t i = 0; r == 0 && i < base->skipped.count; i++)
+		r = add_skipped(copy, base->skipped.items[i].name, base->skipped.items[i].object,
+				base->skipped.items[i].reason);
+	if (r < 0)
+		return r;
+	reader_lock();
+	r = profile_fill(results->profile, copy, tree);
+	reader_unlock();
+	if (r == 0)
+		*snapshot = TAKE_PTR(copy);
+	return r;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a tracing session has found so far. It outlives the processes and the probes. */
+#pragma once
+
+#include "base/map.h"
+#include "process/image.h"
+#include "profile/profile.h"
+
+struct results {
+	/* Every field but the timings and the tree. Its calls are those of finished probes. */
+	struct snapshot *base;
+	struct profile *profile;
+	struct map rows;    /* by a function's identity; holds its index + 1 */
+	struct map skipped; /* the same, as a set */
+};
+
+int results_init(struct results *results);
+void results_clear(struct results *results);
+
+/* The index of the row of @function, which all processes share. Adds it if need be. */
+int results_row(struct results *results, const struct image *image, const struct function *function,
+		uint32_t *row);
+
+/* List @function as matched but not traced. If it is traced elsewhere, its row is not exact. */
+int results_skip(struct results *results, const struct image *image,
+		 const struct function *function, const char *reason);
+
+/* Tell the user something, once. */
+void results_note(struct results *results, const char *format, ...) PRINTF(2, 3);
+
+/* A copy with the timings filled in. */
+int results_snapshot(const struct results *results, bool tree, struct snapshot **snapshot);

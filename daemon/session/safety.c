@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "session/safety.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+
+#define USE_SITES "use --exits=site, which leaves return addresses alone"
+
+/* A version has to do: making that system call to see if it exists raises SIGILL if it does. */
+static bool return_probes_make_a_system_call(void)
+{
+	struct utsname host;
+
+	return uname(&host) < 0 || strverscmp(host.release, "6.11") >= 0;
+}
+
+static int check_return_probes(const struct tracee *tracee, struct error *error)
+{
+	static const struct {
+		enum object_trait trait;
+		const char *language;
+	} unwinders[] = { { OBJECT_GO, "Go" }, { OBJECT_RUST, "Rust" }, { OBJECT_CXX, "C++" } };
+	const uint32_t traits = tracee_traits(tracee);
+	uint64_t seccomp = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(unwinders); i++)
+		if (traits & unwinders[i].trait)
+			return error_set(
+				error, -ENOTSUP, USE_SITES,
+				"process %d has %s code, which aborts when it unwinds through a return probe",
+				tracee->process->pid, unwinders[i].language);
+	process_status(tracee->process, 0, "Seccomp", &seccomp);
+	if (seccomp && return_probes_make_a_system_call())
+		return error_set(
+			error, -ENOTSUP, USE_SITES,
+			"process %d has a seccomp filter, which may punish the system call that this kernel's return probes make",
+			tracee->process->pid);
+	return 0;
+}
+
+int safety_check(const struct tracee *tracee, const struct spec *spec, struct error *error)
+{
+	if (tracee->attachment->engine == &engine_direct && (tracee_traits(tracee) & OBJECT_GO))
+		return error_set(
+			error, -ENOTSUP, "use --engine=bpf or --engine=kmod",
+			"process %d has Go code, whose runtime cannot bear a stub on its stacks",
+			tracee->process->pid);
+	return spec->exits == EXITS_RETURN ? check_return_probes(tracee, error) : 0;
+}

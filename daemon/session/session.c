@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "session/session.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "engine/reader.h"
+#include "session/choice.h"
+#include "session/miss.h"
+
+static const struct engine *present_owner(struct roster *roster, const struct spec *spec)
+{
+	for (size_t i = 0; i < spec->targets.count; i++) {
+		const struct tracee *tracee = roster_find(roster, spec->targets.items[i].pid);
+
+		if (tracee)
+			return tracee->attachment->engine;
+	}
+	return NULL;
+}
+
+/* A wrong pid is the likelier mistake, so it is named before any want of an engine. */
+static int check_pids(const struct spec *spec, struct error *error)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < spec->targets.count; i++) {
+		CLEANUP(process_free) struct process *process = NULL;
+
+		r = process_open(spec->targets.items[i].pid, &process, error);
+	}
+	return r;
+}
+
+int session_new(struct roster *roster, const struct request *request, pid_t launched,
+		struct session **session, struct error *error)
+{
+	CLEANUP(session_free) struct session *s = calloc(1, sizeof(*s));
+	struct snapshot *base;
+	struct choice choice;
+	int r;
+
+	if (!s || results_init(&s->results) < 0)
+		return error_memory(error);
+	s->roster = roster;
+	r = spec_parse(request, launched, &s->spec, error) ?:
+		    check_pids(&s->spec, error)		   ?:
+		    choose_engine(&s->spec, present_owner(roster, &s->spec), &choice, error);
+	if (r < 0)
+		return r;
+	s->engine = choice.engine;
+	s->since_ns = now_ns();
+	base = s->results.base;
+	base->active = true;
+	base->count_only = s->spec.count_only;
+	base->started_ns = clock_ns(CLOCK_REALTIME);
+	base->engine = strdup(choice.engine->name);
+	base->engine_reason = strdup(choice.reason);
+	if (!base->engine || !base->engine_reason ||
+	    strings_add_all(&base->targets, &request->targets) < 0)
+		return error_memory(error);
+	if (choice.advice)
+		results_note(&s->results, "%s", choice.advice);
+	*session = TAKE_PTR(s);
+	return 0;
+}
+
+static void remove_watch(struct session *session, size_t index)
+{
+	struct watch *watch = session->watches.items[index];
+	struct tracee *tracee = watch->tracee;
+
+	ARRAY_SWAP_REMOVE(&session->watches, index);
+	watch_free(watch);
+	roster_put(session->roster, tracee);
+}
+
+static void abandon_watch(struct session *session, size_t index)
+{
+	struct watch *watch = session->watches.items[index];
+	struct error error;
+
+	if (watch_release(watch, &error) < 0)
+		log_warning("process %d keeps idle probes until 'xtracectl reset': %s",
+			    watch->tracee->process->pid, error.cause);
+	remove_watch(session, index);
+}
+
+void session_free(struct session *session)
+{
+	while (session->watches.count)
+		abandon_watch(session, 0);
+	free(session->watches.items);
+	results_clear(&session->results);
+	spec_clear(&session->spec);
+	free(session);
+}
+
+static struct watch *find_watch(const struct session *session, const struct tracee *tracee)
+{
+	const struct listener *listener;
+
+	LIST_FOREACH(listener, &tracee->listeners, link) {
+		struct watch *watch = CONTAINER_OF(listener, struct watch, listener);
+
+		if (watch->results == &session->results)
+			return watch;
+	}
+	return NULL;
+}
+
+int session_watch(struct session *session, struct target *target, pid_t pid, pid_t held,
+		  struct watch **watch, struct error *error)
+{
+	struct tracee *tracee;
+	const int r = roster_get(session->roster, pid, held, session->engine, &tracee, error);
+
+	if (r < 0)
+		return r;
+	*watch = find_watch(session, tracee);
+	if (!*watch) {
+		if (ARRAY_RESERVE(&session->watches, session->watches.count + 1) == 0)
+			*watch = watch_new(tracee, &session->spec, &session->results);
+		if (!*watch) {
+			roster_put(session->roster, tracee);
+			return error_memory(error);
+		}
+		session->watches.items[session->watches.count++] = *watch;
+		session->results.base->processes++;
+	}
+	for (size_t i = 0; i < (*watch)->targets.count; i++)
+		if ((*watch)->targets.items[i] == target)
+			return 0;
+	return ARRAY_PUSH(&(*watch)->targets, target) < 0 ? error_memory(error) : 0;
+}
+
+bool session_has_probed(const struct session *session)
+{
+	return session->results.base->sites;
+}
+
+static int start_watch(struct session *session, struct watch *watch, struct error *error)
+{
+	const uint64_t sites = session->results.base->sites;
+	const int r = watch_cover(watch, false, error);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < watch->targets.count; i++) {
+		const struct target *target = watch->targets.items[i];
+
+		if (!target->traced || session->results.base->sites == sites)
+			return explain_miss(watch, target, error);
+		note_idle_patterns(&session->results, target);
+	}
+	return 0;
+}
+
+int session_start(struct session *session, struct error *error)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < session->spec.targets.count; i++) {
+		struct target *target = &session->spec.targets.items[i];
+		struct watch *watch;
+
+		r = session_watch(session, target, target->pid, 0, &watch, error);
+	}
+	for (size_t i = 0; r == 0 && i < session->watches.count; i++)
+		r = start_watch(session, session->watches.items[i], error);
+	return r;
+}
+
+static void finish(struct session *session)
+{
+	struct snapshot *base = session->results.base;
+
+	if (base->active)
+		base->duration_ns = now_ns() - session->since_ns;
+	base->active = false;
+}
+
+int session_stop(struct session *session, struct error *error)
+{
+	int result = 0;
+
+	for (size_t i = session->watches.count; i-- > 0;) {
+		struct error cause;
+		const int r = watch_release(session->watches.items[i], &cause);
+
+		if (r < 0)
+			result = error_set(error, r, cause.remedy, "cannot remove the probes: %s",
+					   cause.cause);
+		else
+			remove_watch(session, i);
+	}
+	if (result == 0)
+		finish(session);
+	return result;
+}
+
+void session_lose(struct session *session, const struct tracee *tracee)
+{
+	for (size_t i = 0; i < session->watches.count; i++) {
+		if (session->watches.items[i]->tracee != tracee)
+			continue;
+		if (!session->launch)
+			results_note(&session->results, "process %d has %s", tracee->process->pid,
+				     process_is_alive(tracee->process) ? "called exec" : "exited");
+		abandon_watch(session, i);
+		if (!session->launch && !session->watches.count)
+			finish(session);
+		return;
+	}
+}
+
+int session_snapshot(const struct session *session, bool tree, struct snapshot **snapshot)
+{
+	CLEANUP(snapshot_free) struct snapshot *copy = NULL;
+	int r;
+
+	for (size_t i = 0; i < session->watches.count; i++)
+		session->engine->flush(session->watches.items[i]->tracee->attachment);
+	/* Timings first, so that none is of a call that the counts lack. */
+	r = results_snapshot(&session->results, tree, &copy);
+	for (size_t i = 0; r == 0 && i < session->watches.count; i++) {
+		r = watch_add_calls(session->watches.items[i], copy);
+		reader_lock();
+		copy->ring_bytes += session->watches.items[i]->tracee->attachment->ring_bytes;
+		reader_unlock();
+	}
+	if (r < 0)
+		return r;
+	if (copy->active)
+		copy->duration_ns = now_ns() - session->since_ns;
+	*snapshot = TAKE_PTR(copy);
+	return 0;
+}

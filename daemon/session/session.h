@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A tracing session: a named set of targets, with its results. */
+#pragma once
+
+#include "session/roster.h"
+#include "session/watch.h"
+
+struct session {
+	struct roster *roster;
+	struct spec spec;
+	struct results results;
+	const struct engine *engine;
+	ARRAY(struct watch *) watches;
+	uint64_t since_ns;
+	struct launch *launch; /* while it follows a command */
+};
+
+/* Check the request and choose the engine. Nothing is attached yet, and it has no name. */
+int session_new(struct roster *roster, const struct request *request, pid_t launched,
+		struct session **session, struct error *error);
+
+/* Detaches as far as it can. */
+void session_free(struct session *session);
+DEFINE_CLEANUP(struct session *, session_free)
+
+/* Attach to the running processes that the targets name. Fails if one leads to no probe. */
+int session_start(struct session *session, struct error *error);
+
+/* The session's watch of process @pid, made if need be, with @target among its targets. */
+int session_watch(struct session *session, struct target *target, pid_t pid, pid_t held,
+		  struct watch **watch, struct error *error);
+
+/* Whether any function is or was probed. */
+bool session_has_probed(const struct session *session);
+
+/* Detach. After a failure the session is still active, in the processes that it could not leave. */
+int session_stop(struct session *session, struct error *error);
+
+/* Take the last results of a tracee that has ended. */
+void session_lose(struct session *session, const struct tracee *tracee);
+
+int session_snapshot(const struct session *session, bool tree, struct snapshot **snapshot);

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "session/spec.h"
+
+#include <string.h>
+
+bool is_session_name_character(char c)
+{
+	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+	       c == '_' || c == '-' || c == '.' || c == '+';
+}
+
+static int check_name(const char *name, struct error *error)
+{
+	bool sound = !name || (name[0] && name[0] != '-' && strlen(name) <= SESSION_NAME_MAX);
+
+	for (const char *c = name; sound && c && *c; c++)
+		sound = is_session_name_character(*c);
+	if (sound)
+		return 0;
+	return error_set(error, -EINVAL,
+			 "use up to 64 letters, digits and the signs _ - . +, not starting with -",
+			 "'%s' cannot name a tracing session", name);
+}
+
+static int parse_engine(const char *text, struct spec *spec, struct error *error)
+{
+	static const struct engine *const engines[] = { &engine_direct, &engine_kmod, &engine_bpf };
+
+	if (!text || strcmp(text, "auto") == 0)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
+		if (strcmp(text, engines[i]->name) == 0) {
+			spec->engine = engines[i];
+			return 0;
+		}
+	}
+	return error_set(error, -EINVAL, "use --engine=auto, direct, kmod or bpf",
+			 "there is no engine '%s'", text);
+}
+
+static int parse_exits(const char *text, struct spec *spec, struct error *error)
+{
+	if (text && strcmp(text, "return") == 0)
+		spec->exits = spec->count_only ? EXITS_SITE : EXITS_RETURN;
+	else if (text && strcmp(text, "site") != 0)
+		return error_set(error, -EINVAL, "use --exits=site or --exits=return",
+				 "'%s' is no way to see exits", text);
+	return 0;
+}
+
+static int check_budget(const char *text, struct error *error)
+{
+	if (!text || strcmp(text, "off") == 0)
+		return 0;
+	return error_set(error, -EINVAL,
+			 "use --budget=off, and --count or fewer functions to pay less",
+			 "a budget of '%s' is not supported", text);
+}
+
+static int parse_targets(const struct request *request, pid_t launched, struct spec *spec,
+			 struct error *error)
+{
+	const size_t count = launched ? 1 : request->targets.count;
+	int r = 0;
+
+	if (!count)
+		return error_set(error, -EINVAL, "name one, such as 1234 or 1234/parse_*",
+				 "there is no target");
+	if (ARRAY_RESERVE(&spec->targets, count) < 0)
+		return error_memory(error);
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		struct target *target = &spec->targets.items[spec->targets.count++];
+
+		r = launched ? target_for_launch(launched, &request->patterns, target, error) :
+			       target_parse(request->targets.items[i], &request->patterns, target,
+					    error);
+	}
+	return r;
+}
+
+int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
+	       struct error *error)
+{
+	*spec = (struct spec){ .count_only = request->count_only };
+	if (strings_add_all(&spec->excludes, &request->excludes) < 0)
+		return error_memory(error);
+	return check_name(request->name, error)			  ?:
+		       parse_engine(request->engine, spec, error) ?:
+		       parse_exits(request->exits, spec, error)	  ?:
+		       check_budget(request->budget, error)	  ?:
+		       parse_targets(request, launched, spec, error);
+}
+
+void spec_clear(struct spec *spec)
+{
+	for (size_t i = 0; i < spec->targets.count; i++)
+		target_clear(&spec->targets.items[i]);
+	free(spec->targets.items);
+	strings_clear(&spec->excludes);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A request, checked and parsed. */
+#pragma once
+
+#include "base/array.h"
+#include "engine/engine.h"
+#include "session/request.h"
+#include "session/target.h"
+
+#define SESSION_NAME_MAX 64
+
+struct spec {
+	ARRAY(struct target) targets;
+	struct strings excludes;
+	const struct engine *engine; /* NULL leaves the choice to the daemon */
+	enum exit_style exits;
+	bool count_only;
+};
+
+/* @launched is the pid of a launch, or 0. @spec needs spec_clear() even after a failure. */
+int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
+	       struct error *error);
+void spec_clear(struct spec *spec);
+
+bool is_session_name_character(char c);

@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "session/tracer.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/io.h"
+#include "engine/direct/sweep.h"
+#include "session/launch.h"
+
+#define ACTIVE_MAX 256
+#define KEPT_MAX 32
+
+struct tracer {
+	struct roster roster;
+	ARRAY(struct session *) sessions; /* oldest first */
+};
+
+static const char *name_of(const struct session *session)
+{
+	return session->results.base->name;
+}
+
+static bool is_active(const struct session *session)
+{
+	return session->results.base->active;
+}
+
+static void tracee_ended(struct roster *roster, struct tracee *tracee)
+{
+	const struct tracer *tracer = CONTAINER_OF(roster, struct tracer, roster);
+
+	for (size_t i = 0; i < tracer->sessions.count; i++)
+		session_lose(tracer->sessions.items[i], tracee);
+}
+
+int tracer_new(sd_event *loop, struct tracer **tracer, struct error *error)
+{
+	*tracer = calloc(1, sizeof(**tracer));
+	if (!*tracer)
+		return error_memory(error);
+	(*tracer)->roster = (struct roster){ .loop = loop, .ended = tracee_ended };
+	return 0;
+}
+
+static void remove_session(struct tracer *tracer, size_t index)
+{
+	struct session **sessions = tracer->sessions.items;
+	struct session *session = sessions[index];
+	struct error ignored;
+
+	memmove(sessions + index, sessions + index + 1,
+		(--tracer->sessions.count - index) * sizeof(struct session *));
+	if (session->launch)
+		launch_finish(session, &ignored);
+	session_free(session);
+}
+
+void tracer_free(struct tracer *tracer)
+{
+	while (tracer->sessions.count)
+		remove_session(tracer, tracer->sessions.count - 1);
+	free(tracer->sessions.items);
+	map_clear(&tracer->roster.members);
+	free(tracer);
+}
+
+static ssize_t index_of(const struct tracer *tracer, const char *name)
+{
+	for (size_t i = 0; i < tracer->sessions.count; i++)
+		if (strcmp(name_of(tracer->sessions.items[i]), name) == 0)
+			return (ssize_t)i;
+	return -ENOENT;
+}
+
+static ssize_t find(const struct tracer *tracer, const char *name, struct error *error)
+{
+	const ssize_t index = index_of(tracer, name);
+
+	if (index < 0)
+		return error_set(error, -ENOENT, "'xtracectl status' lists them",
+				 "there is no tracing session '%s'", name);
+	return index;
+}
+
+static size_t count_active(const struct tracer *tracer)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < tracer->sessions.count; i++)
+		count += is_active(tracer->sessions.items[i]);
+	return count;
+}
+
+static void drop_oldest_results(struct tracer *tracer)
+{
+	for (size_t i = 0; tracer->sessions.count - count_active(tracer) > KEPT_MAX;) {
+		if (is_active(tracer->sessions.items[i]))
+			i++;
+		else
+			remove_session(tracer, i);
+	}
+}
+
+/* The process's own name, with a number if that is taken. */
+static char *make_name(const struct tracer *tracer, const struct target *target)
+{
+	CLEANUP(free) char *comm = NULL;
+	char name[SESSION_NAME_MAX], stem[SESSION_NAME_MAX / 2] = "";
+	size_t length = 0;
+
+	snprintf(name, sizeof(name), "/proc/%d/comm", target->pid);
+	if (target->scope == SCOPE_PID &&
+	    read_file_at(AT_FDCWD, name, sizeof(stem), &comm, NULL) == 0)
+		for (const char *c = comm; *c && length < sizeof(stem) - 1; c++)
+			if (is_session_name_character(*c) && (length || *c != '-'))
+				stem[length++] = *c;
+	if (!length)
+		snprintf(stem, sizeof(stem), "%s",
+			 target->scope == SCOPE_LAUNCH ? "record" : "trace");
+	snprintf(name, sizeof(name), "%s", stem);
+	for (unsigned int n = 2; index_of(tracer, name) >= 0; n++)
+		snprintf(name, sizeof(name), "%s-%u", stem, n);
+	return strdup(name);
+}
+
+static int make_session(struct tracer *tracer, const struct request *request, pid_t launched,
+			struct session **session, struct error *error)
+{
+	const ssize_t namesake = request->name ? index_of(tracer, request->name) : -ENOENT;
+	struct snapshot *base;
+	int r;
+
+	if (namesake >= 0 && is_active(tracer->sessions.items[namesake]))
+		return error_set(error, -EEXIST, "disable it first, or choose another name",
+				 "a tracing session named '%s' is already active", request->name);
+	if (count_active(tracer) >= ACTIVE_MAX)
+		return error_set(error, -EBUSY, "disable one first",
+				 "%d tracing sessions are active, which is the limit", ACTIVE_MAX);
+	r = session_new(&tracer->roster, request, launched, session, error);
+	if (r < 0)
+		return r;
+	base = (*session)->results.base;
+	base->name = request->name ? strdup(request->name) :
+				     make_name(tracer, &(*session)->spec.targets.items[0]);
+	if (!base->name || ARRAY_PUSH(&tracer->sessions, *session) < 0) {
+		session_free(*session);
+		return error_memory(error);
+	}
+	return 0;
+}
+
+/* Only a session that has started may displace older results. */
+static void admit(struct tracer *tracer, struct session *session)
+{
+	const size_t namesake = (size_t)index_of(tracer, name_of(session));
+
+	if (tracer->sessions.items[namesake] != session) {
+		remove_session(tracer, namesake);
+		results_note(&session->results, "this replaces the earlier results named '%s'",
+			     name_of(session));
+	}
+	drop_oldest_results(tracer);
+}
+
+int tracer_enable(struct tracer *tracer, const struct request *request, struct snapshot **snapshot,
+		  struct error *error)
+{
+	struct session *session;
+	int r = make_session(tracer, request, 0, &session, error);
+
+	if (r < 0)
+		return r;
+	r = session_start(session, error);
+	if (r == 0) {
+		admit(tracer, session);
+		r = session_snapshot(session, false, snapshot) < 0 ? error_memory(error) : 0;
+	}
+	if (r < 0)
+		remove_session(tracer, tracer->sessions.count - 1);
+	return r;
+}
+
+int tracer_launch(struct tracer *tracer, const struct request *request, pid_t pid, char **name,
+		  struct error *error)
+{
+	CLEANUP(free) char *copy = NULL;
+	struct session *session;
+	int r = make_session(tracer, request, pid, &session, error);
+
+	if (r < 0)
+		return r;
+	copy = strdup(name_of(session));
+	r = copy ? launch_start(session, error) : error_memory(error);
+	if (r < 0) {
+		remove_session(tracer, tracer->sessions.count - 1);
+		return r;
+	}
+	admit(tracer, session);
+	*name = TAKE_PTR(copy);
+	return 0;
+}
+
+static int disable(struct session *session, struct error *error)
+{
+	struct error verdict;
+	const int launched = session->launch ? launch_finish(session, &verdict) : 0;
+	const int r = session_stop(session, error);
+
+	if (launched < 0)
+		*error = verdict;
+	return launched ?: r;
+}
+
+int tracer_disable(struct tracer *tracer, const char *name, struct error *error)
+{
+	const ssize_t index = find(tracer, name, error);
+	const int r = index < 0 ? (int)index : disable(tracer->sessions.items[index], error);
+
+	drop_oldest_results(tracer);
+	return r;
+}
+
+int tracer_forget(struct tracer *tracer, const char *name, struct error *error)
+{
+	const ssize_t index = find(tracer, name, error);
+
+	if (index < 0)
+		return (int)index;
+	if (is_active(tracer->sessions.items[index]))
+		return error_set(error, -EBUSY, "disable it first",
+				 "tracing session '%s' is still active", name);
+	remove_session(tracer, (size_t)index);
+	return 0;
+}
+
+int tracer_list(const struct tracer *tracer, bool active_only, struct strings *names)
+{
+	for (size_t i = 0; i < tracer->sessions.count; i++)
+		if ((!active_only || is_active(tracer->sessions.items[i])) &&
+		    strings_add(names, name_of(tracer->sessions.items[i])) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+int tracer_snapshot(struct tracer *tracer, const char *name, enum snapshot_detail detail,
+		    struct snapshot **snapshot, struct error *error)
+{
+	const ssize_t index =
+		*name ? find(tracer, name, error) : (ssize_t)tracer->sessions.count - 1;
+
+	if (index < 0 && *name)
+		return (int)index;
+	if (index < 0)
+		return error_set(error, -ENOENT,
+				 "start one with 'xtracectl enable', or read a recording with -i",
+				 "there is no tracing session");
+	if (session_snapshot(tracer->sessions.items[index], detail == SNAPSHOT_TREE, snapshot) < 0)
+		return error_memory(error);
+	return 0;
+}
+
+int tracer_reset(struct tracer *tracer, struct strings *lines, struct error *error)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < tracer->sessions.count; i++) {
+		struct session *session = tracer->sessions.items[i];
+		int r;
+
+		if (!is_active(session))
+			continue;
+		r = disable(session, error);
+		if (r < 0)
+			result = r;
+		else if (strings_addf(lines, "disabled %s", name_of(session)) < 0)
+			return error_memory(error);
+	}
+	drop_oldest_results(tracer);
+	return result ?: sweep_orphans(lines, error);
+}

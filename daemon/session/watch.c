@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "session/watch.h"
+
+#include <string.h>
+
+#include "engine/reader.h"
+#include "session/bind.h"
+#include "session/safety.h"
+
+struct watch *watch_new(struct tracee *tracee, struct spec *spec, struct results *results)
+{
+	struct watch *watch = calloc(1, sizeof(*watch));
+
+	if (!watch)
+		return NULL;
+	*watch = (struct watch){ .tracee = tracee, .spec = spec, .results = results };
+	reader_lock();
+	watch->listener.feed = spec->count_only ? NULL : feed_new(results->profile);
+	LIST_INSERT_HEAD(&tracee->listeners, &watch->listener, link);
+	reader_unlock();
+	if (spec->count_only || watch->listener.feed)
+		return watch;
+	watch_free(watch);
+	return NULL;
+}
+
+void watch_free(struct watch *watch)
+{
+	reader_lock();
+	LIST_REMOVE(&watch->listener, link);
+	if (watch->listener.feed)
+		feed_free(watch->listener.feed);
+	reader_unlock();
+	for (size_t i = 0; i < watch->holds.count; i++)
+		shared_probe_move(watch->holds.items[i].shared, watch->holds.items[i].level,
+				  PROBE_OFF);
+	free(watch->targets.items);
+	free(watch->holds.items);
+	free(watch);
+}
+
+static void set_level(struct hold *hold, enum probe_level level)
+{
+	shared_probe_move(hold->shared, hold->level, level);
+	hold->level = level;
+}
+
+/* The probes of the holds from @first on, for an engine. */
+static struct probe **list_probes(const struct watch *watch, size_t first)
+{
+	struct probe **probes = calloc(watch->holds.count - first + 1, sizeof(struct probe *));
+
+	for (size_t i = first; probes && i < watch->holds.count; i++)
+		probes[i - first] = &watch->holds.items[i].shared->probe;
+	return probes;
+}
+
+static uint64_t *read_counts(const struct watch *watch, size_t first)
+{
+	struct attachment *attachment = watch->tracee->attachment;
+	const size_t count = watch->holds.count - first;
+	CLEANUP(free) struct probe **probes = list_probes(watch, first);
+	CLEANUP(free) uint64_t *calls = calloc(count + 1, sizeof(*calls));
+
+	if (!probes || !calls ||
+	    (count && attachment->engine->count(attachment, probes, count, calls) < 0))
+		return NULL;
+	return TAKE_PTR(calls);
+}
+
+static int arm(const struct watch *watch, size_t first, struct error *error)
+{
+	struct attachment *attachment = watch->tracee->attachment;
+	CLEANUP(free) struct probe **probes = list_probes(watch, first);
+	size_t count = 0;
+	int r;
+
+	if (!probes)
+		return error_memory(error);
+	for (size_t i = 0; i < watch->holds.count - first; i++)
+		if (probes[i]->wanted != probes[i]->level)
+			probes[count++] = probes[i];
+	r = count ? attachment->engine->arm(attachment, probes, count, error) : 0;
+	watch->results->base->pause_ns = MAX(watch->results->base->pause_ns, attachment->pause_ns);
+	return r;
+}
+
+static const char *why_untimable(const struct watch *watch, const struct function *function)
+{
+	return watch->spec->exits == EXITS_RETURN ? NULL : function->untimable;
+}
+
+static int add_hold(struct watch *watch, struct loaded *file, const struct function *function)
+{
+	const bool timed = !watch->spec->count_only && !why_untimable(watch, function);
+	struct hold hold = { .shared = loaded_probe(file, function) };
+
+	if (!hold.shared || ARRAY_RESERVE(&watch->holds, watch->holds.count + 1) < 0)
+		return -ENOMEM;
+	/* The first session to time a function settles how its exits are seen. */
+	if (timed && hold.shared->probe.wanted != PROBE_TIME)
+		hold.shared->probe.exits = watch->spec->exits;
+	set_level(&hold, timed ? PROBE_TIME : PROBE_COUNT);
+	watch->holds.items[watch->holds.count++] = hold;
+	return 0;
+}
+
+/* A scope without a pattern leaves out the libraries that nobody built to be traced. */
+static bool target_covers(const struct target *target, const struct image *image)
+{
+	return target->patterns.count || image->is_program ||
+	       (object_info(image->object)->traits & OBJECT_INSTRUMENTED);
+}
+
+static int hold_selected(struct watch *watch, struct loaded *file, struct target *target,
+			 struct map *taken, struct error *error)
+{
+	const struct selector selector = { &target->patterns, &watch->spec->excludes };
+	CLEANUP(array_free) struct selection selection = {};
+	int r = object_select(file->image->object, &selector, &selection, target->matched, error);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; r == 0 && i < selection.count; i++) {
+		const struct function *function = selection.items[i];
+
+		target->traced = target->traced || !function->uncountable;
+		if (map_get(taken, (uintptr_t)function))
+			continue;
+		r = function->uncountable ? results_skip(watch->results, file->image, function,
+							 function->uncountable) :
+					    add_hold(watch, file, function);
+		r = r ?: map_put(taken, (uintptr_t)function, taken);
+	}
+	return r < 0 ? error_memory(error) : 0;
+}
+
+static int hold_file(struct watch *watch, struct loaded *file, struct error *error)
+{
+	CLEANUP(map_clear) struct map taken = {};
+	int r = 0;
+
+	if (file->error)
+		results_note(watch->results, "%s, so it is not traced", file->error->cause);
+	if (file->gone || !file->image)
+		return 0;
+	for (size_t i = 0; r == 0 && i < watch->targets.count; i++)
+		if (target_covers(watch->targets.items[i], file->image))
+			r = hold_selected(watch, file, watch->targets.items[i], &taken, error);
+	return r;
+}
+
+/* Everything that must be in place before the first event: numbers, rows, bindings, baselines. */
+static int prepare(struct watch *watch, size_t first, struct error *error)
+{
+	struct attachment *attachment = watch->tracee->attachment;
+	CLEANUP(free) struct probe **probes = list_probes(watch, first);
+	CLEANUP(free) uint64_t *calls = NULL;
+	int r;
+
+	if (!probes)
+		return error_memory(error);
+	r = attachment->engine->number(attachment, probes, watch->holds.count - first, error);
+	if (r < 0)
+		return r;
+	calls = read_counts(watch, first);
+	r = calls ? 0 : -ENOMEM;
+	for (size_t i = 0; r == 0 && i < watch->holds.count - first; i++) {
+		struct hold *hold = &watch->holds.items[first + i];
+
+		hold->baseline = calls[i];
+		r = results_row(watch->results, probes[i]->image, probes[i]->function, &hold->row);
+	}
+	return r < 0 || bind_holds(watch) < 0 ? error_memory(error) : 0;
+}
+
+static void mark_untimed(struct watch *watch, const struct hold *hold, const char *reason)
+{
+	struct snapshot_function *row = &watch->results->base->functions.items[hold->row];
+
+	if (reason && !row->untimed && !watch->spec->count_only)
+		row->untimed = strdup(reason);
+}
+
+/* Ask for one level less wherever the engine has refused. Returns whether it had. */
+static bool step_down(struct watch *watch, size_t first)
+{
+	bool refused = false;
+
+	for (size_t i = first; i < watch->holds.count; i++) {
+		struct hold *hold = &watch->holds.items[i];
+		const struct probe *probe = &hold->shared->probe;
+		const char *reason = probe->refusal ?: "the engine refused it";
+
+		if (probe->level >= hold->level)
+			continue;
+		refused = true;
+		set_level(hold, hold->level - 1);
+		if (hold->level == PROBE_COUNT)
+			mark_untimed(watch, hold, reason);
+		else
+			results_skip(watch->results, probe->image, probe->function, reason);
+	}
+	return refused;
+}
+
+static void drop_holds(struct watch *watch, size_t first)
+{
+	while (watch->holds.count > first)
+		set_level(&watch->holds.items[--watch->holds.count], PROBE_OFF);
+}
+
+static void account(struct watch *watch, size_t first, bool late)
+{
+	struct snapshot *base = watch->results->base;
+
+	for (size_t i = first; i < watch->holds.count; i++) {
+		const struct hold *hold = &watch->holds.items[i];
+		const struct probe *probe = &hold->shared->probe;
+
+		if (late || probe->level == PROBE_OFF)
+			base->functions.items[hold->row].exact = false;
+		if (probe->level == PROBE_OFF)
+			continue;
+		mark_untimed(watch, hold, why_untimable(watch, probe->function));
+		base->sites += hold->level == PROBE_TIME && probe->exits == EXITS_SITE ?
+				       probe->function->n_sites :
+				       1;
+	}
+	if (!base->way_in && watch->tracee->attachment->way_in)
+		base->way_in = strdup(watch->tracee->attachment->way_in);
+}
+
+int watch_cover(struct watch *watch, bool late, struct error *error)
+{
+	struct tracee *tracee = watch->tracee;
+	const size_t first = watch->holds.count;
+	int r = tracee_scan(tracee, error);
+
+	for (; r == 0 && watch->covered < tracee->files.count; watch->covered++)
+		r = hold_file(watch, tracee->files.items[watch->covered], error);
+	if (r == 0 && watch->holds.count == first)
+		return 0;
+	r = r ?: safety_check(tracee, watch->spec, error) ?: prepare(watch, first, error);
+	if (r < 0) {
+		drop_holds(watch, first);
+		return r;
+	}
+	r = arm(watch, first, error);
+	while (r == 0 && step_down(watch, first))
+		r = bind_holds(watch) < 0 ? error_memory(error) : arm(watch, first, error);
+	account(watch, first, late);
+	return r;
+}
+
+int watch_add_calls(const struct watch *watch, struct snapshot *snapshot)
+{
+	CLEANUP(free) uint64_t *calls = read_counts(watch, 0);
+
+	if (!calls)
+		return -ENOMEM;
+	for (size_t i = 0; i < watch->holds.count; i++) {
+		const struct hold *hold = &watch->holds.items[i];
+		const int64_t made = (int64_t)(calls[i] - hold->baseline);
+
+		/* A loop back to the entry is taken off just before it is added again. */
+		if (hold->level != PROBE_OFF && made > 0)
+			snapshot->functions.items[hold->row].calls += (uint64_t)made;
+	}
+	return 0;
+}
+
+int watch_release(struct watch *watch, struct error *error)
+{
+	struct attachment *attachment = watch->tracee->attachment;
+	struct snapshot *base = watch->results->base;
+	struct hold *holds = watch->holds.items;
+	int r;
+
+	for (size_t i = 0; i < watch->holds.count; i++)
+		shared_probe_move(holds[i].shared, holds[i].level, PROBE_OFF);
+	r = arm(watch, 0, error);
+	for (size_t i = 0; i < watch->holds.count; i++)
+		shared_probe_move(holds[i].shared, PROBE_OFF, holds[i].level);
+	if (r < 0)
+		return r;
+
+	/* Timings end before counts do, so that no call is timed and not counted. */
+	attachment->engine->flush(attachment);
+	reader_lock();
+	if (watch->listener.feed)
+		feed_free(TAKE_PTR(watch->listener.feed));
+	reader_unlock();
+	if (watch_add_calls(watch, base) < 0)
+		for (size_t i = 0; i < watch->holds.count; i++)
+			base->functions.items[holds[i].row].exact = false;
+	drop_holds(watch, 0);
+	return 0;
+}
