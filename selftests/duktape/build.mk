@@ -7,15 +7,16 @@ DUKTAPE_SOURCE ?= /usr/share/duktape
 XRAY_CFLAGS := -O2 -gdwarf-4 -fxray-instrument -fxray-instruction-threshold=1
 DUKTAPE_OBJECTS := $(BUILD)/duktape/duktape.o $(BUILD)/duktape/main.o
 
-# Duktape seeds its string hash from an address, and the pivots of its sort from the time. Either
-# would change the call counts from run to run.
-$(BUILD)/duktape/duktape.c: $(DUKTAPE_SOURCE)/duktape.c
+# Duktape seeds its string hash from an address, and the pivots of its sort from the time and an
+# address. Each would change the call counts from run to run.
+$(BUILD)/duktape/duktape.c: $(DUKTAPE_SOURCE)/duktape.c selftests/duktape/build.mk
 	$(call say,GEN)
 	@mkdir -p $(@D)
 	$(Q)sed -e 's/\(res->hash_seed =\) .*(duk_uintptr_t) res;/\1 1; \/* pinned *\//' \
-		-e 's/\(res->rnd_state\[0\] =\) .*duk_time_get.*;/\1 1; \/* pinned *\//' $< >$@
-	$(Q)test "$$(grep -c '= 1; /\* pinned \*/' $@)" = 2 || \
-		{ echo "$<: cannot find the two seeds; use Duktape 2.7" >&2; exit 1; }
+		-e 's/\(res->rnd_state\[0\] =\) .*duk_time_get.*;/\1 1; \/* pinned *\//' \
+		-e 's/\(res->rnd_state\[1\]\) ^= tmp_u64;/\1 = 1; \/* pinned *\//' $< >$@
+	$(Q)test "$$(grep -c '= 1; /\* pinned \*/' $@)" = 3 || \
+		{ echo "$<: cannot find the three seeds; use Duktape 2.7" >&2; exit 1; }
 
 $(BUILD)/duktape/duktape.o: $(BUILD)/duktape/duktape.c
 	$(call say,CLANG)

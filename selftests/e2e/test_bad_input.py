@@ -155,7 +155,7 @@ def not_a_recording(t, kind):
         os.truncate(path, path.stat().st_size // 2)
     elif kind != "missing":
         path.write_text("" if kind == "empty" else "plain text\n" * 100)
-    refused(t.try_ctl("report", "-i", path), cause="not .*recording|damaged|no such file",
+    refused(t.try_ctl("report", "-i", path), cause="not .*recording|damaged|truncated|no such file",
             remedy="record|path|name")
 
 

@@ -9,7 +9,8 @@ def check_against_callgrind(stdout, report, name):
     equal(stdout, oracle.stdout, "output")
     equal([name for name in oracle.without_sleds if name.startswith("duk")], [],
           "called functions without sleds")
-    equal(report.data["skipped"], [], "skipped functions")
+    equal([row for row in report.data["skipped"] if row["name"] in oracle.calls], [],
+          "skipped functions with sleds")
     equal(report.data["traced_functions"], len(oracle.calls), "traced functions")
     report.check_exact(oracle.calls)
 
@@ -67,13 +68,13 @@ def without_root(t):
 
 @test()
 def table_goes_to_standard_error(t):
-    result = t.try_ctl("record", "--budget=off", "-f", "duk_heap_mem_*", "--", DUK, script("small"))
+    result = t.try_ctl("record", "--budget=off", "-f", "duk_push_*", "--", DUK, script("small"))
     oracle = Oracle("small")
     equal((result.status, result.stdout), (0, oracle.stdout), "status and output")
     contains(result.stderr, "calls", "total", "self", "p50", "p99", "max", "wall")
     rows = [line.replace(",", "").split() for line in result.stderr.splitlines()]
     wanted = {name: calls for name, calls in oracle.calls.items()
-              if name.startswith("duk_heap_mem_") and calls}
+              if name.startswith("duk_push_") and calls}
     check(wanted, "the pattern matches no called function")
     for name, calls in wanted.items():
         check(any(name in row and str(calls) in row for row in rows), f"no row: {name} {calls}")

@@ -90,5 +90,7 @@ def signal_handlers_reenter(t, engine, compiler):
     report = record_counted(t, engine, "--", program("signals", compiler), signals)
     if not report.lost_events:
         equal_counts(report.counts("timed_calls"), report.counts())
-        equal(sum(calls for path, calls in report.paths().items()
-                  if path.endswith("on_alarm;step")), signals, "calls from the handler")
+        # A step() under a handler that has interrupted step() folds into that, as recursion.
+        paths = report.paths()
+        equal(paths.get("on_alarm;step", 0), paths.get("on_alarm", 0), "calls from the handler")
+        equal(paths.get("on_alarm", 0) + paths.get("step;on_alarm", 0), signals, "handlers")
