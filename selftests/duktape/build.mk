@@ -35,4 +35,4 @@ $(BUILD)/duk: $(DUKTAPE_OBJECTS)
 duktape: $(BUILD)/duk
 
 demo: all $(BUILD)/duk
-	$(BUILD)/xtracectl record -f 'duk_*' -- $(BUILD)/duk selftests/duktape/bench.js
+	$(BUILD)/xtracectl record -f 'duk_*' --top 15 -- $(BUILD)/duk selftests/duktape/bench.js
