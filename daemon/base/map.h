@@ -33,9 +33,11 @@ void map_clear(struct map *map);
 struct map_entry *map_next(const struct map *map, size_t from);
 
 /* The map must not change during the walk. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): @entry is a name to declare. */
 #define MAP_FOREACH(entry, map)                                 \
 	for (struct map_entry *entry = map_next(map, 0); entry; \
 	     entry = map_next(map, (size_t)(entry - (map)->entries) + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A key for bytes that are not themselves one. Equal keys do not prove equal bytes. */
 uint64_t hash_bytes(const void *bytes, size_t size);
