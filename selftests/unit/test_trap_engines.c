@@ -262,7 +262,7 @@ static void return_depth_limit_is_loss(void **state UNUSED)
 	subject_ask(subject, 'd', 100);
 	tally = subject_tally(subject);
 	assert_int_equal(subject_calls(subject, RECURSE), 164);
-	assert_true(tally.lost >= 100 - 64);
+	assert_int_equal(tally.lost, 2 * (100 - 64));
 	assert_int_equal(tally.faults, 0);
 }
 
@@ -286,6 +286,19 @@ static void main_thread_exits_later(void **state UNUSED)
 	subject_arm(subject, BIT(JUMPER), PROBE_OFF);
 	subject_ask(subject, 'r', 15);
 	assert_rounds(subject, 30, 30);
+}
+
+/* Removing a uprobe makes the kernel ask again which processes want a breakpoint there. */
+static void neighbour_leaves_after_main_thread(void **state UNUSED)
+{
+	struct subject *subject = start(), *neighbour = start();
+
+	subject_arm(subject, ROUND, PROBE_TIME);
+	subject_arm(neighbour, ROUND, PROBE_TIME);
+	subject_ask(subject, 'x', 0);
+	subject_arm(neighbour, ROUND, PROBE_OFF);
+	subject_ask(subject, 'r', 15);
+	assert_rounds(subject, 15, 15);
 }
 
 static void counts_outlive_the_process(void **state UNUSED)
@@ -360,6 +373,7 @@ int main(int argc, char **argv)
 		TEST(return_depth_limit_is_loss),
 		TEST(main_thread_has_exited),
 		TEST(main_thread_exits_later),
+		TEST(neighbour_leaves_after_main_thread),
 		TEST(counts_outlive_the_process),
 		TEST(target_in_a_pid_namespace),
 		TEST(one_refusal_spares_the_rest),

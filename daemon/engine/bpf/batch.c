@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/io.h"
+#include "base/log.h"
 #include "engine/bpf/hook.h"
 #include "engine/bpf/tracefs.h"
 
@@ -240,6 +241,10 @@ static int shrink(struct batches *batches, struct batch *batch, size_t kept)
 	set_successor(program, batch, kept, link.id);
 	if (!batch->image->gone)
 		r = link_batch(batches, batch, kept, &link);
+	/* Linux 6.12 walks the handlers without a lock, so a trap under way could miss both links.
+	 */
+	if (r == 0 && program->on_link >= 0)
+		r = multi_wait_for_traps(program->on_link);
 	if (r < 0)
 		unlink_batch(program, batch, &link);
 	if (r == 0 || r == -ESRCH || !process_is_alive(batches->process)) {
@@ -254,7 +259,6 @@ static int shrink(struct batches *batches, struct batch *batch, size_t kept)
 
 int batches_prune(struct batches *batches)
 {
-	const bool has_leader = !leader_has_exited(batches->process);
 	struct batch *next;
 	int failure = 0;
 
@@ -265,11 +269,40 @@ int batches_prune(struct batches *batches)
 		if (!kept) {
 			LIST_REMOVE(batch, node);
 			batch_free(batches->program, batch);
-		} else if (kept < batch->hooks.count || (batch->link.needs_leader && !has_leader)) {
+		} else if (kept < batch->hooks.count) {
 			const int r = shrink(batches, batch, kept);
 
 			failure = failure ? failure : r;
 		}
 	}
 	return failure;
+}
+
+static bool needs_leader(const struct batches *batches)
+{
+	const struct batch *batch;
+
+	LIST_FOREACH(batch, &batches->list, node) {
+		if (batch->link.needs_leader)
+			return true;
+	}
+	return false;
+}
+
+void batches_outlive_leader(struct batches *batches)
+{
+	const struct process *process = batches->process;
+	struct batch *batch;
+
+	if (!needs_leader(batches) || !leader_has_exited(process) || !process_is_alive(process))
+		return;
+	LIST_FOREACH(batch, &batches->list, node) {
+		const int r =
+			batch->link.needs_leader ? shrink(batches, batch, batch->hooks.count) : 0;
+
+		if (r < 0)
+			log_warning(
+				"process %d may lose uprobes, as its main thread has exited: %s",
+				process->pid, strerror(-r));
+	}
 }

@@ -35,3 +35,9 @@ int batches_add(struct batches *batches, enum part part, const struct rising *pr
 
 /* Remove the uprobes that their counters' modes no longer need, and disturb no other. */
 int batches_prune(struct batches *batches);
+
+/*
+ * If the main thread has exited, replace the links that find the process through it. They would
+ * lose their breakpoints with the next removal of a uprobe at the same place, for any process.
+ */
+void batches_outlive_leader(struct batches *batches);

@@ -22,7 +22,10 @@ struct bpf_attachment {
 	struct perf_client client; /* joined while a probe is timed */
 	ARRAY(struct numbered) numbers;
 	size_t n_timed;
+	LIST_ENTRY(bpf_attachment) node;
 };
+
+static LIST_HEAD(, bpf_attachment) attachments;
 
 static struct bpf_attachment *from_base(struct attachment *base)
 {
@@ -93,6 +96,7 @@ static int attach(const struct process *process, struct sink *sink, struct attac
 	self->client.sink = sink;
 	self->client.refused = (const uint64_t *)&program->clients[id].refused;
 	self->program = TAKE_PTR(program);
+	LIST_INSERT_HEAD(&attachments, self, node);
 	*result = &TAKE_PTR(self)->base;
 	return 0;
 }
@@ -223,6 +227,7 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 {
 	struct bpf_attachment *self = from_base(base);
 	CLEANUP(free) struct rising *rising = calloc(count + 1, sizeof(*rising));
+	struct bpf_attachment *each;
 	size_t n_rising = 0;
 	int r, pruned;
 
@@ -231,6 +236,8 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 	r = number(base, probes, count, error);
 	if (r < 0)
 		return r;
+	LIST_FOREACH(each, &attachments, node)
+		batches_outlive_leader(&each->batches);
 	for (size_t i = 0; i < count; i++) {
 		struct probe *probe = probes[i];
 
@@ -290,6 +297,7 @@ static void detach(struct attachment *base)
 	perf_rings_leave(&program->rings, &self->client);
 	slots_give(&program->client_slots, self->client.id);
 	program_put(program);
+	LIST_REMOVE(self, node);
 	free(self->numbers.items);
 	free(self);
 }

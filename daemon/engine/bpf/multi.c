@@ -3,6 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/macro.h"
@@ -64,4 +65,15 @@ int multi_attach(int program, const struct uprobes *uprobes, const uint64_t *coo
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", uprobes->file);
 	return create_link(program, path, uprobes, cookies, pid);
+}
+
+/* Closing a link waits for all traps, even if its one uprobe is in a file that nobody maps. */
+int multi_wait_for_traps(int program)
+{
+	static const uint64_t offset;
+	CLEANUP(close) int file = memfd_create("xtraced-wait", MFD_CLOEXEC);
+	const struct uprobes one = { .file = file, .offsets = &offset, .count = 1 };
+	CLEANUP(close) int link = file < 0 ? -errno : multi_attach(program, &one, NULL, 0);
+
+	return link < 0 ? link : 0;
 }

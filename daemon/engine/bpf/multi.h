@@ -22,3 +22,6 @@ bool multi_is_supported(void);
 
 /* Returns the link. A @pid of 0 puts the breakpoints into every process that maps the file. */
 int multi_attach(int program, const struct uprobes *uprobes, const uint64_t *cookies, pid_t pid);
+
+/* Wait until every trap that is being handled, in any process, has run all its handlers. */
+int multi_wait_for_traps(int program);

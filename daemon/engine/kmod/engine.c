@@ -38,7 +38,7 @@ static bool decode(const void *raw, size_t size, struct perf_record *result)
 	memcpy(&record, raw, sizeof(record));
 	result->client = record.set;
 	result->word = event_word(record.sp, event_tag(record.number, record.code));
-	result->lost = record.flags & XTRACE_RECORD_LOST ? 1 : 0;
+	result->lost = record.flags & XTRACE_RECORD_LOST ? 2 : 0; /* the entry and the exit */
 	return true;
 }
 
