@@ -72,4 +72,5 @@ struct trap_layout {
 struct trap_record {
 	__u64 word;
 	__u32 client;
+	__u64 thread; /* in the initial pid namespace; left off for a daemon in another */
 } __attribute__((packed, aligned(4)));

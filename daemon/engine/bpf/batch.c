@@ -63,7 +63,7 @@ static int link_by_event(const struct batches *batches, const struct batch *batc
 {
 	struct program *program = batches->program;
 
-	if (uprobes->at_return && !program_learn_layout(program))
+	if (uprobes->at_return && !program_knows_layout(program))
 		return -ENODATA;
 	for (size_t i = 0; i < uprobes->count; i++) {
 		const struct hook *hook = &batch->hooks.items[i];

@@ -185,8 +185,6 @@ static int prepare_timing(struct bpf_attachment *self, const struct rising *risi
 			continue;
 		any = true;
 		again |= self->numbers.items[probe->number].was_timed;
-		if (probe->exits == EXITS_RETURN)
-			program_learn_layout(self->program);
 	}
 	/* An entry from the last period of timing must not meet an exit from this one. */
 	if (again && self->client.joined) {

@@ -52,7 +52,9 @@ struct {
 	__type(value, __u32);
 } rings SEC(".maps");
 
-struct trap_layout layout;
+/* Set before loading, so the verifier takes them for constants. */
+const volatile struct trap_layout layout;
+const volatile bool send_thread;
 
 char program_license[] SEC("license") = "GPL";
 
@@ -65,25 +67,21 @@ static __always_inline __u64 read_kernel_word(__u64 address)
 	return word;
 }
 
-static __always_inline __u64 current_utask(void)
+/* Needs the layout. The verifier checks loads through this by type, and a fault reads as 0. */
+static __always_inline const char *current_utask(void)
 {
-	return read_kernel_word(bpf_get_current_task() + layout.task_utask);
+	return *(const char *const *)((const char *)bpf_get_current_task_btf() + layout.task_utask);
 }
 
 static __always_inline bool too_deep_for_return(void)
 {
-	__u32 depth;
-
-	if (!layout.task_utask)
-		return false;
-	bpf_probe_read_kernel(&depth, sizeof(depth),
-			      (const void *)(current_utask() + layout.utask_depth));
-	return depth >= RETURN_DEPTH_MAX;
+	return layout.task_utask &&
+	       *(const __u32 *)(current_utask() + layout.utask_depth) >= RETURN_DEPTH_MAX;
 }
 
-static __always_inline bool is_current(struct trap_client *client)
+static __always_inline bool is_current(struct trap_client *client, __u64 thread)
 {
-	const __u32 root_pid = bpf_get_current_pid_tgid() >> 32;
+	const __u32 root_pid = thread >> 32;
 	struct bpf_pidns_info ids;
 
 	if (client->root_pid)
@@ -117,7 +115,7 @@ static __always_inline bool done_by_successor(const struct trap_action *action, 
 
 static __always_inline void send(struct trap_regs *regs, const struct trap_action *action,
 				 const struct trap_counter *counter, struct trap_client *client,
-				 __u8 mode)
+				 __u8 mode, __u64 thread)
 {
 	__u64 sp = regs->sp, fp = regs->fp;
 	struct trap_record record;
@@ -127,15 +125,19 @@ static __always_inline void send(struct trap_regs *regs, const struct trap_actio
 	record.word = event_word((action->flags & TRAP_FROM_FP ? fp : sp) + action->sp_offset,
 				 event_tag(counter->number, action->code));
 	record.client = counter->client;
+	record.thread = thread;
 	if (mode & TRAP_TIMING_RETURN && action->code == EVENT_ENTRY && too_deep_for_return())
 		record.client |= TRAP_TOO_DEEP;
-	if (bpf_perf_event_output(regs, &rings, BPF_F_CURRENT_CPU, &record, sizeof(record)))
+	if (bpf_perf_event_output(regs, &rings, BPF_F_CURRENT_CPU, &record,
+				  send_thread ? sizeof(record) :
+						__builtin_offsetof(struct trap_record, thread)))
 		__sync_fetch_and_add(&client->refused, 1);
 }
 
 static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batch,
 				 bool check_process)
 {
+	const __u64 thread = bpf_get_current_pid_tgid();
 	const struct trap_action *action = bpf_map_lookup_elem(&actions, &index);
 	struct trap_counter *counter;
 	struct trap_client *client;
@@ -151,7 +153,7 @@ static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batc
 	mode = *(volatile __u8 *)&counter->mode;
 	key = counter->client;
 	client = bpf_map_lookup_elem(&clients, &key);
-	if (!mode || !client || (check_process && !is_current(client)) ||
+	if (!mode || !client || (check_process && !is_current(client, thread)) ||
 	    done_by_successor(action, index, batch))
 		return;
 	for (int i = 0; i < TRAP_CHAIN_MAX && action; i++) {
@@ -160,7 +162,7 @@ static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batc
 			if (action->step)
 				__sync_fetch_and_add(&counter->calls, (__s64)action->step);
 			if (action->flags & mode)
-				send(regs, action, counter, client, mode);
+				send(regs, action, counter, client, mode, thread);
 		}
 		key = action->next;
 		if (!key)
@@ -200,8 +202,11 @@ int on_event(struct trap_regs *regs)
 SEC("uprobe")
 int on_event_return(struct trap_regs *regs)
 {
-	const __u64 dispatch = read_kernel_word(current_utask() + layout.utask_vaddr);
+	__u64 dispatch;
 
+	if (!layout.task_utask)
+		return 0;
+	dispatch = read_kernel_word((__u64)current_utask() + layout.utask_vaddr);
 	trap_at(regs, read_kernel_word(dispatch + layout.dispatch_address), true);
 	return 0;
 }

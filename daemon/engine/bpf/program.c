@@ -7,12 +7,15 @@
 #include <probe.skel.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/log.h"
 #include "engine/bpf/multi.h"
 #include "engine/bpf/tracefs.h"
 
+/* The kernel's PROC_PID_INIT_INO. */
+#define INITIAL_PID_NS_INODE 0xeffffffcU
 #define LOCKDOWN "/sys/kernel/security/lockdown"
 #define LOCKDOWN_SIZE_MAX 256
 #define UPROBE_SOURCE "/sys/bus/event_source/devices/uprobe"
@@ -54,8 +57,10 @@ static bool decode(const void *raw, size_t size, struct perf_record *record)
 {
 	const struct trap_record *trap = raw;
 
-	if (size < sizeof(*trap))
+	if (size < offsetof(struct trap_record, thread))
 		return false;
+	if (size >= sizeof(*trap))
+		record->thread = trap->thread;
 	record->client = trap->client & ~TRAP_TOO_DEEP;
 	record->word = trap->word;
 	record->lost = trap->client & TRAP_TOO_DEEP ? 2 : 0; /* the entry and the exit */
@@ -109,6 +114,55 @@ static void *map_table(const struct bpf_map *map)
 	return table == MAP_FAILED ? NULL : table;
 }
 
+/* Looks into unnamed members too. Returns a byte offset, or -1. */
+static int member_offset(const struct btf *btf, uint32_t id, const char *name)
+{
+	const struct btf_type *type = btf__type_by_id(btf, id);
+
+	if (!type || !btf_is_composite(type))
+		return -1;
+	for (uint32_t i = 0; i < btf_vlen(type); i++) {
+		const struct btf_member *member = btf_members(type) + i;
+		const int offset = (int)(btf_member_bit_offset(type, i) / 8);
+		const int inner = member->name_off ? -1 : member_offset(btf, member->type, name);
+
+		if (inner >= 0)
+			return offset + inner;
+		if (strcmp(btf__name_by_offset(btf, member->name_off), name) == 0)
+			return offset;
+	}
+	return -1;
+}
+
+static bool find_offset(const struct btf *btf, const char *type, const char *name, __u32 *offset)
+{
+	const int id = btf__find_by_name_kind(btf, type, BTF_KIND_STRUCT);
+	const int found = id < 0 ? -1 : member_offset(btf, (uint32_t)id, name);
+
+	*offset = (__u32)found;
+	return found >= 0;
+}
+
+static void learn_layout(struct trap_layout *result)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	struct trap_layout layout;
+
+	if (btf && find_offset(btf, "task_struct", "utask", &layout.task_utask) &&
+	    find_offset(btf, "uprobe_task", "depth", &layout.utask_depth) &&
+	    find_offset(btf, "uprobe_task", "vaddr", &layout.utask_vaddr) &&
+	    find_offset(btf, "uprobe_dispatch_data", "bp_addr", &layout.dispatch_address))
+		*result = layout;
+	btf__free(btf);
+}
+
+static bool in_initial_pid_namespace(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == INITIAL_PID_NS_INODE;
+}
+
 static int load(struct program *program, struct error *error)
 {
 	const bool has_links = multi_is_supported();
@@ -121,6 +175,8 @@ static int load(struct program *program, struct error *error)
 		return error_errno(error, -errno, "cannot open the embedded BPF program");
 	bpf_program__set_autoload(skeleton->progs.on_link, has_links);
 	bpf_program__set_expected_attach_type(skeleton->progs.on_link, MULTI_ATTACH_TYPE);
+	learn_layout(&skeleton->rodata->layout);
+	skeleton->rodata->send_thread = program->rings.thread_in_raw;
 	r = probe_bpf__load(skeleton);
 	if (r < 0)
 		return explain(r, error);
@@ -161,6 +217,7 @@ int program_get(struct program **result, struct error *error)
 		.action_slots.limit = TRAP_ACTIONS,
 		.rings.attr = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT },
 		.rings.decode = decode,
+		.rings.thread_in_raw = in_initial_pid_namespace(),
 		.rings.publish = publish_ring,
 	};
 	r = load(program, error);
@@ -190,46 +247,7 @@ void program_put(struct program *program)
 	loaded = NULL;
 }
 
-/* Looks into unnamed members too. Returns a byte offset, or -1. */
-static int member_offset(const struct btf *btf, uint32_t id, const char *name)
+bool program_knows_layout(const struct program *program)
 {
-	const struct btf_type *type = btf__type_by_id(btf, id);
-
-	if (!type || !btf_is_composite(type))
-		return -1;
-	for (uint32_t i = 0; i < btf_vlen(type); i++) {
-		const struct btf_member *member = btf_members(type) + i;
-		const int offset = (int)(btf_member_bit_offset(type, i) / 8);
-		const int inner = member->name_off ? -1 : member_offset(btf, member->type, name);
-
-		if (inner >= 0)
-			return offset + inner;
-		if (strcmp(btf__name_by_offset(btf, member->name_off), name) == 0)
-			return offset;
-	}
-	return -1;
-}
-
-static bool find_offset(const struct btf *btf, const char *type, const char *name, __u32 *offset)
-{
-	const int id = btf__find_by_name_kind(btf, type, BTF_KIND_STRUCT);
-	const int found = id < 0 ? -1 : member_offset(btf, (uint32_t)id, name);
-
-	*offset = (__u32)found;
-	return found >= 0;
-}
-
-bool program_learn_layout(struct program *program)
-{
-	struct trap_layout layout;
-	struct btf *btf = program->layout_tried ? NULL : btf__load_vmlinux_btf();
-
-	program->layout_tried = true;
-	if (btf && find_offset(btf, "task_struct", "utask", &layout.task_utask) &&
-	    find_offset(btf, "uprobe_task", "depth", &layout.utask_depth) &&
-	    find_offset(btf, "uprobe_task", "vaddr", &layout.utask_vaddr) &&
-	    find_offset(btf, "uprobe_dispatch_data", "bp_addr", &layout.dispatch_address))
-		program->skeleton->bss->layout = layout;
-	btf__free(btf);
-	return program->skeleton->bss->layout.task_utask != 0;
+	return program->skeleton->rodata->layout.task_utask != 0;
 }

@@ -32,7 +32,6 @@ struct program {
 	struct perf_rings rings;
 	struct tracefs *tracefs; /* NULL until it is needed */
 	uint32_t last_batch;
-	bool layout_tried;
 };
 
 /* Load the program, or take another reference to it. */
@@ -40,5 +39,5 @@ int program_get(struct program **result, struct error *error);
 void program_put(struct program *program);
 DEFINE_CLEANUP(struct program *, program_put)
 
-/* Tell the program where the kernel keeps the state of return probes. False without BTF. */
-bool program_learn_layout(struct program *program);
+/* Whether it knows where the kernel keeps the state of return probes. False without BTF. */
+bool program_knows_layout(const struct program *program);

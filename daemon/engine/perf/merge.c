@@ -6,10 +6,13 @@
 #include "base/array.h"
 #include "base/macro.h"
 
-/* The layout that PERF_RINGS_SAMPLE_TYPE gives. */
-struct sample {
-	struct perf_event_header header;
+/* What PERF_SAMPLE_TID puts right after the header. */
+struct sample_ids {
 	uint32_t pid, tid;
+};
+
+/* The rest, as PERF_RINGS_SAMPLE_TYPE gives it. */
+struct sample {
 	uint64_t time_ns;
 	uint32_t raw_size;
 	uint8_t raw[];
@@ -54,15 +57,25 @@ static void go_blind(struct perf_merge *merge, uint64_t until_ns)
 	}
 }
 
-static void deliver(struct perf_merge *merge, struct perf_ring *ring, const struct sample *sample)
+static size_t sample_offset(const struct perf_merge *merge)
 {
-	const uint64_t thread = (uint64_t)sample->pid << 32 | sample->tid;
+	return sizeof(struct perf_event_header) +
+	       (merge->thread_in_raw ? 0 : sizeof(struct sample_ids));
+}
+
+static void deliver(struct perf_merge *merge, struct perf_ring *ring,
+		    const struct perf_event_header *header)
+{
+	const struct sample_ids *ids = (const void *)(header + 1);
+	const struct sample *sample = (const void *)((const char *)header + sample_offset(merge));
 	struct perf_client *client = merge->run_client;
 	struct perf_record record = { 0 };
+	uint64_t thread;
 
-	if (sample->raw_size > sample->header.size - offsetof(struct sample, raw) ||
+	if (sample->raw_size > header->size - sample_offset(merge) - offsetof(struct sample, raw) ||
 	    !merge->decode(sample->raw, sample->raw_size, &record))
 		return;
+	thread = merge->thread_in_raw ? record.thread : (uint64_t)ids->pid << 32 | ids->tid;
 	if (!client || client->id != record.client)
 		client = map_get(&merge->clients, record.client);
 	if (!client)
@@ -93,14 +106,18 @@ static const void *ring_at(const struct perf_ring *ring, uint64_t offset)
 }
 
 /* Move on to the next sample. False if there is none. */
-static bool ring_seek(struct perf_ring *ring)
+static bool ring_seek(const struct perf_merge *merge, struct perf_ring *ring)
 {
+	const size_t offset = sample_offset(merge);
+
 	while (ring->tail < ring->head) {
 		const struct perf_event_header *header = ring_at(ring, 0);
 
-		if (header->type == PERF_RECORD_SAMPLE && header->size >= sizeof(struct sample) &&
+		if (header->type == PERF_RECORD_SAMPLE &&
+		    header->size >= offset + sizeof(struct sample) &&
 		    header->size <= PERF_RECORD_LIMIT) {
-			memcpy(&ring->time_ns, ring_at(ring, offsetof(struct sample, time_ns)),
+			memcpy(&ring->time_ns,
+			       ring_at(ring, offset + offsetof(struct sample, time_ns)),
 			       sizeof(ring->time_ns));
 			return true;
 		}
@@ -111,17 +128,17 @@ static bool ring_seek(struct perf_ring *ring)
 
 static void ring_consume(struct perf_merge *merge, struct perf_ring *ring)
 {
-	const struct sample *sample = ring_at(ring, 0);
-	const size_t size = sample->header.size;
+	const struct perf_event_header *header = ring_at(ring, 0);
+	const size_t size = header->size;
 	const size_t before_end = ring->size - (ring->tail & (ring->size - 1));
 	uint64_t joined[PERF_RECORD_LIMIT / sizeof(uint64_t)];
 
 	if (UNLIKELY(size > before_end)) {
-		memcpy(joined, sample, before_end);
+		memcpy(joined, header, before_end);
 		memcpy((char *)joined + before_end, ring->data, size - before_end);
-		sample = (const struct sample *)joined;
+		header = (const struct perf_event_header *)joined;
 	}
-	deliver(merge, ring, sample);
+	deliver(merge, ring, header);
 	ring->tail += size;
 }
 
@@ -165,7 +182,7 @@ static void merge_until(struct perf_merge *merge, size_t count, uint64_t waterma
 		struct perf_ring *ring = heap[0];
 
 		ring_consume(merge, ring);
-		if (!ring_seek(ring)) {
+		if (!ring_seek(merge, ring)) {
 			if (ring->full)
 				go_blind(merge, watermark_ns);
 			heap[0] = heap[--count];
@@ -194,7 +211,7 @@ uint64_t perf_merge_pass(struct perf_merge *merge)
 		ring->tail = ring->page->data_tail;
 		ring->full = ring_is_full(ring, ring->head, ring->tail);
 		most = MAX(most, ring->head - ring->tail);
-		if (ring_seek(ring))
+		if (ring_seek(merge, ring))
 			merge->heap[count++] = ring;
 	}
 	merge_until(merge, count, watermark_ns);

@@ -11,7 +11,8 @@
 #include "base/map.h"
 #include "engine/event.h"
 
-#define PERF_RINGS_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW)
+/* PERF_SAMPLE_TID is added to this, unless the raw data names the thread. */
+#define PERF_RINGS_SAMPLE_TYPE (PERF_SAMPLE_TIME | PERF_SAMPLE_RAW)
 /* No record is longer, so a ring with this much room has refused none. */
 #define PERF_RECORD_LIMIT 512
 #define PERF_RUN_LENGTH 256
@@ -20,6 +21,7 @@ struct perf_record {
 	uint32_t client; /* its id */
 	uint64_t word;	 /* as in struct event */
 	uint32_t lost;	 /* if not 0, this is no event: so many of the thread's are missing here */
+	uint64_t thread; /* pid << 32 | tid; only with thread_in_raw */
 };
 
 /* Fill a zeroed @record from a sample's raw data, aligned to 4 bytes only. False skips it. */
@@ -61,6 +63,7 @@ struct perf_merge {
 	struct perf_ring *rings;
 	struct perf_ring **heap; /* room for @n_rings */
 	size_t n_rings;
+	bool thread_in_raw; /* the samples lack PERF_SAMPLE_TID */
 
 	struct map clients;
 	uint64_t blind_until_ns; /* an event up to this time may lie next to a missing one */

@@ -51,7 +51,8 @@ static int open_ring(struct perf_session *session, int cpu)
 
 	attr.size = sizeof(attr);
 	attr.sample_period = 1;
-	attr.sample_type = PERF_RINGS_SAMPLE_TYPE;
+	attr.sample_type =
+		PERF_RINGS_SAMPLE_TYPE | (session->merge.thread_in_raw ? 0 : PERF_SAMPLE_TID);
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_LOST;
 	attr.use_clockid = 1;
 	attr.clockid = CLOCK_MONOTONIC;
@@ -226,6 +227,7 @@ static int session_start(struct perf_rings *rings, struct error *error)
 		session->ring_bytes /= 2;
 	session->events = calloc(n_cpus, sizeof(*session->events));
 	session->merge.decode = rings->decode;
+	session->merge.thread_in_raw = rings->thread_in_raw;
 	session->merge.now = now_ns;
 	session->merge.rings = calloc(n_cpus, sizeof(struct perf_ring));
 	session->merge.heap = calloc(n_cpus, sizeof(struct perf_ring *));

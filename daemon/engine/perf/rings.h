@@ -12,9 +12,11 @@
 
 /* An engine keeps one for good, and fills in the first part before a client joins. */
 struct perf_rings {
-	/* Only the type and config are needed. Thread and time come from perf itself. */
+	/* Only the type and config are needed. The time comes from perf itself. */
 	struct perf_event_attr attr;
 	perf_decode_fn decode;
+	/* Optional: @decode gives the thread, in the daemon's pid namespace, so perf need not. */
+	bool thread_in_raw;
 	/* Optional: the ring of @cpu is now @fd, or is gone if that is -1. On either thread. */
 	int (*publish)(int cpu, int fd);
 
