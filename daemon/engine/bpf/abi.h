@@ -2,6 +2,7 @@
 /* What the daemon and its BPF program share. Index 0 of each table stands for none. */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <linux/types.h>
 
 #define TRAP_CLIENTS 4096
@@ -74,3 +75,13 @@ struct trap_record {
 	__u32 client;
 	__u64 thread; /* in the initial pid namespace; left off for a daemon in another */
 } __attribute__((packed, aligned(4)));
+
+#define TRAP_LANES_MAX 64
+#define TRAP_LANE_WORDS (1U << 15)
+
+/* A CPU's ring in perf's format, which the program fills without perf's help. */
+struct trap_lane {
+	struct perf_event_mmap_page page;
+	__u64 busy; /* a writer can be preempted by another */
+	__u64 words[TRAP_LANE_WORDS];
+};

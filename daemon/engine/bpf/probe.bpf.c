@@ -12,6 +12,7 @@
 
 /* The kernel's MAX_URETPROBE_DEPTH. */
 #define RETURN_DEPTH_MAX 64
+#define SAMPLE_WORDS 5
 #define HANDOVERS 16384
 
 #define TABLE(name, item, count)                   \
@@ -26,6 +27,7 @@
 TABLE(clients, struct trap_client, TRAP_CLIENTS);
 TABLE(counters, struct trap_counter, TRAP_COUNTERS);
 TABLE(actions, struct trap_action, TRAP_ACTIONS);
+TABLE(lanes, struct trap_lane, TRAP_LANES_MAX);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -113,12 +115,54 @@ static __always_inline bool done_by_successor(const struct trap_action *action, 
 	return false;
 }
 
+static __always_inline bool append(struct trap_lane *lane, const struct trap_record *record)
+{
+	const __u64 head = lane->page.data_head;
+	union {
+		struct {
+			struct perf_event_header header;
+			__u64 time_ns;
+			__u32 raw_size;
+			struct trap_record raw;
+		};
+		__u64 words[SAMPLE_WORDS];
+	} sample = {
+		.header = { .type = PERF_RECORD_SAMPLE, .size = sizeof(sample) },
+		.raw_size = sizeof(*record),
+		.raw = *record,
+	};
+
+	_Static_assert(sizeof(sample) == sizeof(sample.words), "the words must cover the sample");
+	if (head + sizeof(sample) - *(volatile __u64 *)&lane->page.data_tail > sizeof(lane->words))
+		return false;
+	sample.time_ns = bpf_ktime_get_ns();
+	for (__u64 i = 0; i < SAMPLE_WORDS; i++)
+		lane->words[(head / sizeof(__u64) + i) % TRAP_LANE_WORDS] = sample.words[i];
+	/* An exchange, for its barrier. */
+	__sync_lock_test_and_set(&lane->page.data_head, head + sizeof(sample));
+	return true;
+}
+
+/* The kernel keeps a program on its CPU, so only that CPU touches @busy. */
+static __always_inline bool send_by_lane(const struct trap_record *record)
+{
+	const __u32 cpu = bpf_get_smp_processor_id();
+	struct trap_lane *lane = bpf_map_lookup_elem(&lanes, &cpu);
+	bool sent;
+
+	if (!lane || __sync_lock_test_and_set(&lane->busy, 1))
+		return false;
+	sent = append(lane, record);
+	*(volatile __u64 *)&lane->busy = 0;
+	return sent;
+}
+
 static __always_inline void send(struct trap_regs *regs, const struct trap_action *action,
 				 const struct trap_counter *counter, struct trap_client *client,
 				 __u8 mode, __u64 thread)
 {
 	__u64 sp = regs->sp, fp = regs->fp;
-	struct trap_record record;
+	struct trap_record record __attribute__((aligned(8)));
 
 	/* The verifier refuses a load from the context at a computed offset. */
 	asm volatile("" : "+r"(sp), "+r"(fp));
@@ -128,6 +172,8 @@ static __always_inline void send(struct trap_regs *regs, const struct trap_actio
 	record.thread = thread;
 	if (mode & TRAP_TIMING_RETURN && action->code == EVENT_ENTRY && too_deep_for_return())
 		record.client |= TRAP_TOO_DEEP;
+	if (send_thread && send_by_lane(&record))
+		return;
 	if (bpf_perf_event_output(regs, &rings, BPF_F_CURRENT_CPU, &record,
 				  send_thread ? sizeof(record) :
 						__builtin_offsetof(struct trap_record, thread)))

@@ -163,6 +163,26 @@ static bool in_initial_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == INITIAL_PID_NS_INODE;
 }
 
+/* Only perf can name a thread in another pid namespace, so a daemon there has no lanes. */
+static size_t count_lanes(const struct program *program)
+{
+	return program->rings.thread_in_raw ?
+		       MIN((size_t)sysconf(_SC_NPROCESSORS_CONF), (size_t)TRAP_LANES_MAX) :
+		       0;
+}
+
+static void describe_lanes(struct program *program)
+{
+	program->rings.lanes = program->lane_rings;
+	for (size_t i = 0; i < program->rings.n_lanes; i++)
+		program->lane_rings[i] = (struct perf_ring){
+			.page = &program->lanes[i].page,
+			.data = (const uint8_t *)program->lanes[i].words,
+			.size = sizeof(program->lanes[i].words),
+			.lossless = true,
+		};
+}
+
 static int load(struct program *program, struct error *error)
 {
 	const bool has_links = multi_is_supported();
@@ -177,6 +197,8 @@ static int load(struct program *program, struct error *error)
 	bpf_program__set_expected_attach_type(skeleton->progs.on_link, MULTI_ATTACH_TYPE);
 	learn_layout(&skeleton->rodata->layout);
 	skeleton->rodata->send_thread = program->rings.thread_in_raw;
+	program->rings.n_lanes = count_lanes(program);
+	bpf_map__set_max_entries(skeleton->maps.lanes, MAX((__u32)program->rings.n_lanes, 1U));
 	r = probe_bpf__load(skeleton);
 	if (r < 0)
 		return explain(r, error);
@@ -190,8 +212,10 @@ static int load(struct program *program, struct error *error)
 	program->clients = map_table(skeleton->maps.clients);
 	program->counters = map_table(skeleton->maps.counters);
 	program->actions = map_table(skeleton->maps.actions);
-	if (!program->clients || !program->counters || !program->actions)
+	program->lanes = map_table(skeleton->maps.lanes);
+	if (!program->lanes || !program->clients || !program->counters || !program->actions)
 		return error_errno(error, -errno, "cannot map the tables of the BPF program");
+	describe_lanes(program);
 	/* This also clears what a dead daemon has left, so try it even where links serve. */
 	r = tracefs_open(&program->tracefs, error);
 	return has_links ? 0 : r;
@@ -237,6 +261,8 @@ void program_put(struct program *program)
 		munmap(program->counters, table_size(program->skeleton->maps.counters));
 	if (program->actions)
 		munmap(program->actions, table_size(program->skeleton->maps.actions));
+	if (program->lanes)
+		munmap(program->lanes, table_size(program->skeleton->maps.lanes));
 	if (program->tracefs)
 		tracefs_free(program->tracefs);
 	probe_bpf__destroy(program->skeleton);

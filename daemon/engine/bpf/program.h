@@ -30,6 +30,8 @@ struct program {
 	struct slots client_slots, counter_slots, action_slots;
 
 	struct perf_rings rings;
+	struct trap_lane *lanes;
+	struct perf_ring lane_rings[TRAP_LANES_MAX];
 	struct tracefs *tracefs; /* NULL until it is needed */
 	uint32_t last_batch;
 };

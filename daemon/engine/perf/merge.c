@@ -144,7 +144,7 @@ static void ring_consume(struct perf_merge *merge, struct perf_ring *ring)
 
 static bool ring_is_full(const struct perf_ring *ring, uint64_t head, uint64_t tail)
 {
-	return head - tail + PERF_RECORD_LIMIT > ring->size;
+	return !ring->lossless && head - tail + PERF_RECORD_LIMIT > ring->size;
 }
 
 /* Give the room back. Returns whether the ring can have refused a record up to this moment. */

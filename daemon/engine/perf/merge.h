@@ -47,6 +47,7 @@ struct perf_ring {
 	struct perf_event_mmap_page *page; /* NULL while the CPU has no ring */
 	const uint8_t *data;
 	uint64_t size;	  /* a power of two */
+	bool lossless;	  /* when full, its writer turns to another ring */
 	bool overflowed;  /* set by a pass; the owner then calls perf_merge_charge() */
 	uint32_t last_id; /* the client of the last record read */
 

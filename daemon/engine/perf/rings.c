@@ -30,6 +30,7 @@ struct perf_session {
 	const struct perf_rings *owner;
 	struct perf_merge merge;
 	struct cpu_event *events; /* by CPU, like the rings */
+	size_t n_cpus;		  /* the lanes come after their rings */
 	uint64_t ring_bytes;
 	uint64_t interval_ns;
 	uint64_t chores_due_ns;
@@ -127,7 +128,7 @@ static bool online_cpus_changed(struct perf_session *session)
 /* An event does not come back with its CPU, so such a CPU needs a new ring too. */
 static void follow_cpus(struct perf_session *session)
 {
-	for (int cpu = 0; cpu < (int)session->merge.n_rings; cpu++) {
+	for (int cpu = 0; cpu < (int)session->n_cpus; cpu++) {
 		if (session->merge.rings[cpu].page) {
 			if (read_event(session, cpu))
 				continue;
@@ -155,7 +156,7 @@ static uint64_t read_rings(struct perf_session *session)
 	if (online_cpus_changed(session))
 		follow_cpus(session);
 	most = perf_merge_pass(&session->merge);
-	for (int cpu = 0; cpu < (int)session->merge.n_rings; cpu++) {
+	for (int cpu = 0; cpu < (int)session->n_cpus; cpu++) {
 		struct perf_ring *ring = &session->merge.rings[cpu];
 
 		if (ring->page && ring->overflowed)
@@ -185,7 +186,7 @@ static uint64_t drain(struct source *source)
 
 static void session_free(struct perf_session *session)
 {
-	for (int cpu = 0; cpu < (int)session->merge.n_rings; cpu++)
+	for (int cpu = 0; cpu < (int)session->n_cpus; cpu++)
 		close_ring(session, cpu);
 	closep(&session->online_fd);
 	map_clear(&session->merge.clients);
@@ -229,11 +230,17 @@ static int session_start(struct perf_rings *rings, struct error *error)
 	session->merge.decode = rings->decode;
 	session->merge.thread_in_raw = rings->thread_in_raw;
 	session->merge.now = now_ns;
-	session->merge.rings = calloc(n_cpus, sizeof(struct perf_ring));
-	session->merge.heap = calloc(n_cpus, sizeof(struct perf_ring *));
+	session->merge.rings = calloc(n_cpus + rings->n_lanes, sizeof(struct perf_ring));
+	session->merge.heap = calloc(n_cpus + rings->n_lanes, sizeof(struct perf_ring *));
 	if (!session->events || !session->merge.rings || !session->merge.heap)
 		return error_memory(error);
-	session->merge.n_rings = n_cpus;
+	session->n_cpus = session->merge.n_rings = n_cpus;
+	for (const struct perf_ring *lane = rings->lanes;
+	     lane && lane < rings->lanes + rings->n_lanes; lane++) {
+		/* What is left belongs to earlier clients. */
+		lane->page->data_tail = __atomic_load_n(&lane->page->data_head, __ATOMIC_RELAXED);
+		session->merge.rings[session->merge.n_rings++] = *lane;
+	}
 	for (int cpu = 0; cpu < (int)n_cpus; cpu++) {
 		r = open_ring(session, cpu);
 		if (r < 0 && r != -ENODEV) /* which means offline */
@@ -305,7 +312,7 @@ uint64_t perf_rings_bytes(const struct perf_rings *rings)
 	if (!session)
 		return 0;
 	reader_lock();
-	for (size_t cpu = 0; cpu < session->merge.n_rings; cpu++)
+	for (size_t cpu = 0; cpu < session->n_cpus; cpu++)
 		bytes += session->merge.rings[cpu].page ? session->ring_bytes : 0;
 	reader_unlock();
 	return bytes;

@@ -19,6 +19,9 @@ struct perf_rings {
 	bool thread_in_raw;
 	/* Optional: the ring of @cpu is now @fd, or is gone if that is -1. On either thread. */
 	int (*publish)(int cpu, int fd);
+	/* Optional: lossless rings that the engine fills by itself, with samples like perf's. */
+	const struct perf_ring *lanes;
+	size_t n_lanes;
 
 	struct perf_session *session; /* NULL without clients */
 };
