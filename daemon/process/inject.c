@@ -3,7 +3,6 @@
 
 #include <linux/rseq.h>
 #include <signal.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 

@@ -47,7 +47,7 @@ int session_new(struct roster *roster, const struct request *request, pid_t laun
 	r = spec_parse(request, launched, &s->spec, error) ?:
 		    check_pids(&s->spec, error)		   ?:
 		    choose_engine(&s->spec, present_owner(roster, &s->spec), &choice, error);
-	if (r < 0)
+	if (r)
 		return r;
 	s->engine = choice.engine;
 	s->since_ns = now_ns();

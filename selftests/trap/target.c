@@ -104,6 +104,7 @@ static void *serve(void *main_thread)
 	if (main_thread)
 		pthread_join(*(pthread_t *)main_thread, NULL);
 	puts("0");
+	/* NOLINTNEXTLINE(cert-err34-c): only the tests write here. */
 	while (fflush(stdout) == 0 && scanf(" %c %ld", &command, &count) == 2) {
 		static pthread_t self;
 

@@ -54,14 +54,15 @@ static void emit(unsigned int thread, unsigned int cpu)
 		.word = world.made[thread]++,
 	};
 	struct perf_event_mmap_page *page = &world.pages[cpu];
+	char bytes[sizeof(sample)];
 
 	if (page->data_head - page->data_tail + sizeof(sample) >= RING_SIZE) {
 		world.refused[cpu]++;
 		return;
 	}
+	memcpy(bytes, &sample, sizeof(sample));
 	for (size_t i = 0; i < sizeof(sample); i++)
-		((char *)world.data[cpu])[page->data_head++ % RING_SIZE] =
-			((const char *)&sample)[i];
+		((char *)world.data[cpu])[page->data_head++ % RING_SIZE] = bytes[i];
 }
 
 /* Threads migrate at every event, and the first CPU gets the most. */

@@ -29,9 +29,10 @@ static int get_page(struct text *text, uint64_t address, struct page **page)
 	fresh->dirty_end = 0;
 	r = memory_read(text->memory, address, fresh->bytes, CHUNK) ?:
 		    map_put(&text->pages, address, fresh);
-	if (r == 0)
-		*page = TAKE_PTR(fresh);
-	return r;
+	if (r < 0)
+		return r;
+	*page = TAKE_PTR(fresh);
+	return 0;
 }
 
 int text_read(struct text *text, uint64_t address, void *bytes, size_t size)
