@@ -54,7 +54,7 @@ const struct tick_scale *ticks_scale(void)
 		sleep_ns(span_ns / 4);
 	}
 	now = sample();
-	rate = (int64_t)(((unsigned __int128)(now.ns - previous.ns) << 32) /
+	rate = (int64_t)(((unsigned __int128)(now.ns - previous.ns) << 56) /
 			 ((now.ticks - previous.ticks) ?: 1));
 	shown = ticks_to_ns(&scale, now.ticks);
 	if (scale.rate && shown - now.ns + STEP_NS < 2 * STEP_NS) {

@@ -6,7 +6,7 @@
 
 struct tick_scale {
 	uint64_t ticks, ns; /* one moment on both clocks */
-	int64_t rate;	    /* nanoseconds per tick, shifted left by 32 */
+	int64_t rate;	    /* nanoseconds per tick, shifted left by 56 */
 };
 
 /* Start measuring the rate, so that ticks_scale() need not wait. */
@@ -20,5 +20,5 @@ static inline uint64_t ticks_to_ns(const struct tick_scale *scale, uint64_t tick
 {
 	const int64_t since = (int64_t)((ticks - scale->ticks) << 8);
 
-	return scale->ns + (uint64_t)(((__int128)since * scale->rate) >> (32 + 8));
+	return scale->ns + (uint64_t)(((__int128)since * scale->rate) >> 64);
 }
