@@ -33,6 +33,9 @@ void registers_set_result(struct registers *registers, long result);
 /* Where the thread will go on if its interrupted system call restarts; otherwise its PC. */
 uint64_t registers_resume_pc(const struct registers *registers);
 
+/* If the @size bytes of @code at the PC read the clock, do that for the thread and step past. */
+bool registers_emulate_clock(struct registers *registers, const uint8_t *code, size_t size);
+
 /* Whether the system call @number always makes a child that shares its parent's memory. */
 bool syscall_is_vfork(long number);
 

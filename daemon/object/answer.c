@@ -5,7 +5,6 @@
 
 #include "base/array.h"
 
-#define ALL_TRAITS (2 * OBJECT_GLIBC - 1)
 #define LAST_ORIGIN ORIGIN_XRAY
 #define CONDITION_MAX 16
 #define CLAIM_BITS 64
@@ -71,7 +70,7 @@ const struct segment *facts_find_code(const struct facts *facts, uint64_t addres
 int answer_read_info(struct wire *wire, uint64_t file_size, struct facts *facts)
 {
 	const char *build_id = get_text(wire, sizeof(facts->build_id) - 1);
-	const uint32_t traits = (uint32_t)get_number(wire, ALL_TRAITS);
+	const uint32_t traits = (uint32_t)get_number(wire, OBJECT_ALL_TRAITS);
 	const size_t count = get_number(wire, SEGMENTS_MAX);
 	uint64_t end = 0;
 

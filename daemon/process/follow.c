@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -15,6 +16,7 @@
 #include "base/map.h"
 #include "process/maps.h"
 #include "process/stop.h"
+#include "process/wait_limit.h"
 
 #define OPTIONS                                                                                  \
 	(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
@@ -29,6 +31,8 @@ struct task {
 	bool greeted; /* its first stop has been seen */
 	bool starting;
 	bool mapped_code;
+	bool dismissed; /* it is let go at the end of this stop */
+	uint64_t wait_deadline_ns;
 	uint64_t loader_start, loader_end;
 };
 
@@ -109,7 +113,7 @@ static void handle_exec(struct follower *follower, pid_t pid, struct task *task)
 	task->starting = find_loader(pid, task);
 	follower->handler(follower->data, FOLLOW_EXEC, pid);
 	if (!task->starting)
-		follower->handler(follower->data, FOLLOW_STARTED, pid);
+		task->dismissed = !follower->handler(follower->data, FOLLOW_STARTED, pid);
 }
 
 static void handle_syscall(struct follower *follower, pid_t pid, struct task *task)
@@ -120,10 +124,14 @@ static void handle_syscall(struct follower *follower, pid_t pid, struct task *ta
 	if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(info), &info) < 0 ||
 	    registers_get(pid, &registers) < 0)
 		return;
+	if (info.op == PTRACE_SYSCALL_INFO_EXIT)
+		wait_limit_check(info.exit.rval, &task->wait_deadline_ns);
+	if (!task->starting)
+		return;
 	if (info.instruction_pointer < task->loader_start ||
 	    info.instruction_pointer >= task->loader_end) {
 		task->starting = false;
-		follower->handler(follower->data, FOLLOW_STARTED, pid);
+		task->dismissed = !follower->handler(follower->data, FOLLOW_STARTED, pid);
 	} else if (info.op != PTRACE_SYSCALL_INFO_EXIT) {
 		return;
 	} else if (registers_syscall(&registers) == SYS_mmap) {
@@ -151,12 +159,66 @@ static bool shares_memory(pid_t tid)
 	return flags & CLONE_VM;
 }
 
+/* The child may have been seen first, and have exited since. */
+static void expect_child(struct follower *follower, pid_t parent)
+{
+	const pid_t child = event_tid(parent);
+
+	if (stop_is_traced(child))
+		get_task(follower, child);
+}
+
 static bool is_birth(int status)
 {
 	const int event = stop_event(status);
 
 	return event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK ||
 	       event == PTRACE_EVENT_CLONE;
+}
+
+/* A thread can forbid itself the clock, as strict seccomp does. Our stubs must not die of that. */
+static bool rescue_stub(pid_t tid)
+{
+	CLEANUP(process_free) struct process *process = NULL;
+	CLEANUP(maps_clear) struct maps maps = {};
+	const struct mapping *mapping;
+	struct registers registers;
+	struct error ignored;
+	uint64_t pc;
+	long code;
+
+	if (registers_get(tid, &registers) < 0)
+		return false;
+	pc = registers_pc(&registers);
+	code = ptrace(PTRACE_PEEKTEXT, tid, pc, NULL);
+	if (!registers_emulate_clock(&registers, (const uint8_t *)&code, sizeof(code)) ||
+	    process_open(process_of_thread(tid), &process, &ignored) < 0 ||
+	    maps_read(process, &maps, &ignored) < 0)
+		return false;
+	mapping = maps_find(&maps, pc);
+	return mapping && strcmp(mapping->path, STUBS_PATH) == 0 &&
+	       registers_set(tid, &registers) == 0;
+}
+
+static int signal_to_pass(pid_t tid, int status)
+{
+	siginfo_t info;
+
+	if (stop_signal(status) == SIGSEGV && ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) == 0 &&
+	    info.si_code == SI_KERNEL && rescue_stub(tid))
+		return 0;
+	return stop_signal(status);
+}
+
+static void resume(struct follower *follower, pid_t tid, const struct task *task, long signal)
+{
+	if (task->dismissed) {
+		ptrace(PTRACE_DETACH, tid, NULL, signal);
+		free(map_remove(&follower->tasks, (uint64_t)tid));
+	} else {
+		ptrace(task->starting || task->wait_deadline_ns ? PTRACE_SYSCALL : PTRACE_CONT, tid,
+		       NULL, signal);
+	}
 }
 
 static void handle_stop(struct follower *follower, pid_t tid, int status)
@@ -180,14 +242,11 @@ static void handle_stop(struct follower *follower, pid_t tid, int status)
 		handle_exec(follower, tid, task);
 	else if (stop_is_syscall(status))
 		handle_syscall(follower, tid, task);
-	else if (!is_birth(status))
-		stop_undo_interruption(tid);
-	ptrace(task->starting ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (long)stop_signal(status));
-}
-
-static pid_t next_status(int *status)
-{
-	return waitpid(-1, status, __WALL | __WNOTHREAD | WNOHANG);
+	else if (is_birth(status))
+		expect_child(follower, tid);
+	else
+		wait_limit_undo_interruption(tid, &task->wait_deadline_ns);
+	resume(follower, tid, task, signal_to_pass(tid, status));
 }
 
 static int on_child_signal(sd_event_source *source UNUSED,
@@ -197,7 +256,7 @@ static int on_child_signal(sd_event_source *source UNUSED,
 	int status;
 	pid_t tid;
 
-	while ((tid = next_status(&status)) > 0) {
+	while ((tid = stop_poll(-1, &status)) > 0) {
 		if (WIFSTOPPED(status))
 			handle_stop(follower, tid, status);
 		else
@@ -252,9 +311,9 @@ static void release_tasks(struct follower *follower)
 		free(map_remove(tasks, (uint64_t)gone));
 		if (!gone)
 			sleep_ns(100 * NS_PER_US);
-		while ((tid = next_status(&status)) > 0) {
+		while ((tid = stop_poll(-1, &status)) > 0) {
 			if (WIFSTOPPED(status) && is_birth(status))
-				get_task(follower, event_tid(tid));
+				expect_child(follower, tid);
 			else if (WIFSTOPPED(status))
 				stop_undo_interruption(tid);
 			ptrace(PTRACE_DETACH, tid, NULL, (long)stop_signal(status));

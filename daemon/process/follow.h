@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 #include <systemd/sd-event.h>
 
@@ -17,8 +18,10 @@ enum follow_event {
 	FOLLOW_STARTED, /* it has mapped them all */
 };
 
-/* Called while the only thread of process @pid is held; but for FOLLOW_STARTED, in a clean stop. */
-typedef void follow_handler_t(void *data, enum follow_event event, pid_t pid);
+/* Called while the only thread of process @pid is held; but for FOLLOW_STARTED, in a clean stop.
+ * Returning false for FOLLOW_STARTED lets go of the process, whose later children and programs then
+ * go unseen. */
+typedef bool follow_handler_t(void *data, enum follow_event event, pid_t pid);
 
 struct follower;
 

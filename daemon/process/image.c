@@ -12,7 +12,7 @@
 bool mapping_is_object_code(const struct mapping *mapping)
 {
 	return mapping->executable && !mapping->shared && mapping->path[0] == '/' &&
-	       strncmp(mapping->path, "/memfd:xtrace-", strlen("/memfd:xtrace-")) != 0;
+	       strcmp(mapping->path, STUBS_PATH) != 0;
 }
 
 bool image_owns(const struct image *image, const struct mapping *mapping)

@@ -5,6 +5,10 @@
 #include "base/array.h"
 #include "process/process.h"
 
+/* How the direct engine's stubs are listed. */
+#define STUBS_NAME "xtrace-stubs"
+#define STUBS_PATH "/memfd:" STUBS_NAME " (deleted)"
+
 struct mapping {
 	uint64_t start, end;
 	uint64_t offset;

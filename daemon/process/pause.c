@@ -136,7 +136,8 @@ static int stop_all(struct pause *pause, uint64_t *since, struct error *error)
 
 static int run_work(struct job *job)
 {
-	if (!job->pause.threads.count)
+	/* What the caller knows of the old program must not be done to a new one. */
+	if (!job->pause.threads.count || process_has_changed(job->pause.process))
 		return error_errno(job->error, -ESRCH, "cannot stop process %d",
 				   job->pause.process->pid);
 	return job->work(&job->pause, job->data, job->error);
@@ -158,6 +159,25 @@ static void *run_job(void *data)
 	return NULL;
 }
 
+/*
+ * A thread that calls exec waits for those that we have seized to be reaped, while holding a lock
+ * that our next seize needs. So someone else has to reap them.
+ */
+static void join_tracer(pthread_t tracer, const struct process *process)
+{
+	CLEANUP(array_free) struct tids tids = {};
+
+	for (;;) {
+		const struct timespec until = timespec_from_ns(now_ns() + 50 * NS_PER_MS);
+
+		if (pthread_clockjoin_np(tracer, NULL, CLOCK_MONOTONIC, &until) != ETIMEDOUT)
+			return;
+		process_list_threads(process, &tids);
+		for (size_t i = 0; i < tids.count; i++)
+			stop_reap(tids.items[i]);
+	}
+}
+
 int process_pause(const struct process *process, pause_work_t *work, void *data,
 		  uint64_t *longest_ns, struct error *error)
 {
@@ -171,7 +191,7 @@ int process_pause(const struct process *process, pause_work_t *work, void *data,
 		r = pthread_create(&tracer, NULL, run_job, &job);
 		if (r)
 			return error_errno(error, -r, "cannot start a thread");
-		pthread_join(tracer, NULL);
+		join_tracer(tracer, process);
 		*longest_ns = MAX(*longest_ns, job.paused_ns);
 	}
 	free(job.pause.threads.items);

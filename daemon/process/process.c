@@ -10,6 +10,7 @@
 
 #include "base/array.h"
 #include "base/io.h"
+#include "base/map.h"
 
 #define STATUS_LIMIT (1 << 20)
 
@@ -30,6 +31,23 @@ static int explain_open(pid_t pid, int code, struct error *error)
 			 pid);
 }
 
+/* The auxiliary vector has the program's randomised addresses and its credentials. */
+static uint64_t read_incarnation(const struct process *process)
+{
+	CLEANUP(close) int fd = process_open_file(process, "auxv", O_RDONLY);
+	CLEANUP(free) char *vector = NULL;
+	size_t size;
+
+	return fd >= 0 && read_all(fd, STATUS_LIMIT, &vector, &size) == 0 ?
+		       hash_bytes(vector, size) :
+		       0;
+}
+
+bool process_has_changed(const struct process *process)
+{
+	return read_incarnation(process) != process->incarnation;
+}
+
 int process_open(pid_t pid, struct process **process, struct error *error)
 {
 	CLEANUP(process_free) struct process *p = calloc(1, sizeof(*p));
@@ -48,6 +66,7 @@ int process_open(pid_t pid, struct process **process, struct error *error)
 	if (!process_is_alive(p))
 		return error_set(error, -ESRCH, "find the pid with pgrep or ps",
 				 "process %d has exited", pid);
+	p->incarnation = read_incarnation(p);
 	*process = TAKE_PTR(p);
 	return 0;
 }
@@ -183,4 +202,17 @@ int process_list_all(struct tids *pids)
 	CLEANUP(closedir) DIR *directory = opendir("/proc");
 
 	return directory ? list_numbers(directory, pids) : -errno;
+}
+
+pid_t process_of_thread(pid_t tid)
+{
+	struct process thread = { .pid = tid };
+	uint64_t pid = 0;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", tid);
+	thread.directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	process_status(&thread, tid, "Tgid", &pid);
+	closep(&thread.directory);
+	return (pid_t)pid;
 }

@@ -17,6 +17,8 @@ struct process {
 	 * have run the code about to be probed; otherwise 0.
 	 */
 	pid_t held;
+	bool followed;	      /* the launch follower sees each child that it makes */
+	uint64_t incarnation; /* changes with exec */
 };
 
 int process_open(pid_t pid, struct process **process, struct error *error);
@@ -24,6 +26,9 @@ void process_free(struct process *process);
 DEFINE_CLEANUP(struct process *, process_free)
 
 bool process_is_alive(const struct process *process);
+
+/* Whether it runs another program than when it was opened, perhaps with other privileges. */
+bool process_has_changed(const struct process *process);
 
 /* Open /proc/PID/@name, or that of a live thread if the main one has exited. */
 int process_open_file(const struct process *process, const char *name, int flags);
@@ -50,3 +55,6 @@ pid_t process_live_thread(const struct process *process);
 
 /* A number that rises with the time at which @pid started, or 0 if there is no such process. */
 uint64_t process_start_time(pid_t pid);
+
+/* The pid of the process that thread @tid belongs to, or 0. */
+pid_t process_of_thread(pid_t tid);

@@ -26,12 +26,49 @@ int stop_signal(int status)
 	return stop_event(status) || stop_is_syscall(status) ? 0 : WSTOPSIG(status);
 }
 
+static pid_t peek(pid_t tid, int flags, siginfo_t *info)
+{
+	info->si_pid = 0;
+	if (waitid(tid < 0 ? P_ALL : P_PID, (id_t)tid, info,
+		   WEXITED | WNOHANG | WNOWAIT | __WALL | flags) < 0)
+		return -errno;
+	return info->si_pid;
+}
+
+pid_t stop_poll(pid_t tid, int *status)
+{
+	siginfo_t info;
+
+	tid = peek(tid, __WNOTHREAD, &info);
+	if (tid <= 0)
+		return tid;
+	if (info.si_code != CLD_TRAPPED)
+		return waitpid(tid, status, WNOHANG | __WALL);
+	*status = W_STOPCODE(info.si_status);
+	return tid;
+}
+
+bool stop_is_traced(pid_t tid)
+{
+	siginfo_t info;
+
+	return peek(tid, __WNOTHREAD, &info) >= 0;
+}
+
+void stop_reap(pid_t tid)
+{
+	siginfo_t info;
+
+	if (peek(tid, 0, &info) > 0 && info.si_code != CLD_TRAPPED)
+		waitpid(tid, NULL, WNOHANG | __WALL);
+}
+
 int stop_wait(pid_t tid, uint64_t deadline_ns, int *status)
 {
 	const uint64_t start = now_ns();
 
 	for (;;) {
-		const pid_t got = waitpid(tid, status, __WALL | WNOHANG);
+		const pid_t got = stop_poll(tid, status);
 		const uint64_t now = now_ns();
 
 		if (got != 0)

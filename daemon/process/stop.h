@@ -25,6 +25,18 @@ bool stop_is_syscall(int status);
 /* The signal that a stopped thread is about to take, or 0. */
 int stop_signal(int status);
 
+/*
+ * Like waitpid() with WNOHANG on this thread's tracees, but a stop stays on record until its thread
+ * is resumed. So if the daemon dies meanwhile, the thread still gets its signal.
+ */
+pid_t stop_poll(pid_t tid, int *status);
+
+/* Whether this thread traces @tid. */
+bool stop_is_traced(pid_t tid);
+
+/* Reap @tid if it is a tracee of any of our threads, and has exited. */
+void stop_reap(pid_t tid);
+
 /* Wait for the next stop of @tid. -ESRCH if it has exited instead, -ETIMEDOUT at @deadline_ns. */
 int stop_wait(pid_t tid, uint64_t deadline_ns, int *status);
 

@@ -30,12 +30,17 @@ static void refuse(struct launch *launch, int code, const struct error *error)
 	kill(launch->target->pid, SIGKILL);
 }
 
-/* The libraries are left out, since the C library itself has every such function. */
-static bool may_bring_code(const struct tracee *tracee)
+/* Being traced wakes a thread for signals that it ignores, so nothing is followed needlessly. */
+static bool is_worth_following(struct launch *launch, const struct tracee *tracee)
 {
-	const struct image *program = tracee_program(tracee);
+	const uint32_t traits = tracee_own_traits(tracee);
 
-	return program && (object_info(program->object)->traits & OBJECT_BRINGS_CODE);
+	if (!(traits & OBJECT_CHECKS_LEAKS))
+		return traits & (OBJECT_BRINGS_CODE | OBJECT_FORKS | OBJECT_CONFINES);
+	results_note(
+		&launch->session->results,
+		"the children and later libraries of a program with LeakSanitizer are not traced, since that needs ptrace for itself");
+	return false;
 }
 
 static void judge_start(struct launch *launch, const struct watch *watch)
@@ -47,7 +52,7 @@ static void judge_start(struct launch *launch, const struct watch *watch)
 	if (session_has_probed(launch->session))
 		return;
 	r = explain_miss(watch, launch->target, &error);
-	if (may_bring_code(watch->tracee))
+	if (tracee_own_traits(watch->tracee) & OBJECT_BRINGS_CODE)
 		record_failure(launch, r, &error);
 	else
 		refuse(launch, r, &error);
@@ -62,34 +67,43 @@ static void name_command(struct launch *launch, const struct tracee *tracee)
 		strings_add(targets, program->path);
 }
 
-static void handle_event(void *data, enum follow_event event, pid_t pid)
+static void handle_failure(struct launch *launch, pid_t pid, int code, const struct error *error)
+{
+	if (!launch->started) {
+		refuse(launch, code, error);
+		return;
+	}
+	record_failure(launch, code, error);
+	results_note(&launch->session->results, "process %d is not traced in full: %s", pid,
+		     error->cause);
+}
+
+static bool handle_event(void *data, enum follow_event event, pid_t pid)
 {
 	struct launch *launch = data;
-	struct session *session = launch->session;
 	struct watch *watch = NULL;
 	struct error error;
+	bool follow = true;
 	int r;
 
-	/* Only the first program's start is judged, and a start maps nothing. */
-	if (launch->refused || (event == FOLLOW_STARTED && launch->started))
-		return;
-	r = session_watch(session, launch->target, pid, pid, &watch, &error);
-	if (r == 0 && event == FOLLOW_STARTED)
-		judge_start(launch, watch);
-	else if (r == 0)
+	if (launch->refused)
+		return follow;
+	r = session_watch(launch->session, launch->target, pid, pid, &watch, &error);
+	if (r == 0 && event != FOLLOW_STARTED)
 		r = watch_cover(watch, false, &error);
+	if (r == 0 && event == FOLLOW_STARTED) {
+		if (!launch->started)
+			judge_start(launch, watch);
+		follow = is_worth_following(launch, watch->tracee);
+	}
 	if (watch) {
 		name_command(launch, watch->tracee);
 		watch->tracee->process->held = 0;
+		watch->tracee->process->followed = follow;
 	}
-	if (r == 0 || r == -ESRCH)
-		return;
-	if (!launch->started) {
-		refuse(launch, r, &error);
-		return;
-	}
-	record_failure(launch, r, &error);
-	results_note(&session->results, "process %d is not traced in full: %s", pid, error.cause);
+	if (r < 0 && r != -ESRCH)
+		handle_failure(launch, pid, r, &error);
+	return follow;
 }
 
 int launch_start(struct session *session, struct error *error)
@@ -115,6 +129,8 @@ int launch_finish(struct session *session, struct error *error)
 	CLEANUP(free) struct launch *launch = TAKE_PTR(session->launch);
 
 	follower_free(launch->follower);
+	for (size_t i = 0; i < session->watches.count; i++)
+		session->watches.items[i]->tracee->process->followed = false;
 	if (launch->refused || !session_has_probed(session)) {
 		*error = launch->error;
 		return launch->failure;

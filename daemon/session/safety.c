@@ -38,8 +38,14 @@ static int check_return_probes(const struct tracee *tracee, struct error *error)
 	return 0;
 }
 
-int safety_check(const struct tracee *tracee, const struct spec *spec, struct error *error)
+int safety_check(const struct tracee *tracee, const struct spec *spec, struct results *results,
+		 struct error *error)
 {
+	if (tracee->attachment->engine == &engine_direct &&
+	    (tracee_own_traits(tracee) & OBJECT_LOCKS_MEMORY))
+		results_note(
+			results,
+			"the program can call mlockall; if it does so from now on, the direct engine's 200 MB of address space count against its limit on locked memory, which --engine=bpf avoids");
 	if (tracee->attachment->engine == &engine_direct && (tracee_traits(tracee) & OBJECT_GO))
 		return error_set(
 			error, -ENOTSUP, "use --engine=bpf or --engine=kmod",

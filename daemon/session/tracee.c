@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/tracee.h"
 
+#include <string.h>
+
 #include "process/memory.h"
 
 static struct tracee *tracee_of(struct sink *sink)
@@ -164,14 +166,39 @@ const struct image *tracee_program(const struct tracee *tracee)
 	return NULL;
 }
 
-uint32_t tracee_traits(const struct tracee *tracee)
+static bool is_language_library(const struct image *image)
+{
+	static const char *const prefixes[] = { "libc.so", "libc-2.",	   "ld-linux",
+						"ld-musl", "libstdc++.so", "libc++.so" };
+	const char *name = basename(image->path);
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return !image->is_program;
+	return false;
+}
+
+static uint32_t gather_traits(const struct tracee *tracee, bool all)
 {
 	uint32_t traits = 0;
 
-	for (size_t i = 0; i < tracee->files.count; i++)
-		if (tracee->files.items[i]->image)
-			traits |= object_info(tracee->files.items[i]->image->object)->traits;
+	for (size_t i = 0; i < tracee->files.count; i++) {
+		const struct image *image = tracee->files.items[i]->image;
+
+		if (image && (all || !is_language_library(image)))
+			traits |= object_info(image->object)->traits;
+	}
 	return traits;
+}
+
+uint32_t tracee_traits(const struct tracee *tracee)
+{
+	return gather_traits(tracee, true);
+}
+
+uint32_t tracee_own_traits(const struct tracee *tracee)
+{
+	return gather_traits(tracee, false);
 }
 
 struct shared_probe *loaded_probe(struct loaded *file, const struct function *function)

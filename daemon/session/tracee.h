@@ -58,6 +58,9 @@ const struct image *tracee_program(const struct tracee *tracee);
 /* Every trait that one of its images has. */
 uint32_t tracee_traits(const struct tracee *tracee);
 
+/* The same without the C and C++ libraries, which define every function that tells of a trait. */
+uint32_t tracee_own_traits(const struct tracee *tracee);
+
 /* The probe of @function, made if need be; NULL without memory. */
 struct shared_probe *loaded_probe(struct loaded *file, const struct function *function);
 

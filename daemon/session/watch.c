@@ -241,7 +241,9 @@ int watch_cover(struct watch *watch, bool late, struct error *error)
 		r = hold_file(watch, tracee->files.items[watch->covered], error);
 	if (r == 0 && watch->holds.count == first)
 		return 0;
-	r = r ?: safety_check(tracee, watch->spec, error) ?: prepare(watch, first, error);
+	r = r								     ?:
+		    safety_check(tracee, watch->spec, watch->results, error) ?:
+		    prepare(watch, first, error);
 	if (r < 0) {
 		drop_holds(watch, first);
 		return r;

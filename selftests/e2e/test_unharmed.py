@@ -116,3 +116,28 @@ def module_unloads_after_probes(t, ending):
         check_restored(target)
     finally:
         t.output("modprobe", "xtrace")
+
+
+@test()
+def ignored_signals_neither_break_nor_prolong_a_wait(t):
+    stdout, report = t.record("direct", "--", program("ignores"))
+    report.check_exact(own_counts(stdout))
+
+
+@test()
+def strict_seccomp_after_the_launch(t):
+    _, report = t.record("direct", "-f", "step", "--", program("strict"))
+    equal(report.counts(), {"step": 10}, "calls")
+
+
+@test(tier=Tier.CHECK)
+def exec_during_a_pause(t):
+    """Each enable either works or says why not, and nobody is left waiting."""
+    t.start_daemon()
+    target = t.start_target(program("reexec"))
+    for _ in range(60):
+        result = t.try_ctl("enable", "--engine=direct", f"{target.pid}/idle")
+        check(result.status == 0 or "remedy" in result.stderr, result.stderr)
+        t.try_ctl("disable", "--all")
+    check(target.is_running(), "the target has died")
+    wait_until(lambda: not {"t", "T", "D"} & set(thread_states(target.pid)))

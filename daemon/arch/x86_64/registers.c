@@ -10,6 +10,8 @@
 #include <sys/ucontext.h>
 #include <sys/uio.h>
 
+#include "thread_ops.h"
+
 #define USER_CS 0x33
 #define RED_ZONE 128
 #define SYSCALL_SIZE 2
@@ -120,6 +122,19 @@ static bool will_restart(const struct registers *registers)
 uint64_t registers_resume_pc(const struct registers *registers)
 {
 	return registers->raw.rip - (will_restart(registers) ? SYSCALL_SIZE : 0);
+}
+
+bool registers_emulate_clock(struct registers *registers, const uint8_t *code, size_t size)
+{
+	static const uint8_t rdtsc[] = { 0x0f, 0x31 };
+	const uint64_t now = ticks_read();
+
+	if (size < sizeof(rdtsc) || memcmp(code, rdtsc, sizeof(rdtsc)) != 0)
+		return false;
+	registers->raw.rax = (uint32_t)now;
+	registers->raw.rdx = now >> 32;
+	registers->raw.rip += sizeof(rdtsc);
+	return true;
 }
 
 bool syscall_is_vfork(long number)

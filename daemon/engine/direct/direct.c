@@ -227,7 +227,8 @@ static int apply(struct direct *direct, struct batch *batch, struct error *error
 	for (size_t i = 0; i < batch->changes.count; i++) {
 		struct change *change = &batch->changes.items[i];
 
-		if (change->done || gone)
+		/* A removal that may have failed can be tried again. */
+		if (gone || (change->done && (r == 0 || change->to)))
 			settle(direct, change);
 		else
 			change->probe->refusal = change->refusal;
@@ -307,8 +308,8 @@ static void direct_detach(struct attachment *attachment)
 
 	if (residence->arena) {
 		setup_vacate(residence->memory, &residence->journal);
-		/* Every child of a launched process has an attachment of its own. */
-		if (strcmp(attachment->way_in, "launch") != 0)
+		/* Every child of a followed process has an attachment of its own. */
+		if (!attachment->process->followed)
 			sweep_descendants(attachment->process->pid, &residence->journal,
 					  direct->attached_ns);
 	}

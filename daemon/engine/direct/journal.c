@@ -6,7 +6,6 @@
 #include "process/memory.h"
 
 #define MAGIC "xtrace\0j"
-#define ISLAND_PATH "/memfd:" ISLAND_NAME " (deleted)"
 #define RUNTIME_OFFSET 128
 #define ISLAND_GRAIN (64U << 10)
 #define WINDOW_BYTES (STUB_MAX + STUB_GAP_MAX + sizeof(struct record))
@@ -99,7 +98,7 @@ int journal_load(struct journal *journal, int memory, const struct maps *maps, s
 		int r;
 
 		if (!mapping->executable || mapping->offset ||
-		    strcmp(mapping->path, ISLAND_PATH) != 0)
+		    strcmp(mapping->path, STUBS_PATH) != 0)
 			continue;
 		island = island_new(mapping);
 		if (!island)

@@ -13,8 +13,6 @@
 #include "arch/stub.h"
 #include "process/maps.h"
 
-#define ISLAND_NAME "xtrace-stubs"
-
 /* One window's patch. Whether it is in place shows in the code alone. */
 struct record {
 	uint64_t function;

@@ -170,7 +170,7 @@ static void clear_the_way(struct scene *scene, const struct change *change)
 	for (size_t i = 0; i < count_of(change->from); i++) {
 		const struct record *record = &change->from->items[i].record;
 
-		if (record->hop)
+		if (hop_is_ours(&scene->text, record))
 			move_threads(scene, record->hop, record->address);
 	}
 	for (size_t i = 0; i < count_of(change->to); i++) {

@@ -141,11 +141,8 @@ static int map_anchor(struct job *job)
 	at = r ?: map_data(job, 0, ANCHOR_SIZE, MAP_PRIVATE | MAP_ANONYMOUS, NO_FILE);
 	if (at < 0)
 		return (int)at;
-	r = call(job, INJECTED(madvise, (uint64_t)at, ANCHOR_SIZE, MADV_WIPEONFORK));
-	if (r < 0)
-		call_quietly(job, INJECTED(munmap, (uint64_t)at, ANCHOR_SIZE));
 	residence->settings.anchor = (uint64_t)at;
-	return (int)r;
+	return (int)call(job, INJECTED(madvise, (uint64_t)at, ANCHOR_SIZE, MADV_WIPEONFORK));
 }
 
 /* A process can have the instruction that reads the clock kill it. */
@@ -216,10 +213,10 @@ static int map_island(struct job *job, const struct image *image)
 	if (r < 0)
 		return (int)r;
 	place = maps_find_room(&job->maps, image->start, image->end, stub_reach, size);
-	if (!place)
+	if (!place || image->end - image->start > stub_reach - size)
 		return error_set(job->error, -ENOSPC, "use --engine=bpf",
 				 "there is no free address space near %s", image->path);
-	remote = make_memfd(job, ISLAND_NAME, &fd);
+	remote = make_memfd(job, STUBS_NAME, &fd);
 	if (remote < 0)
 		return (int)remote;
 	if (ftruncate(fd, (off_t)size) < 0 || fchmod(fd, 0600) < 0 || fstat(fd, &status) < 0)
@@ -268,6 +265,20 @@ static int open_for_stubs(struct job *job)
 	return r < 0 ? error_errno(job->error, r, "cannot write to process %d", process->pid) : 0;
 }
 
+/* Without an island to record them, nothing could find these mappings again. */
+static void unmap_unrecorded(struct job *job)
+{
+	struct residence *residence = job->residence;
+
+	if (residence->journal.islands.count)
+		return;
+	if (residence->arena_address)
+		call_quietly(job, INJECTED(munmap, residence->arena_address, ARENA_SIZE));
+	if (residence->settings.anchor)
+		call_quietly(job, INJECTED(munmap, residence->settings.anchor, ANCHOR_SIZE));
+	residence->arena_address = residence->settings.anchor = 0;
+}
+
 static int set_up_paused(struct pause *pause, void *data, struct error *error)
 {
 	struct job *job = data;
@@ -287,6 +298,8 @@ static int set_up_paused(struct pause *pause, void *data, struct error *error)
 		r = map_anchor(job) ?: check_clock(job) ?: map_arena(job);
 	while (r == 0 && image_without_room(job))
 		r = map_island(job, image_without_room(job));
+	if (r < 0)
+		unmap_unrecorded(job);
 	injector_free(job->injector);
 	return r ?: open_for_stubs(job);
 }

@@ -7,6 +7,8 @@
 
 /* No larger than any processor's page, so that a write of one is never left half done. */
 #define CHUNK 4096
+/* 256 MB: more than the most probes touch, and a bound on what a forged journal can cost. */
+#define PAGES_MAX 65536
 
 struct page {
 	size_t dirty_start, dirty_end;
@@ -22,6 +24,8 @@ static int get_page(struct text *text, uint64_t address, struct page **page)
 	*page = map_get(&text->pages, address);
 	if (*page)
 		return 0;
+	if (text->pages.count >= PAGES_MAX)
+		return -E2BIG;
 	fresh = malloc(sizeof(*fresh));
 	if (!fresh)
 		return -ENOMEM;
@@ -52,6 +56,10 @@ int text_read(struct text *text, uint64_t address, void *bytes, size_t size)
 
 int text_write(struct text *text, uint64_t address, const void *bytes, size_t size)
 {
+	/* The halves of an instruction that spans two pages must go out in one system call. */
+	const bool at_once = address % CHUNK + size > CHUNK;
+	bool changed = false;
+
 	for (size_t done = 0, part; done < size; done += part) {
 		const size_t offset = (address + done) % CHUNK;
 		struct page *page;
@@ -65,8 +73,9 @@ int text_write(struct text *text, uint64_t address, const void *bytes, size_t si
 		memcpy(page->bytes + offset, (const uint8_t *)bytes + done, part);
 		page->dirty_start = MIN(page->dirty_start, offset);
 		page->dirty_end = MAX(page->dirty_end, offset + part);
+		changed = true;
 	}
-	return 0;
+	return changed && at_once ? memory_write(text->memory, address, bytes, size) : 0;
 }
 
 int text_flush(struct text *text)

@@ -11,7 +11,7 @@ struct text {
 
 int text_read(struct text *text, uint64_t address, void *bytes, size_t size);
 
-/* Change the copy. Nothing reaches the process before text_flush(). */
+/* Change the copy. It reaches the process by text_flush() at the latest. */
 int text_write(struct text *text, uint64_t address, const void *bytes, size_t size);
 int text_flush(struct text *text);
 
