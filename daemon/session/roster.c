@@ -10,6 +10,8 @@ struct member {
 static void member_free(struct member *member)
 {
 	sd_event_source_unref(member->exit);
+	if (member->tracee)
+		LIST_REMOVE(member->tracee, link);
 	tracee_freep(&member->tracee);
 	free(member);
 }
@@ -55,6 +57,8 @@ static int add(struct roster *roster, pid_t pid, pid_t held, const struct engine
 	r = tracee_new(pid, held, engine, &member->tracee, error);
 	if (r < 0)
 		return r;
+	member->tracee->peers = &roster->tracees;
+	LIST_INSERT_HEAD(&roster->tracees, member->tracee, link);
 	r = sd_event_add_io(roster->loop, &member->exit, member->tracee->process->pidfd, EPOLLIN,
 			    handle_exit, member);
 	if (r < 0 || map_put(&roster->members, (uint64_t)pid, member) < 0)

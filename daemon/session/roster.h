@@ -8,6 +8,7 @@
 
 struct roster {
 	sd_event *loop;
+	struct tracees tracees;
 	struct map members; /* by pid */
 	/* Called when a tracee has ended. It must free every watch of it. */
 	void (*ended)(struct roster *roster, struct tracee *tracee);

@@ -38,6 +38,56 @@ static int check_return_probes(const struct tracee *tracee, struct error *error)
 	return 0;
 }
 
+static bool wants_probes(const struct loaded *file, bool return_probes)
+{
+	MAP_FOREACH(entry, &file->probes) {
+		const struct probe *probe = &((const struct shared_probe *)entry->value)->probe;
+
+		if (return_probes ? probe->wanted == PROBE_TIME && probe->exits == EXITS_RETURN :
+				    probe->wanted != PROBE_OFF)
+			return true;
+	}
+	return false;
+}
+
+/* The kernel swaps the return address in every process that has a breakpoint at such a probe. */
+static int check_sharing(const struct tracee *swapper, const struct tracee *bystander,
+			 struct error *error)
+{
+	if (!swapper->attachment->engine->has_return_probes ||
+	    !bystander->attachment->engine->has_return_probes ||
+	    check_return_probes(bystander, error) == 0)
+		return 0;
+	for (size_t i = 0; i < swapper->files.count; i++) {
+		const struct loaded *ours = swapper->files.items[i];
+
+		for (size_t j = 0; j < bystander->files.count; j++) {
+			const struct loaded *theirs = bystander->files.items[j];
+
+			if (ours->text.device == theirs->text.device &&
+			    ours->text.inode == theirs->text.inode && wants_probes(theirs, false) &&
+			    wants_probes(ours, true))
+				return error_set(
+					error, -EBUSY, "trace that file with --exits=site in both",
+					"%s; and the return probes on %s for process %d would reach it too",
+					error->cause, ours->image->path, swapper->process->pid);
+		}
+	}
+	return 0;
+}
+
+static int check_peers(const struct tracee *tracee, struct error *error)
+{
+	const struct tracee *peer;
+	int r = 0;
+
+	LIST_FOREACH(peer, tracee->peers, link)
+		if (r == 0 && peer != tracee)
+			r = check_sharing(tracee, peer, error) ?:
+								 check_sharing(peer, tracee, error);
+	return r;
+}
+
 int safety_check(const struct tracee *tracee, const struct spec *spec, struct results *results,
 		 struct error *error)
 {
@@ -51,5 +101,6 @@ int safety_check(const struct tracee *tracee, const struct spec *spec, struct re
 			error, -ENOTSUP, "use --engine=bpf or --engine=kmod",
 			"process %d has Go code, whose runtime cannot bear a stub on its stacks",
 			tracee->process->pid);
-	return spec->exits == EXITS_RETURN ? check_return_probes(tracee, error) : 0;
+	return (spec->exits == EXITS_RETURN ? check_return_probes(tracee, error) : 0) ?:
+		       check_peers(tracee, error);
 }

@@ -31,7 +31,11 @@ struct listener {
 	LIST_ENTRY(listener) link;
 };
 
+LIST_HEAD(tracees, tracee);
+
 struct tracee {
+	const struct tracees *peers; /* every tracee, this one included */
+	LIST_ENTRY(tracee) link;
 	struct process *process;
 	int memory;
 	struct attachment *attachment;

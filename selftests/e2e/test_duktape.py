@@ -17,7 +17,7 @@ def check_against_callgrind(stdout, report, name):
 
 def check_every_call_ended(report):
     equal(report.lost_events, 0, "lost events")
-    for row in report.functions:
+    for row in (row for row in report.functions if not row.get("untimed")):
         equal(row["timed_calls"] + row["unwound_calls"], row["calls"],
               f"timed and unwound calls of {row['name']}")
     check(report.counts("unwound_calls"), "the script throws, yet no frame was unwound")

@@ -141,3 +141,13 @@ def exec_during_a_pause(t):
         t.try_ctl("disable", "--all")
     check(target.is_running(), "the target has died")
     wait_until(lambda: not {"t", "T", "D"} & set(thread_states(target.pid)))
+
+
+@test(needs=[Need.ROOT])
+def return_probes_spare_a_process_that_shares_the_file(t):
+    t.start_daemon()
+    plain = t.start_target(program("workers"))
+    with_cxx = t.start_target("env", "LD_PRELOAD=libstdc++.so.6", program("workers"))
+    t.enable("bpf", "--exits=return", f"{plain.pid}/handle")
+    result = t.try_ctl("enable", "--engine=bpf", "--count", f"{with_cxx.pid}/handle")
+    check(result.status and "would reach it too" in result.stderr, result.stderr)
