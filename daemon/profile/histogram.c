@@ -36,7 +36,7 @@ static int widen(struct histogram *histogram, uint32_t index)
 	counts = calloc(end - first, sizeof(*counts));
 	if (!counts)
 		return -ENOMEM;
-	if (histogram->size)
+	if (histogram->counts)
 		memcpy(counts + (histogram->first - first), histogram->counts,
 		       histogram->size * sizeof(*counts));
 	free(histogram->counts);

@@ -320,13 +320,11 @@ static void on_entry(struct step *step)
 	}
 	if (thread->detour.pending)
 		return_from_detour(step);
-	if (!top_is_at(thread, step->sp)) {
-		begin_call(step);
-	} else if (thread->top->marks.state == FRAME_LOOPING &&
-		   thread->top->function == step->probe->function) {
+	if (top_is_at(thread, step->sp) && thread->top->marks.state == FRAME_LOOPING &&
+	    thread->top->function == step->probe->function) {
 		give_gap(step);
 		frame_set_state(thread->top, FRAME_RUNNING);
-	} else if (continues_chain(step)) {
+	} else if (top_is_at(thread, step->sp) && continues_chain(step)) {
 		supersede_parked(thread, step->sp);
 		extend_chain(step);
 	} else {

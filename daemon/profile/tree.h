@@ -48,7 +48,7 @@ static inline uint64_t edge_key(uint32_t parent, uint32_t function)
 
 static inline size_t edge_hash(uint64_t key, uint32_t bits)
 {
-	return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+	return key * UINT64_C(0x9e3779b97f4a7c15) >> 1 >> (63 - bits);
 }
 
 /* The node for a call of @function under @parent. It cannot fail, but may move the nodes. */
