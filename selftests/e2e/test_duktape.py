@@ -29,7 +29,9 @@ def counts_and_tree(t, engine):
     stdout, report = t.record(engine, "--", DUK, script("small"))
     check_against_callgrind(stdout, report, "small")
     check_every_call_ended(report)
-    equal(sum(report.paths().values()), sum(report.counts().values()), "calls in the tree")
+    equal(sum(report.paths().values()),
+          sum(row["calls"] for row in report.functions if not row.get("untimed")),
+          "calls in the tree")
     _, reference = t.record("direct", "--", DUK, script("small"))
     equal_counts(report.paths(), reference.paths())
 
