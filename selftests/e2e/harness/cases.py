@@ -84,7 +84,7 @@ def test(*, tier: Tier = Tier.QUICK, needs: Iterable[Need] = (),
             wide = parameters.get("compiler", COMPILERS[0]) != COMPILERS[0]
             _cases.append(Case(
                 name=".".join([stem, *map(str, values)]), body=body, parameters=parameters,
-                tier=Tier.FULL if wide else tier, guests=guests, timeout=timeout,
+                tier=Tier.FULL if wide else tier, guests=None if wide else guests, timeout=timeout,
                 needs=[implied, *needs] if implied else list(needs)))
         return body
 

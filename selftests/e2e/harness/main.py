@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import Iterable, Iterator, Mapping
 
 from .cases import Case, Tier, load_cases
@@ -63,6 +64,10 @@ def run_in_guest(kernel: str, names: list[str], tier: Tier) -> Iterator[Outcome]
     clean = guest.returncode == 0 and plan == f"1..{count}"
     yield Outcome("guest.ends_cleanly", Verdict.PASSED if clean else Verdict.FAILED,
                   notes=[] if clean else [*notes, f"status {guest.returncode}, plan '{plan}'"])
+
+
+def collect(outcomes: Iterable[Outcome]) -> Iterable[Outcome]:
+    return list(outcomes)
 
 
 def guest_names(names: list[str], cases: Mapping[str, Case], tier: Tier,
@@ -137,10 +142,15 @@ def main() -> int:
     if HOST in places:
         results[HOST] = write_suite(top, HOST, run_here(names, cases))
     chosen = guest_names(names, cases, tier, results[HOST]) if HOST in places else names
-    for kernel in KERNELS:
-        if kernel in places and chosen:
-            title = f"linux-{kernel}"
-            results[title] = write_suite(top, title, run_in_guest(kernel, chosen, tier))
+    kernels = [kernel for kernel in KERNELS if kernel in places and chosen]
+    with ThreadPoolExecutor() as pool:
+        # The guests run side by side. The first one's results are shown as they come.
+        later = {kernel: pool.submit(collect, run_in_guest(kernel, chosen, tier))
+                 for kernel in kernels[1:]}
+        for kernel in kernels:
+            outcomes = (later[kernel].result() if kernel in later
+                        else run_in_guest(kernel, chosen, tier))
+            results[f"linux-{kernel}"] = write_suite(top, f"linux-{kernel}", outcomes)
     if not arguments.on and (uncovered := uncovered_skips(results)):
         results["skips"] = write_suite(top, "skips", uncovered)
     return summarise(top, results)
