@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 
-#define LAST_ORIGIN ORIGIN_XRAY
+#define LAST_ORIGIN ORIGIN_PLAIN
 #define CONDITION_MAX 16
 #define CLAIM_BITS 64
 #define FUNCTION_SIZE_MIN (9 * sizeof(uint64_t))

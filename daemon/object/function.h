@@ -11,6 +11,10 @@
 enum function_origin {
 	ORIGIN_NONE, /* nothing: it cannot be traced */
 	ORIGIN_XRAY,
+	ORIGIN_MCOUNT,
+	ORIGIN_FENTRY,
+	ORIGIN_PATCHABLE,
+	ORIGIN_PLAIN, /* no compiler: it was found by decoding */
 };
 
 /* Where a tail jump goes: to an address of the same object, or to a symbol bound at run time. */
@@ -32,6 +36,9 @@ struct function {
 	/* Why it cannot be counted, or can be counted but not timed; NULL where it can. */
 	const char *uncountable;
 	const char *untimable;
+	/* The same for the direct engine, which also needs a window at each site. */
+	const char *direct_uncountable;
+	const char *direct_untimable;
 
 	const struct site *sites; /* the entry first; none if it is uncountable */
 	size_t n_sites;

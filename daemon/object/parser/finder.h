@@ -12,6 +12,14 @@ struct plan {
 	ARRAY(struct site) sites; /* the entry first; none if it cannot be counted */
 	ARRAY(struct window) windows;
 	ARRAY(struct tail_target) tails;
+
+	/*
+	 * Set by a finder that gives only the entry site and its window. Decoding then adds the
+	 * exits, tail jumps and loops, or an obstacle. It also adds the entry, if there is no site.
+	 */
+	bool incomplete;
+	/* Code in this function that other plans patch, which added windows keep clear of. */
+	struct extents reserved;
 };
 
 struct finder {

@@ -51,6 +51,8 @@ static int make_plan(struct parser *parser, const struct candidate *candidate)
 	plan->origin = ORIGIN_NONE;
 	plan->obstacle = OBSTACLE_NOT_INSTRUMENTED;
 	plan->sites.count = plan->windows.count = plan->tails.count = 0;
+	plan->reserved.count = 0;
+	plan->incomplete = false;
 	for (size_t i = 0; i < ARRAY_SIZE(finders) && !plan->sites.count; i++) {
 		if (!parser->present[i])
 			continue;
