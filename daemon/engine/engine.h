@@ -29,6 +29,7 @@ struct probe {
 	uint32_t number; /* in its events; unique among the attachment's probes */
 	bool numbered;
 	const char *refusal; /* static text: why @level stayed below @wanted */
+	bool missed;	     /* something else has undone it, so calls may have gone uncounted */
 	void *data;	     /* NULL again once the probe is off */
 };
 
@@ -40,6 +41,13 @@ struct attachment {
 	const char *way_in; /* static text for status: "ptrace", "multi-uprobe links" */
 	uint64_t pause_ns;  /* the longest time for which it stopped the process */
 	uint64_t ring_bytes;
+};
+
+/* The dynamic loader calls this once it has mapped or unmapped libraries, before they run. */
+#define LOADER_HOOK "_dl_debug_state"
+
+struct knock {
+	pid_t pid, tid;
 };
 
 struct engine {
@@ -79,6 +87,14 @@ struct engine {
 
 	/* Free the attachment, whose probes are all off. The sink hears no more. */
 	void (*detach)(struct attachment *attachment);
+
+	/*
+	 * Optional, and for a held process. From now on a thread that enters @function waits there,
+	 * and a struct knock is sent to the datagram @socket, until admit() or the daemon's death.
+	 */
+	int (*gate)(struct attachment *attachment, const struct image *image,
+		    const struct function *function, int socket, struct error *error);
+	void (*admit)(struct attachment *attachment);
 };
 
 extern const struct engine engine_kmod, engine_bpf, engine_direct;
