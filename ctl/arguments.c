@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <getopt.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <xtrace/bus.h>
 
 #include "verbs.h"
@@ -15,7 +16,8 @@
 enum option_kind {
 	FLAG,
 	TEXT,
-	LIST
+	LIST,
+	DIRECTORIES, /* a list of paths, made absolute */
 };
 
 #define FIELD(name) offsetof(struct arguments, name)
@@ -33,6 +35,8 @@ static const struct option_spec {
 	  "Trace the matching functions; may be repeated" },
 	{ "exclude", 0, "GLOB", LIST, GROUP_TRACE, FIELD(excludes),
 	  "Leave out the matching functions; may be repeated" },
+	{ "debug-dir", 0, "DIR", DIRECTORIES, GROUP_TRACE, FIELD(debug_dirs),
+	  "Also look for debug files in DIR; may be repeated" },
 	{ "name", 0, "NAME", TEXT, GROUP_TRACE, FIELD(name), "Name the tracing session" },
 	{ "engine", 0, "ENGINE", TEXT, GROUP_TRACE, FIELD(engine),
 	  "auto (default), direct, kmod or bpf" },
@@ -85,6 +89,18 @@ static void parser_init(struct parser *parser)
 	}
 }
 
+static int add_directory(struct strings *list, const char *text, struct error *error)
+{
+	CLEANUP(free) char *path = realpath(text, NULL);
+	struct stat status;
+
+	if (!path || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+		return error_set(error, -EINVAL, "name the directory that holds the debug files",
+				 "cannot use the directory '%s': %s", text,
+				 strerror(path ? ENOTDIR : errno));
+	return strings_add(list, path) < 0 ? error_memory(error) : 0;
+}
+
 static int take_option(struct parser *parser, int code, const char *text,
 		       struct arguments *arguments, struct error *error)
 {
@@ -101,6 +117,8 @@ static int take_option(struct parser *parser, int code, const char *text,
 			*(bool *)field = true;
 		else if (specs[i].kind == TEXT)
 			*(const char **)field = optarg;
+		else if (specs[i].kind == DIRECTORIES)
+			return add_directory(field, optarg, error);
 		else if (strings_add(field, optarg) < 0)
 			return error_memory(error);
 		return 0;
@@ -218,6 +236,7 @@ void arguments_clear(struct arguments *arguments)
 	strings_clear(&arguments->words);
 	strings_clear(&arguments->patterns);
 	strings_clear(&arguments->excludes);
+	strings_clear(&arguments->debug_dirs);
 }
 
 static void help_options(const struct verb *verb)

@@ -26,7 +26,7 @@ struct arguments {
 	struct strings words;	 /* what follows the verb and is no option */
 	char **command;		 /* in their place, for a verb that runs one */
 
-	struct strings patterns, excludes;
+	struct strings patterns, excludes, debug_dirs;
 	const char *name, *engine, *exits, *budget;
 	bool count;
 

@@ -153,6 +153,8 @@ static int append_trace_options(sd_bus_message *call, const struct arguments *ar
 		r = append_list_option(call, "patterns", &arguments->patterns);
 	if (r >= 0)
 		r = append_list_option(call, "excludes", &arguments->excludes);
+	if (r >= 0)
+		r = append_list_option(call, "debug", &arguments->debug_dirs);
 	return r < 0 ? r : sd_bus_message_close_container(call);
 }
 

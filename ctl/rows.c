@@ -12,6 +12,9 @@ static const struct {
 	const char *meaning;
 } legend[] = {
 	{ MARK_INEXACT, '~', "inexact: calls may have been missed" },
+	{ MARK_ALSO_INLINED, '+',
+	  "partial count: the function is also inlined in places, where calls are not seen" },
+	{ MARK_INLINED, 'i', "inlined: counted by the profiling call that was inlined with it" },
 	{ MARK_UNTIMED, 'n', "not timed: the function can only be counted" },
 	{ MARK_PARTIAL, 'p',
 	  "partly timed: some calls had not returned, or their events were lost" },
@@ -30,6 +33,8 @@ unsigned int marks_of(const json_object *function, bool count_only)
 	const uint64_t unwound = field_number(function, "unwound_calls");
 	unsigned int marks = field_flag(function, "exact") ? 0 : MARK_INEXACT;
 
+	marks |= (field_flag(function, "inlined") ? MARK_INLINED : 0) |
+		 (field_flag(function, "partial") ? MARK_ALSO_INLINED : 0);
 	if (count_only)
 		return marks;
 	if (*field_text(function, "untimed"))

@@ -14,6 +14,8 @@ enum mark {
 	MARK_ESTIMATED = 1 << 5,
 	MARK_GUESSED = 1 << 6,
 	MARK_RECURSIVE = 1 << 7,
+	MARK_INLINED = 1 << 8,
+	MARK_ALSO_INLINED = 1 << 9,
 };
 
 unsigned int marks_of(const json_object *function, bool count_only);

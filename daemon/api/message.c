@@ -19,6 +19,7 @@ static const struct option_key {
 } keys[] = {
 	{ "patterns", "as", OPTIONS_TRACE, offsetof(struct options, request.patterns) },
 	{ "excludes", "as", OPTIONS_TRACE, offsetof(struct options, request.excludes) },
+	{ "debug", "as", OPTIONS_TRACE, offsetof(struct options, request.debug_dirs) },
 	{ "name", "s", OPTIONS_TRACE, offsetof(struct options, request.name) },
 	{ "engine", "s", OPTIONS_TRACE, offsetof(struct options, request.engine) },
 	{ "exits", "s", OPTIONS_TRACE, offsetof(struct options, request.exits) },

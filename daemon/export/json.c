@@ -132,6 +132,10 @@ static void add_label(struct writer *writer, const struct label *label)
 		add_text(writer, "file", label->file);
 		add_number(writer, "line", label->line);
 	}
+	add_flag(writer, "inlined", label->inlined);
+	add_flag(writer, "partial", label->inlined_into.count);
+	if (label->inlined_into.count)
+		add_texts(writer, "inlined_into", &label->inlined_into);
 }
 
 static void add_function(struct writer *writer, const struct snapshot_function *function)

@@ -40,6 +40,7 @@ static void function_free(struct function *function)
 	free((void *)function->sites);
 	free((void *)function->windows);
 	free((void *)function->tails);
+	strings_clear(&function->inlined_into);
 	free(function);
 }
 DEFINE_CLEANUP(struct function *, function_free)
@@ -173,7 +174,9 @@ static int read_function(struct wire *wire, struct function *function)
 	function->windows = read_array(wire, sizeof(struct window), &function->n_windows);
 	if ((function->n_sites && !function->sites) || (function->n_windows && !function->windows))
 		return -ENOMEM;
-	return read_tails(wire, function);
+	r = read_tails(wire, function);
+	function->inlined = get_number(wire, 1);
+	return r ?: get_texts(wire, &function->inlined_into);
 }
 
 static bool is_sound_window(const struct facts *facts, const struct window *window)

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "arch/site.h"
+#include "base/strings.h"
 
 /* What made the function's entry site. */
 enum function_origin {
@@ -32,6 +33,8 @@ struct function {
 	const char *file; /* NULL without debug information */
 	uint32_t line;
 	enum function_origin origin;
+	bool inlined; /* it stands for an inlined copy, whose profiling call can only be counted */
+	struct strings inlined_into; /* functions with inlined copies of it, which are not seen */
 
 	/* Why it cannot be counted, or can be counted but not timed; NULL where it can. */
 	const char *uncountable;

@@ -46,6 +46,7 @@ struct object_info {
 struct selector {
 	const struct strings *patterns; /* empty: every function */
 	const struct strings *excludes;
+	const struct strings *debug_dirs; /* searched before the usual places; may be NULL */
 };
 
 struct selection {

@@ -12,7 +12,7 @@
  *
  *   segment:  address, offset, file size, memory size, executable
  *   function: address, size, line, origin, obstacle, name, file, symbol..., struct site...,
- *             struct window..., (address, import)...
+ *             struct window..., (address, import)..., inlined, inlined into...
  *
  * An absent text is sent as an empty one.
  */

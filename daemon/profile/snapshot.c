@@ -15,10 +15,13 @@ static bool copy_string(char **to, const char *from)
 
 int label_copy(struct label *to, const struct label *from)
 {
-	*to = (struct label){ .address = from->address, .line = from->line };
+	*to = (struct label){ .address = from->address,
+			      .line = from->line,
+			      .inlined = from->inlined };
 	if (copy_string(&to->name, from->name) && copy_string(&to->symbol, from->symbol) &&
 	    copy_string(&to->object, from->object) && copy_string(&to->build_id, from->build_id) &&
 	    copy_string(&to->file, from->file) &&
+	    strings_add_all(&to->inlined_into, &from->inlined_into) == 0 &&
 	    strings_add_all(&to->aliases, &from->aliases) == 0)
 		return 0;
 	label_clear(to);
@@ -30,6 +33,7 @@ void label_clear(struct label *label)
 	free(label->name);
 	free(label->symbol);
 	strings_clear(&label->aliases);
+	strings_clear(&label->inlined_into);
 	free(label->object);
 	free(label->build_id);
 	free(label->file);

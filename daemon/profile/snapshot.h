@@ -21,6 +21,9 @@ struct label {
 	uint64_t address; /* in the object */
 	char *file;	  /* NULL without debug information */
 	uint32_t line;
+	bool inlined; /* the row of an inlined copy, which can only be counted */
+	struct strings
+		inlined_into; /* functions with inlined copies, whose calls are not counted */
 };
 
 int label_copy(struct label *to, const struct label *from);

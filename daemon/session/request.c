@@ -16,6 +16,7 @@ int request_copy(struct request *to, const struct request *from)
 	if (strings_add_all(&to->targets, &from->targets) < 0 ||
 	    strings_add_all(&to->patterns, &from->patterns) < 0 ||
 	    strings_add_all(&to->excludes, &from->excludes) < 0 ||
+	    strings_add_all(&to->debug_dirs, &from->debug_dirs) < 0 ||
 	    copy_text(&to->name, from->name) < 0 || copy_text(&to->engine, from->engine) < 0 ||
 	    copy_text(&to->exits, from->exits) < 0 || copy_text(&to->budget, from->budget) < 0) {
 		request_clear(to);
@@ -29,6 +30,7 @@ void request_clear(struct request *request)
 	strings_clear(&request->targets);
 	strings_clear(&request->patterns);
 	strings_clear(&request->excludes);
+	strings_clear(&request->debug_dirs);
 	free(request->name);
 	free(request->engine);
 	free(request->exits);

@@ -9,6 +9,7 @@ struct request {
 	struct strings targets; /* none for a launch */
 	struct strings patterns;
 	struct strings excludes;
+	struct strings debug_dirs;
 	char *name;
 	char *engine;
 	char *exits;

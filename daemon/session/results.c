@@ -47,6 +47,8 @@ static int make_label(const struct image *image, const struct function *function
 		.address = function->address,
 		.file = (char *)function->file,
 		.line = function->line,
+		.inlined = function->inlined,
+		.inlined_into = function->inlined_into,
 	};
 
 	return label_copy(label, &view);

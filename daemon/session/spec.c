@@ -82,8 +82,14 @@ int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
 	       struct error *error)
 {
 	*spec = (struct spec){ .count_only = request->count_only };
-	if (strings_add_all(&spec->excludes, &request->excludes) < 0)
+	if (strings_add_all(&spec->excludes, &request->excludes) < 0 ||
+	    strings_add_all(&spec->debug_dirs, &request->debug_dirs) < 0)
 		return error_memory(error);
+	for (size_t i = 0; i < spec->debug_dirs.count; i++)
+		if (spec->debug_dirs.items[i][0] != '/')
+			return error_set(error, -EINVAL, "give its full path",
+					 "the debug directory '%s' is relative",
+					 spec->debug_dirs.items[i]);
 	return check_name(request->name, error)			  ?:
 		       parse_engine(request->engine, spec, error) ?:
 		       parse_exits(request->exits, spec, error)	  ?:
@@ -97,4 +103,5 @@ void spec_clear(struct spec *spec)
 		target_clear(&spec->targets.items[i]);
 	free(spec->targets.items);
 	strings_clear(&spec->excludes);
+	strings_clear(&spec->debug_dirs);
 }

@@ -12,6 +12,7 @@
 struct spec {
 	ARRAY(struct target) targets;
 	struct strings excludes;
+	struct strings debug_dirs;   /* absolute */
 	const struct engine *engine; /* NULL leaves the choice to the daemon */
 	enum exit_style exits;
 	bool count_only;

@@ -115,7 +115,8 @@ static bool target_covers(const struct target *target, const struct image *image
 static int hold_selected(struct watch *watch, struct loaded *file, struct target *target,
 			 struct map *taken, struct error *error)
 {
-	const struct selector selector = { &target->patterns, &watch->spec->excludes };
+	const struct selector selector = { &target->patterns, &watch->spec->excludes,
+					   &watch->spec->debug_dirs };
 	CLEANUP(array_free) struct selection selection = {};
 	int r = object_select(file->image->object, &selector, &selection, target->matched, error);
 

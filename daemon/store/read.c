@@ -161,6 +161,13 @@ static int read_alias(struct reader *reader)
 	return function ? APPEND(reader, &function->label.aliases, reader->keys[1]) : -EBADMSG;
 }
 
+static int read_inlined_into(struct reader *reader)
+{
+	struct snapshot_function *function = function_at(reader, reader->keys[0]);
+
+	return function ? APPEND(reader, &function->label.inlined_into, reader->keys[1]) : -EBADMSG;
+}
+
 static int read_stats(struct reader *reader)
 {
 	struct snapshot_function *function = function_at(reader, reader->keys[1]);
@@ -203,13 +210,19 @@ static int read_node(struct reader *reader)
 static int read_row(struct reader *reader, enum table_id id)
 {
 	static int (*const readers[TABLES])(struct reader *) = {
-		[TABLE_PROFILES] = read_profile, [TABLE_TARGETS] = read_target,
-		[TABLE_NOTES] = read_note,	 [TABLE_SKIPPED] = read_skipped,
-		[TABLE_OBJECTS] = read_object,	 [TABLE_FUNCTIONS] = read_function,
-		[TABLE_ALIASES] = read_alias,	 [TABLE_STATS] = read_stats,
-		[TABLE_BUCKETS] = read_bucket,	 [TABLE_NODES] = read_node,
+		[TABLE_PROFILES] = read_profile,
+		[TABLE_TARGETS] = read_target,
+		[TABLE_NOTES] = read_note,
+		[TABLE_SKIPPED] = read_skipped,
+		[TABLE_OBJECTS] = read_object,
+		[TABLE_FUNCTIONS] = read_function,
+		[TABLE_ALIASES] = read_alias,
+		[TABLE_STATS] = read_stats,
+		[TABLE_BUCKETS] = read_bucket,
+		[TABLE_NODES] = read_node,
+		[TABLE_INLINED_INTO] = read_inlined_into,
 	};
-	const bool shared = id == TABLE_OBJECTS || id == TABLE_FUNCTIONS || id == TABLE_ALIASES;
+	const bool shared = id >= TABLE_OBJECTS && id <= TABLE_INLINED_INTO;
 
 	for (int i = 0; i < reader->table->n_keys; i++)
 		if (get_number(sqlite3_column_value(reader->query, i), FIELD_U64, &reader->keys[i]))

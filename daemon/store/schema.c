@@ -42,6 +42,7 @@ static const struct field function_fields[] = {
 	{ FIELD_U64, offsetof(struct label, address) },
 	{ FIELD_TEXT_OR_NULL, offsetof(struct label, file) },
 	{ FIELD_U32, offsetof(struct label, line) },
+	{ FIELD_BOOL, offsetof(struct label, inlined) },
 };
 
 static const struct field stats_fields[] = {
@@ -97,9 +98,12 @@ const struct table schema_tables[TABLES] = {
 		TABLE("objects", 1, object_fields, "id", "id INT, path TEXT, build_id TEXT"),
 	[TABLE_FUNCTIONS] = TABLE(
 		"functions", 2, function_fields, "id",
-		"id INT, object INT, name TEXT, symbol TEXT, address INT, file TEXT, line INT"),
+		"id INT, object INT, name TEXT, symbol TEXT, address INT, file TEXT, line INT, "
+		"inlined INT"),
 	[TABLE_ALIASES] = TABLE("aliases", 2, string_fields, "function, position",
 				"function INT, position INT, name TEXT"),
+	[TABLE_INLINED_INTO] = TABLE("inliners", 2, string_fields, "function, position",
+				     "function INT, position INT, name TEXT"),
 	[TABLE_STATS] = TABLE(
 		"stats", 2, stats_fields, "profile, function",
 		"profile INT, function INT, calls INT, exact INT, untimed TEXT, timed_calls INT, "

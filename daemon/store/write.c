@@ -131,6 +131,7 @@ static void put_functions(struct writer *writer, const struct snapshot *snapshot
 		}
 		put(writer, TABLE_FUNCTIONS, i, known - 1, label);
 		put_strings(writer, TABLE_ALIASES, i, &label->aliases);
+		put_strings(writer, TABLE_INLINED_INTO, i, &label->inlined_into);
 		put(writer, TABLE_STATS, PROFILE, i, function);
 		for (size_t b = 0; b < function->buckets.count; b++)
 			put(writer, TABLE_BUCKETS, PROFILE, i, &function->buckets.items[b]);

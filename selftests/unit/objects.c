@@ -51,8 +51,9 @@ struct selection select_functions(struct object *object, const char *pattern, co
 	bool matched = false;
 	struct error error;
 
-	if (object_select(object, &(struct selector){ &patterns, &excludes }, &selection, &matched,
-			  &error) < 0)
+	if (object_select(object,
+			  &(struct selector){ .patterns = &patterns, .excludes = &excludes },
+			  &selection, &matched, &error) < 0)
 		fail_msg("%s", error.cause);
 	if (pattern && !exclude)
 		assert_int_equal(matched, selection.count > 0);

@@ -134,6 +134,8 @@ static int tell(struct facts *facts, const struct story *story, size_t cut)
 	put_number(&message, 1);
 	put_number(&message, 0);
 	put_text(&message, "puts");
+	put_number(&message, 0);
+	put_texts(&message, NULL);
 	if (cut > message.count)
 		return -ERANGE;
 	return answer_read_selection(

@@ -150,9 +150,11 @@ static void test_matched(UNUSED void **state)
 	bool matched[4] = {};
 	struct error error;
 
-	assert_int_equal(object_select(object, &(struct selector){ &patterns, &excludes },
-				       &selection, matched, &error),
-			 0);
+	assert_int_equal(
+		object_select(object,
+			      &(struct selector){ .patterns = &patterns, .excludes = &excludes },
+			      &selection, matched, &error),
+		0);
 	assert_memory_equal(matched, ((bool[]){ true, false, true, true }), sizeof(matched));
 	assert_int_equal(selection.count, 2);
 }

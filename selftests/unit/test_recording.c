@@ -38,7 +38,9 @@ static void add_functions(struct snapshot *snapshot)
 			   "ab12",
 			   0x1130,
 			   "app.cc",
-			   42 },
+			   42,
+			   true,
+			   { aliases, 1, 1 } },
 		.calls = 1200,
 		.exact = true,
 		.timed_calls = 1190,
@@ -61,11 +63,14 @@ static void add_functions(struct snapshot *snapshot)
 								      "",
 								      UINT64_MAX - 1,
 								      NULL,
-								      UINT32_MAX },
+								      UINT32_MAX,
+								      false,
+								      {} },
 							   .calls = UINT64_MAX,
 							   .untimed = strdup("no exit") });
-	add_function(snapshot, (struct snapshot_function){
-				       .label = { "", "", {}, "/bin/app", "ab12", 0, "", 0 } });
+	add_function(snapshot,
+		     (struct snapshot_function){
+			     .label = { "", "", {}, "/bin/app", "ab12", 0, "", 0, false, {} } });
 }
 
 static struct snapshot *sample(void)
@@ -133,6 +138,8 @@ static void assert_same_function(const struct snapshot_function *a,
 	assert_same_strings(&a->label.aliases, &b->label.aliases);
 	SAME(label.address);
 	SAME(label.line);
+	SAME(label.inlined);
+	assert_same_strings(&a->label.inlined_into, &b->label.inlined_into);
 	SAME(calls);
 	SAME(exact);
 	SAME(timed_calls);

@@ -12,6 +12,7 @@ struct candidate {
 	bool unnamed; /* it has no symbol, and its name is made from its address */
 	const char *file;
 	uint32_t line;
+	struct strings inlined_into;
 };
 
 /* By address. A zeroed catalog is empty. */

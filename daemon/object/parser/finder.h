@@ -9,6 +9,7 @@
 struct plan {
 	enum function_origin origin;
 	enum obstacle obstacle;
+	bool inlined;		  /* as in struct function */
 	ARRAY(struct site) sites; /* the entry first; none if it cannot be counted */
 	ARRAY(struct window) windows;
 	ARRAY(struct tail_target) tails;

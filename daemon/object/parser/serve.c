@@ -49,6 +49,7 @@ static int make_plan(struct parser *parser, const struct candidate *candidate)
 	struct plan *plan = &parser->plan;
 
 	plan->origin = ORIGIN_NONE;
+	plan->inlined = false;
 	plan->obstacle = OBSTACLE_NOT_INSTRUMENTED;
 	plan->sites.count = plan->windows.count = plan->tails.count = 0;
 	plan->reserved.count = 0;
@@ -124,6 +125,8 @@ static int put_function(struct message *answer, const struct candidate *candidat
 		put_number(answer, plan->tails.items[i].address);
 		put_text(answer, plan->tails.items[i].import ?: "");
 	}
+	put_number(answer, plan->inlined);
+	put_texts(answer, &candidate->inlined_into);
 	return 0;
 }
 
@@ -131,7 +134,7 @@ static int answer_select(struct parser *parser, struct wire *question, struct me
 {
 	CLEANUP(strings_clear) struct strings patterns = {};
 	CLEANUP(strings_clear) struct strings excludes = {};
-	const struct selector selector = { &patterns, &excludes };
+	const struct selector selector = { .patterns = &patterns, .excludes = &excludes };
 	struct catalog *catalog = &parser->catalog;
 	CLEANUP(free) bool *matched = NULL;
 
