@@ -10,7 +10,7 @@ from typing import Callable
 
 import tracers
 from figures import Bench, Case
-from harness import Context, Oracle, check, own_counts, program
+from harness import Context, Oracle, check, counted, own_counts, program
 from tracers import Workload
 
 MB = 1e6
@@ -80,8 +80,9 @@ def count(bench: Bench, t: Context) -> None:
         bench.target(f"{name}, added", results[name].ns, 3, "ns")
 
 
-def against_bpftrace(bench: Bench, t: Context, workload: Workload, function: str) -> None:
-    options = ("--engine=bpf", "--exits=return", "-f", function)
+def against_bpftrace(bench: Bench, t: Context, workload: Workload) -> None:
+    function = workload.functions
+    options = ("--engine=bpf", "--exits=return")
     results = bench.compare({
         f"{function}, untraced": Case(lambda: tracers.plain(t, workload)),
         "bpf": Case(lambda: tracers.xtrace(t, workload, *options), f"{function}, untraced"),
@@ -94,11 +95,11 @@ def against_bpftrace(bench: Bench, t: Context, workload: Workload, function: str
 def bpf(bench: Bench, t: Context) -> None:
     """--engine=bpf --exits=return and bpftrace, each timing one function"""
     check(os.geteuid() == 0, "this section needs root")
-    against_bpftrace(bench, t, tracers.empty(TRAP_CALLS), "empty")
+    against_bpftrace(bench, t, tracers.empty(TRAP_CALLS))
     # It neither recurses nor throws, which a start time per thread could not follow.
     function = "duk_heap_strtable_intern"
     calls = Oracle("bench").calls[function]
-    against_bpftrace(bench, t, replace(tracers.duktape(), calls=calls), function)
+    against_bpftrace(bench, t, replace(tracers.duktape(), calls=calls, functions=function))
 
 
 def peak_bytes(pid: int) -> int:
@@ -112,7 +113,7 @@ def memory(bench: Bench, t: Context) -> None:
     """the daemon's peak resident size, less its rings, as the calls add up"""
     daemon = t.start_daemon()
     target = t.start_target(program("workers"))
-    t.enable("direct", target.pid)
+    t.enable("direct", target.pid, *counted("workers"))
     calls = 0
     for rounds in (100_000, 1_000_000, 10_000_000):
         calls += sum(own_counts(target.ask(f"thread {rounds}")).values())

@@ -33,18 +33,20 @@ class Workload:
     program: Path
     arguments: Sequence[object]
     calls: int
+    functions: str
 
 
 def empty(rounds: int, threads: int = 1) -> Workload:
-    return Workload(EMPTY, ["calls", rounds, threads], rounds * threads)
+    return Workload(EMPTY, ["calls", rounds, threads], rounds * threads, "empty")
 
 
 def clock_floor(rounds: int) -> Workload:
-    return Workload(EMPTY, ["clock", rounds, 1], rounds)
+    return Workload(EMPTY, ["clock", rounds, 1], rounds, "empty")
 
 
 def duktape() -> Workload:
-    return Workload(DUK, ["--time", script("bench")], sum(Oracle("bench").calls.values()))
+    return Workload(DUK, ["--time", script("bench")], sum(Oracle("bench").calls.values()),
+                    "duk*")
 
 
 def timed(t: Context, workload: Workload, *argv: object) -> tuple[float, str]:
@@ -63,7 +65,7 @@ def plain(t: Context, workload: Workload) -> Sample:
 def xtrace(t: Context, workload: Workload, *options: str) -> Sample:
     """Leaves its recording in the file "recording"."""
     ns, _ = timed(t, workload, BUILD / "xtracectl", "record", "--budget=off", "-o", "recording",
-                  *options, "--", workload.program, *workload.arguments)
+                  "-f", workload.functions, *options, "--", workload.program, *workload.arguments)
     report = t.report("-i", "recording")
     equal(sum(report.counts().values()), workload.calls, "calls counted by xtrace")
     if "--count" in options:

@@ -4,11 +4,10 @@ import os
 import sqlite3
 from pathlib import Path
 
-from harness import (ENGINES, TRAP_ENGINES, Need, changed_code_bytes, check, contains, equal,
-                     program, refused, test)
+from harness import (ENGINES, TRAP_ENGINES, Need, changed_code_bytes, check, equal, program,
+                     refused, test)
 
 EARLIER = b"an earlier recording"
-TRACEABLE = "-fxray-instrument"
 
 
 def refuse_enable(t, target, *arguments, cause, remedy):
@@ -59,17 +58,6 @@ def one_bad_target_attaches_nothing(t, engine):
 @test()
 def no_match_in_record(t):
     refuse_record(t, "-f", "recovre", "--", program("jumps"), cause="recovre", remedy="recover")
-
-
-@test()
-def no_sleds(t):
-    t.start_daemon()
-    plain = program("workers", "plain")
-    target = t.start_target(plain)
-    refuse_enable(t, target, "--engine=direct", target.pid, cause="sled|sites", remedy=TRACEABLE)
-    result = t.try_ctl("record", "--", plain)
-    check(result.status, "record of a program without sleds succeeded")
-    contains(result.stderr, "sled|sites", TRACEABLE)
 
 
 @test()

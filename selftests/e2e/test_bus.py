@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The service on a system bus: a dbus-daemon of the test's own, under the shipped policy."""
-from harness import CHECKOUT, Need, contains, own_counts, program, refused, test, wait_until
+from harness import (CHECKOUT, Need, contains, counted, own_counts, program, refused, test,
+                     wait_until)
 from harness.paths import XTRACED
 
 NAME = "org.xtrace.Tracer1"
@@ -44,7 +45,7 @@ def serve_on_bus(t):
 def serves_root_and_refuses_others(t):
     serve_on_bus(t)
     target = t.start_target(program("workers"))
-    t.enable("direct", target.pid)
+    t.enable("direct", target.pid, *counted("workers"))
     counts = own_counts(target.ask("run 10"))
     t.report().check_exact(counts)
 

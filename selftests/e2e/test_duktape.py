@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """A real program, held against callgrind."""
-from harness import (DUK, ENGINES, TRAP_ENGINES, Oracle, Tier, check, contains, equal,
-                     equal_counts, script, test)
+from harness import (DUK, DUK_FUNCTIONS, ENGINES, TRAP_ENGINES, Oracle, Tier, check, contains,
+                     equal, equal_counts, script, test)
 
 
 def check_against_callgrind(stdout, report, name):
@@ -26,32 +26,32 @@ def check_every_call_ended(report):
 @test(engine=ENGINES, guests=Tier.CHECK)
 def counts_and_tree(t, engine):
     """Every engine gives callgrind's counts, and the tree that the direct engine gives."""
-    stdout, report = t.record(engine, "--", DUK, script("small"))
+    stdout, report = t.record(engine, *DUK_FUNCTIONS, "--", DUK, script("small"))
     check_against_callgrind(stdout, report, "small")
     check_every_call_ended(report)
     equal(sum(report.paths().values()),
           sum(row["calls"] for row in report.functions if not row.get("untimed")),
           "calls in the tree")
-    _, reference = t.record("direct", "--", DUK, script("small"))
+    _, reference = t.record("direct", *DUK_FUNCTIONS, "--", DUK, script("small"))
     equal_counts(report.paths(), reference.paths())
 
 
 @test(engine=ENGINES, tier=Tier.CHECK)
 def count_only(t, engine):
-    stdout, report = t.record(engine, "--count", "--", DUK, script("small"))
+    stdout, report = t.record(engine, "--count", *DUK_FUNCTIONS, "--", DUK, script("small"))
     check_against_callgrind(stdout, report, "small")
     equal(report.counts("timed_calls"), {}, "timed calls")
 
 
 @test(engine=TRAP_ENGINES, tier=Tier.FULL)
 def return_probes(t, engine):
-    stdout, report = t.record(engine, "--exits=return", "--", DUK, script("small"))
+    stdout, report = t.record(engine, "--exits=return", *DUK_FUNCTIONS, "--", DUK, script("small"))
     check_against_callgrind(stdout, report, "small")
 
 
 @test(guests=None)
 def ten_million_calls(t):
-    stdout, report = t.record("direct", "--", DUK, script("bench"))
+    stdout, report = t.record("direct", *DUK_FUNCTIONS, "--", DUK, script("bench"))
     check_against_callgrind(stdout, report, "bench")
     check(sum(report.counts().values()) >= 10_000_000, "the script has become too small")
 

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """The service's verbs and options, on a running process with several threads."""
-from harness import (COMPILERS, ENGINES, Need, Tier, check, contains, equal, equal_counts,
-                     own_counts, program, refused, test)
+from harness import (COMPILERS, ENGINES, Need, Tier, check, contains, counted, equal,
+                     equal_counts, own_counts, program, refused, test)
+
+WORKERS = counted("workers")
 
 
 def serve(t, compiler="clang"):
@@ -17,7 +19,7 @@ def only(counts, *names):
 def life_of_a_session(t, engine, compiler):
     target = serve(t, compiler)
     target.ask("run 7")
-    contains(t.enable(engine, "--name", "web", target.pid), "web", r"\b3 functions", engine)
+    contains(t.enable(engine, "--name", "web", target.pid, *WORKERS), "web", r"\b3 functions", engine)
     counts = own_counts(target.ask("run 100") + target.ask("thread 50"))
 
     report = t.report("--tree")
@@ -48,7 +50,7 @@ def patterns_choose_functions(t, engine):
         ([f"{target.pid}/handle"], {"handle"}),
         ([f"{target.pid}/parse_*"], {"parse_header", "parse_body"}),
         ([target.pid, "-f", "handle", "-f", "*_body"], {"handle", "parse_body"}),
-        ([target.pid, "--exclude", "parse_h*"], {"handle", "parse_body"}),
+        ([target.pid, *WORKERS, "--exclude", "parse_h*"], {"handle", "parse_body"}),
     ):
         t.enable(engine, *arguments)
         counts = own_counts(target.ask("run 5"))
@@ -59,7 +61,7 @@ def patterns_choose_functions(t, engine):
 @test(engine=ENGINES)
 def count_only(t, engine):
     target = serve(t)
-    t.enable(engine, "--count", target.pid)
+    t.enable(engine, "--count", target.pid, *WORKERS)
     counts = own_counts(target.ask("run 1000"))
     report = t.report()
     report.check_exact(counts)
@@ -72,7 +74,7 @@ def overlapping_sessions(t, engine):
     target = serve(t)
     t.enable(engine, "--name", "a", "--count", f"{target.pid}/parse_*")
     first = target.ask("run 1")
-    t.enable(engine, "--name", "b", target.pid, "--exclude", "parse_header")
+    t.enable(engine, "--name", "b", target.pid, *WORKERS, "--exclude", "parse_header")
     second = target.ask("run 10")
     t.ctl("disable", "a")
     third = target.ask("run 100")
@@ -87,7 +89,7 @@ def overlapping_sessions(t, engine):
 @test(engine=ENGINES)
 def other_process_is_not_counted(t, engine):
     target, other = serve(t), t.start_target(program("workers"))
-    t.enable(engine, target.pid)
+    t.enable(engine, target.pid, *WORKERS)
     other.ask("run 13")
     counts = own_counts(target.ask("run 10"))
     t.report().check_exact(counts)
@@ -97,7 +99,7 @@ def other_process_is_not_counted(t, engine):
 def results_outlive_the_process(t, engine):
     """Its forked child works too, which a plain enable does not follow."""
     target = serve(t)
-    t.enable(engine, "--name", "short", target.pid)
+    t.enable(engine, "--name", "short", target.pid, *WORKERS)
     counts = own_counts(target.ask("run 10"))
     target.ask("fork")
     equal(target.finish().status, 0, "the target's status")
@@ -108,7 +110,7 @@ def results_outlive_the_process(t, engine):
 @test(needs=[Need.ROOT], guests=Tier.CHECK)
 def auto_never_stops_the_process(t):
     target = serve(t)
-    t.enable("auto", target.pid)
+    t.enable("auto", target.pid, *WORKERS)
     counts = own_counts(target.ask("run 10"))
     report = t.report()
     report.check_exact(counts)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Control flow that is not a plain call and return."""
 from harness import (COMPILERS, ENGINES, TRAP_ENGINES, Tier, check, equal, equal_counts,
-                     own_counts, program, test)
+                     own, own_counts, program, test)
 
 UNWOUND_TREE = {"outer": 20, "outer;middle": 20, "outer;middle;inner": 20, "outer;recover": 10}
 
@@ -15,7 +15,7 @@ def record_counted(t, engine, *arguments):
 @test(engine=ENGINES, compiler=COMPILERS)
 def tail_calls(t, engine, compiler):
     """The callee is the caller's child, and a chain folds into one node per function."""
-    report = record_counted(t, engine, "--", program("tails", compiler), 1000)
+    report = record_counted(t, engine, *own("tails", compiler), 1000)
     equal_counts(report.paths(), {
         "drive": 1,
         "drive;direct": 10, "drive;direct;leaf": 10,
@@ -37,13 +37,13 @@ def tail_call_into_untraced_code(t, engine):
 
 @test(guests=None)
 def millions_of_tail_calls(t):
-    report = record_counted(t, "direct", "--", program("tails"), 4_000_000)
+    report = record_counted(t, "direct", *own("tails"), 4_000_000)
     check(len(report.data["nodes"]) < 20, f"{len(report.data['nodes'])} nodes")
 
 
 @test(engine=ENGINES, compiler=COMPILERS)
 def longjmp(t, engine, compiler):
-    report = record_counted(t, engine, "--", program("jumps", compiler))
+    report = record_counted(t, engine, *own("jumps", compiler))
     equal_counts(report.paths(), UNWOUND_TREE)
     equal_counts(report.counts("unwound_calls"), {"middle": 10, "inner": 10})
     equal_counts(report.counts("timed_calls"),
@@ -55,7 +55,7 @@ def exceptions(t, engine, compiler):
     def bare(counts):
         return {name.replace("(int)", "").replace("()", ""): n for name, n in counts.items()}
 
-    stdout, report = t.record(engine, "--", program("throws", compiler))
+    stdout, report = t.record(engine, *own("throws", compiler))
     equal(report["inner(int)"]["symbol"], "_Z5inneri", "linker name")
     equal_counts(bare(report.counts()), own_counts(stdout))
     equal_counts(bare(report.paths()), UNWOUND_TREE)
@@ -64,7 +64,7 @@ def exceptions(t, engine, compiler):
 
 @test(engine=ENGINES, compiler=COMPILERS)
 def deep_recursion(t, engine, compiler):
-    report = record_counted(t, engine, "--", program("recursion", compiler), 10_000)
+    report = record_counted(t, engine, *own("recursion", compiler), 10_000)
     equal(report.lost_events, 0, "lost events")
     equal(report["descend"]["timed_calls"], 10_000, "timed calls")
     check(0 < report["descend"]["total_ns"] <= report["start"]["total_ns"],
@@ -73,13 +73,13 @@ def deep_recursion(t, engine, compiler):
 
 @test(engine=TRAP_ENGINES)
 def return_probes_time_plain_calls(t, engine):
-    report = record_counted(t, engine, "--exits=return", "--", program("recursion"), 20)
+    report = record_counted(t, engine, "--exits=return", *own("recursion"), 20)
     equal_counts(report.counts("timed_calls"), {"start": 1, "descend": 20})
 
 
 @test(engine=TRAP_ENGINES, tier=Tier.CHECK)
 def return_probes_show_their_depth_limit(t, engine):
-    report = record_counted(t, engine, "--exits=return", "--", program("recursion"), 100)
+    report = record_counted(t, engine, "--exits=return", *own("recursion"), 100)
     check(report["descend"]["timed_calls"] <= 64, f"invented durations: {report['descend']}")
     check(report.lost_events > 0, "the returns past the kernel's limit are not shown as loss")
 
@@ -87,7 +87,7 @@ def return_probes_show_their_depth_limit(t, engine):
 @test(engine=ENGINES, compiler=COMPILERS)
 def signal_handlers_reenter(t, engine, compiler):
     signals = 2000 if engine == "direct" else 200
-    report = record_counted(t, engine, "--", program("signals", compiler), signals)
+    report = record_counted(t, engine, *own("signals", compiler), signals)
     if not report.lost_events:
         equal_counts(report.counts("timed_calls"), report.counts())
         # A step() under a handler that has interrupted step() folds into that, as recursion.

@@ -4,13 +4,13 @@ import signal
 import sqlite3
 import stat
 
-from harness import ENGINES, check, contains, equal, own_counts, program, test
+from harness import ENGINES, check, contains, equal, counted, own, own_counts, program, test
 
 
 @test(status=(0, 1, 42))
 def keeps_status_and_streams(t, status):
     text = "one\ntwo, unfinished"
-    result = t.try_ctl("record", "--budget=off", "-o", "out", "--", program("streams"), status,
+    result = t.try_ctl("record", "--budget=off", "-o", "out", *own("streams"), status,
                        stdin=text)
     equal((result.status, result.stdout), (status, text), "status and output")
     contains(result.stderr, "^from the command$")
@@ -20,7 +20,7 @@ def keeps_status_and_streams(t, status):
 @test(death=("SIGTERM", "SIGKILL"))
 def command_dies_by_signal(t, death):
     number = signal.Signals[death].value
-    result = t.try_ctl("record", "--budget=off", "-o", "out", "--", program("streams"), -number,
+    result = t.try_ctl("record", "--budget=off", "-o", "out", *own("streams"), -number,
                        stdin="abc")
     check(result.status in (-number, 128 + number), f"status {result.status}")
     t.report("-i", "out").check_exact({"copy": 3})
@@ -29,13 +29,13 @@ def command_dies_by_signal(t, death):
 @test(engine=ENGINES)
 def command_inherits_nothing_more(t, engine):
     """Descriptors, signal mask, ignored signals and environment are those of an untraced run."""
-    stdout, _ = t.record(engine, "--", program("streams"))
+    stdout, _ = t.record(engine, *own("streams"))
     equal(stdout, t.output(program("streams")), "inheritance")
 
 
 @test(engine=ENGINES)
 def follows_fork_and_exec(t, engine):
-    stdout, report = t.record(engine, "--", program("family"))
+    stdout, report = t.record(engine, *own("family"))
     equal(own_counts(stdout), {"chore": 127}, "the program's own counts")
     report.check_exact(own_counts(stdout))
     equal(report["chore"]["timed_calls"], 127, "timed calls")
@@ -43,7 +43,8 @@ def follows_fork_and_exec(t, engine):
 
 @test()
 def follows_a_shell_to_its_children(t):
-    stdout, report = t.record("direct", "--", "sh", "-c", '"$0" 5; "$0" 7', program("family"))
+    stdout, report = t.record("direct", *counted("family"), "--", "sh", "-c", '"$0" 5; "$0" 7',
+                              program("family"))
     equal(own_counts(stdout), {"chore": 12}, "the program's own counts")
     report.check_exact({"chore": 12})
 
@@ -53,7 +54,8 @@ def recording_stands_alone(t):
     """It is private, versioned SQLite, needs no program, and is not changed by being read."""
     copy, recording = t.copy(program("jumps")), t.folder / "out"
     recording.write_text("an older file")
-    counts = own_counts(t.ctl("record", "--budget=off", "-o", recording, "--", copy))
+    counts = own_counts(t.ctl("record", "--budget=off", "-o", recording, *counted("jumps"),
+                              "--", copy))
     copy.unlink()
     saved = recording.read_bytes()
 

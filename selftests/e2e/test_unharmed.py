@@ -2,17 +2,18 @@
 """The target lives through whatever happens to the tracer, and nothing is left in it."""
 import signal
 
-from harness import (ENGINES, Need, Tier, changed_code_bytes, check, equal, mappings, own_counts,
-                     program, test, thread_states, wait_until)
+from harness import (ENGINES, Need, Tier, changed_code_bytes, check, counted, equal, mappings,
+                     own, own_counts, program, test, thread_states, wait_until)
 
 CYCLES = 5
+WORKERS = counted("workers")
 
 
 def start_traced(t, engine):
     daemon = t.start_daemon()
     target = t.start_target(program("workers"))
     equal(changed_code_bytes(target.pid), 0, "changed bytes before enable")
-    t.enable(engine, target.pid)
+    t.enable(engine, target.pid, *WORKERS)
     check(changed_code_bytes(target.pid), "enable changed no code, so this test cannot see any")
     return daemon, target
 
@@ -72,7 +73,7 @@ def cycles_under_load(t, engine):
     target.ask("spin")
     layouts, seen = [], 0
     for _ in range(CYCLES):
-        t.enable(engine, target.pid)
+        t.enable(engine, target.pid, *WORKERS)
         wait_until(lambda: t.report().counts().get("handle"))
         t.ctl("disable", "--all")
         report = t.report()
@@ -91,9 +92,9 @@ def blocked_calls_are_not_interrupted(t, engine):
     t.start_daemon()
     target = t.start_target(program("blocked"))
     wait_until(lambda: thread_states(target.pid) == {"S"})
-    t.enable(engine, target.pid)
+    t.enable(engine, target.pid, *counted("blocked"))
     t.ctl("disable", "--all")
-    t.enable(engine, target.pid)
+    t.enable(engine, target.pid, *counted("blocked"))
     equal(target.ask("wake"), "undisturbed", "the target's verdict")
     # Each function was entered before enable and has left since.
     report = t.report()
@@ -120,7 +121,7 @@ def module_unloads_after_probes(t, ending):
 
 @test()
 def ignored_signals_neither_break_nor_prolong_a_wait(t):
-    stdout, report = t.record("direct", "--", program("ignores"))
+    stdout, report = t.record("direct", *own("ignores"))
     report.check_exact(own_counts(stdout))
 
 

@@ -1,29 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0
-# Each source here is one target of the end-to-end tests, built as programs/COMPILER/NAME.
+# Each source here is one target of the end-to-end tests, built as programs/BUILD/NAME.
 
 PROGRAM_NAMES := $(basename $(notdir $(wildcard selftests/programs/*.c selftests/programs/*.cc)))
 PROGRAM_HEADERS := $(wildcard selftests/programs/*.h)
 PROGRAM_FLAGS := -D_GNU_SOURCE -pthread -Wall -Wextra $(if $(WERROR),-Werror)
 OTHER_COMPILERS := clang-13 clang-19
+PLAIN_BUILDS := gcc-O0 gcc-O2 clang-O2 clang-Os
 
-# $(call program_rules,FOLDER,COMPILER AND FLAGS)
+# $(call program_rules,FOLDER,COMPILER AND FLAGS[,THE SAME FOR C++])
 define program_rules
 $(BUILD)/programs/$(1)/%: selftests/programs/%.c $(PROGRAM_HEADERS)
-	$$(call say,CLANG)
+	$$(call say,CC)
 	@mkdir -p $$(@D)
 	$(Q)$(2) $(PROGRAM_FLAGS) -o $$@ $$<
 
 $(BUILD)/programs/$(1)/%: selftests/programs/%.cc $(PROGRAM_HEADERS)
-	$$(call say,CLANG)
+	$$(call say,CC)
 	@mkdir -p $$(@D)
-	$(Q)$(2) --driver-mode=g++ $(PROGRAM_FLAGS) -o $$@ $$<
+	$(Q)$(or $(3),$(2) --driver-mode=g++) $(PROGRAM_FLAGS) -o $$@ $$<
 endef
 
 $(eval $(call program_rules,clang,$(CLANG) $$(XRAY_CFLAGS)))
 $(eval $(call program_rules,plain,$(CLANG) -O2))
+$(foreach level,O0 O2,$(eval $(call program_rules,gcc-$(level),gcc -$(level),g++ -$(level))))
+$(foreach level,O2 Os,$(eval $(call program_rules,clang-$(level),$(CLANG) -$(level))))
 $(foreach name,$(OTHER_COMPILERS),$(eval $(call program_rules,$(name),$(name) $$(XRAY_CFLAGS))))
 
 .PHONY: test-programs test-programs-full
-test-programs: $(PROGRAM_NAMES:%=$(BUILD)/programs/clang/%) $(BUILD)/programs/plain/workers
+test-programs: $(BUILD)/programs/plain/workers \
+	$(foreach name,clang $(PLAIN_BUILDS),$(PROGRAM_NAMES:%=$(BUILD)/programs/$(name)/%))
 test-programs-full: test-programs \
 	$(foreach name,$(OTHER_COMPILERS),$(PROGRAM_NAMES:%=$(BUILD)/programs/$(name)/%))

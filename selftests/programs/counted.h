@@ -5,8 +5,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* The harness reads the names of a program's counted functions from lines that start with TRACED.
+ */
 #define TRACED __attribute__((noinline))
+
+#ifdef __clang__
 #define UNTRACED __attribute__((xray_never_instrument))
+#define TAIL __attribute__((musttail))
+#else
+#define UNTRACED
+#define TAIL
+#endif
 
 /* After a call, keeps the compiler from making it a jump or a loop. */
 #define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")

@@ -3,7 +3,6 @@
 #include "counted.h"
 
 #define ROUNDS 10
-#define TAIL __attribute__((musttail))
 
 TRACED long leaf(long value)
 {

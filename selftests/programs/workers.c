@@ -56,6 +56,7 @@ UNTRACED static void *reside(void *unused)
 		work(unused);
 		pthread_barrier_wait(&barrier);
 	}
+	return unused;
 }
 
 UNTRACED static void fork_child(int lifeline[2])

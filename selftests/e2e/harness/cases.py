@@ -12,9 +12,14 @@ from .paths import CHECKOUT, GUEST
 
 TRAP_ENGINES = ("bpf", "kmod")
 ENGINES = ("direct", *TRAP_ENGINES)
+HOST_ENGINES = ("direct", "bpf")
 
 # The first is the default. The others take part in the full tier only.
 COMPILERS = ("clang", "clang-13", "clang-19")
+
+# Without instrumentation. The first stands for all of them in the guests and in the quick tier.
+PLAIN_BUILDS = ("gcc-O2", "gcc-O0", "clang-O2", "clang-Os")
+BUILDS = (*COMPILERS, *PLAIN_BUILDS)
 
 Body = Callable[..., None]
 
@@ -81,10 +86,14 @@ def test(*, tier: Tier = Tier.QUICK, needs: Iterable[Need] = (),
         for values in itertools.product(*axes.values()):
             parameters = dict(zip(axes, values))
             implied = ENGINE_NEEDS.get(parameters.get("engine", ""))
-            wide = parameters.get("compiler", COMPILERS[0]) != COMPILERS[0]
+            build = parameters.get("build", parameters.get("compiler", COMPILERS[0]))
+            wide = build in (*COMPILERS[1:], *PLAIN_BUILDS[1:])
+            if wide and implied is Need.MODULE:
+                continue
+            least = Tier.FULL if build in COMPILERS[1:] else Tier.CHECK if wide else Tier.QUICK
             _cases.append(Case(
                 name=".".join([stem, *map(str, values)]), body=body, parameters=parameters,
-                tier=Tier.FULL if wide else tier, guests=None if wide else guests, timeout=timeout,
+                tier=max(tier, least), guests=None if wide else guests, timeout=timeout,
                 needs=[implied, *needs] if implied else list(needs)))
         return body
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Where things are. Make builds all of them on the host; no test compiles."""
 import os
+import re
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[3]
@@ -9,13 +10,28 @@ XTRACECTL = BUILD / "xtracectl"
 XTRACED = BUILD / "xtraced"
 DUK = BUILD / "duk"
 
+# Duktape's own functions, without the runtimes of C and XRay.
+DUK_FUNCTIONS = ("-f", "duk*")
+
 # The kernel series in a guest; None on the host.
 GUEST = os.environ.get("XTRACE_GUEST")
 
 
-def program(name: str, compiler: str = "clang") -> Path:
-    """A build of selftests/programs/NAME. The compiler "plain" leaves the sleds out."""
-    return BUILD / "programs" / compiler / name
+def program(name: str, build: str = "clang") -> Path:
+    """selftests/programs/NAME, as one of the builds that the build.mk there makes."""
+    return BUILD / "programs" / build / name
+
+
+def counted(name: str) -> list[str]:
+    """The options that choose just the functions of selftests/programs/NAME that count themselves."""
+    source, = (CHECKOUT / "selftests" / "programs").glob(f"{name}.c*")
+    functions = re.findall(r"^TRACED [^(\n]*?(\w+)\(", source.read_text(), re.MULTILINE)
+    return [word for function in functions for word in ("-f", function)]
+
+
+def own(name: str, build: str = "clang") -> list[object]:
+    """The arguments for record that run a program with just its counted functions traced."""
+    return [*counted(name), "--", program(name, build)]
 
 
 def script(name: str) -> Path:

@@ -26,7 +26,9 @@ class Report:
         self.functions: list[dict[str, Any]] = data["functions"]
 
     def __getitem__(self, name: str) -> dict[str, Any]:
+        """A namesake that was never called, as the C library may hold, does not count."""
         rows = [row for row in self.functions if row["name"] == name]
+        rows = [row for row in rows if row["calls"]] or rows
         equal(len(rows), 1, f"rows named {name}")
         return rows[0]
 
@@ -65,5 +67,6 @@ class Oracle:
     def __init__(self, script: str) -> None:
         data = json.loads((BUILD / "oracle" / f"{script}.json").read_text())
         self.stdout: str = data["stdout"]
-        self.calls: dict[str, int] = data["calls"]
+        self.calls: dict[str, int] = {name: calls for name, calls in data["calls"].items()
+                                      if name.startswith("duk")}
         self.without_sleds: list[str] = data["without_sleds"]
