@@ -17,13 +17,14 @@ enum object_trait {
 	OBJECT_CXX = 1 << 1,
 	OBJECT_RUST = 1 << 2,
 	OBJECT_GO = 1 << 3,
-	OBJECT_BRINGS_CODE = 1 << 4,  /* it refers to dlopen, or to a way to start a program */
-	OBJECT_GLIBC = 1 << 5,	      /* it is built for the GNU C library */
-	OBJECT_FORKS = 1 << 6,	      /* it refers to a way to make a process */
-	OBJECT_CONFINES = 1 << 7,     /* it refers to prctl, which can forbid it the clock */
-	OBJECT_LOCKS_MEMORY = 1 << 8, /* it refers to mlockall */
-	OBJECT_CHECKS_LEAKS = 1 << 9, /* it has LeakSanitizer, which needs ptrace for itself */
-	OBJECT_ALL_TRAITS = (1 << 10) - 1,
+	OBJECT_BRINGS_CODE = 1 << 4,	  /* it refers to dlopen, or to a way to start a program */
+	OBJECT_GLIBC = 1 << 5,		  /* it is built for the GNU C library */
+	OBJECT_FORKS = 1 << 6,		  /* it refers to a way to make a process */
+	OBJECT_CONFINES = 1 << 7,	  /* it refers to prctl, which can forbid it the clock */
+	OBJECT_LOCKS_MEMORY = 1 << 8,	  /* it refers to mlockall */
+	OBJECT_CHECKS_LEAKS = 1 << 9,	  /* it has LeakSanitizer, which needs ptrace for itself */
+	OBJECT_OPENS_LIBRARIES = 1 << 10, /* it refers to dlopen */
+	OBJECT_ALL_TRAITS = (1 << 11) - 1,
 };
 
 /* A loadable segment. */

@@ -31,6 +31,7 @@ struct task {
 	bool greeted; /* its first stop has been seen */
 	bool starting;
 	bool mapped_code;
+	bool wanted;	/* by follower_hold() */
 	bool dismissed; /* it is let go at the end of this stop */
 	uint64_t wait_deadline_ns;
 	uint64_t loader_start, loader_end;
@@ -246,6 +247,13 @@ static void handle_stop(struct follower *follower, pid_t tid, int status)
 		expect_child(follower, tid);
 	else
 		wait_limit_undo_interruption(tid, &task->wait_deadline_ns);
+	if (task->wanted && stop_event(status) == PTRACE_EVENT_STOP) {
+		task->wanted = false;
+		follower->handler(follower->data, FOLLOW_HELD, tid);
+	} else if (task->wanted) {
+		/* This stop has used up the request. */
+		ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+	}
 	resume(follower, tid, task, signal_to_pass(tid, status));
 }
 
@@ -292,6 +300,16 @@ int follower_new(sd_event *loop, pid_t pid, follow_handler_t *handler, void *dat
 		return r;
 	}
 	*follower = f;
+	return 0;
+}
+
+int follower_hold(struct follower *follower, pid_t tid)
+{
+	struct task *task = map_get(&follower->tasks, (uint64_t)tid);
+
+	if (!task || ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0)
+		return -ESRCH;
+	task->wanted = true;
 	return 0;
 }
 

@@ -2,14 +2,18 @@
 #include "session/launch.h"
 
 #include <signal.h>
+#include <sys/socket.h>
 
 #include "process/follow.h"
+#include "session/gate.h"
 #include "session/miss.h"
 
 struct launch {
 	struct session *session;
 	struct target *target;
 	struct follower *follower;
+	int knocks[2]; /* our end, and the engine's */
+	sd_event_source *knock;
 	bool started; /* the command's first program has been loaded */
 	bool refused; /* and it was killed before it ran */
 	int failure;  /* why nothing has been traced so far */
@@ -31,16 +35,22 @@ static void refuse(struct launch *launch, int code, const struct error *error)
 }
 
 /* Being traced wakes a thread for signals that it ignores, so nothing is followed needlessly. */
-static bool is_worth_following(struct launch *launch, const struct tracee *tracee)
+static bool is_worth_following(const struct tracee *tracee)
 {
 	const uint32_t traits = tracee_own_traits(tracee);
 
-	if (!(traits & OBJECT_CHECKS_LEAKS))
-		return traits & (OBJECT_BRINGS_CODE | OBJECT_FORKS | OBJECT_CONFINES);
-	results_note(
-		&launch->session->results,
-		"the children and later libraries of a program with LeakSanitizer are not traced, since that needs ptrace for itself");
-	return false;
+	return !(traits & OBJECT_CHECKS_LEAKS) &&
+	       (traits & (OBJECT_BRINGS_CODE | OBJECT_FORKS | OBJECT_CONFINES));
+}
+
+static void watch_loader(struct launch *launch, struct tracee *tracee)
+{
+	struct error error;
+
+	if (is_worth_following(tracee) && gate_set(tracee, launch->knocks[1], &error) < 0 &&
+	    (tracee_own_traits(tracee) & OBJECT_OPENS_LIBRARIES) && !tracee_has_ended(tracee))
+		results_note(&launch->session->results,
+			     "libraries that are opened later are not traced: %s", error.cause);
 }
 
 static void judge_start(struct launch *launch, const struct watch *watch)
@@ -78,8 +88,9 @@ static void handle_failure(struct launch *launch, pid_t pid, int code, const str
 		     error->cause);
 }
 
-static bool handle_event(void *data, enum follow_event event, pid_t pid)
+static bool handle_event(void *data, enum follow_event event, pid_t tid)
 {
+	const pid_t pid = event == FOLLOW_HELD ? process_of_thread(tid) : tid;
 	struct launch *launch = data;
 	struct watch *watch = NULL;
 	struct error error;
@@ -88,16 +99,24 @@ static bool handle_event(void *data, enum follow_event event, pid_t pid)
 
 	if (launch->refused)
 		return follow;
-	r = session_watch(launch->session, launch->target, pid, pid, &watch, &error);
+	r = session_watch(launch->session, launch->target, pid, tid, &watch, &error);
 	if (r == 0 && event != FOLLOW_STARTED)
 		r = watch_cover(watch, false, &error);
+	if (r == 0 && event != FOLLOW_STARTED && event != FOLLOW_HELD)
+		watch_loader(launch, watch->tracee);
 	if (r == 0 && event == FOLLOW_STARTED) {
 		if (!launch->started)
 			judge_start(launch, watch);
-		follow = is_worth_following(launch, watch->tracee);
+		follow = is_worth_following(watch->tracee);
+		if (tracee_own_traits(watch->tracee) & OBJECT_CHECKS_LEAKS)
+			results_note(
+				&launch->session->results,
+				"the children of a program with LeakSanitizer are not traced, since that needs ptrace for itself");
 	}
 	if (watch) {
 		name_command(launch, watch->tracee);
+		if (event == FOLLOW_HELD)
+			gate_admit(watch->tracee);
 		watch->tracee->process->held = 0;
 		watch->tracee->process->followed = follow;
 	}
@@ -106,13 +125,46 @@ static bool handle_event(void *data, enum follow_event event, pid_t pid)
 	return follow;
 }
 
+static int handle_knock(sd_event_source *source UNUSED, int fd, uint32_t events UNUSED, void *data)
+{
+	struct launch *launch = data;
+	struct knock knock;
+
+	while (recv(fd, &knock, sizeof(knock), MSG_DONTWAIT) == sizeof(knock)) {
+		const struct tracee *tracee = roster_find(launch->session->roster, knock.pid);
+
+		if (tracee && follower_hold(launch->follower, knock.tid) < 0)
+			gate_admit(tracee);
+	}
+	return 0;
+}
+
+static void launch_free(struct launch *launch)
+{
+	if (launch->follower)
+		follower_free(launch->follower);
+	sd_event_source_unref(launch->knock);
+	closep(&launch->knocks[0]);
+	closep(&launch->knocks[1]);
+	free(launch);
+}
+DEFINE_CLEANUP(struct launch *, launch_free)
+
 int launch_start(struct session *session, struct error *error)
 {
-	CLEANUP(free) struct launch *launch = calloc(1, sizeof(*launch));
+	CLEANUP(launch_free) struct launch *launch = calloc(1, sizeof(*launch));
 	int r;
 
 	if (!launch)
 		return error_memory(error);
+	launch->knocks[0] = launch->knocks[1] = -1;
+	if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, launch->knocks) < 0)
+		r = -errno;
+	else
+		r = sd_event_add_io(session->roster->loop, &launch->knock, launch->knocks[0],
+				    EPOLLIN, handle_knock, launch);
+	if (r < 0)
+		return error_errno(error, r, "cannot watch the command");
 	launch->session = session;
 	launch->target = &session->spec.targets.items[0];
 	launch->failure = error_set(&launch->error, -ESRCH, "check that it runs without xtrace",
@@ -126,11 +178,12 @@ int launch_start(struct session *session, struct error *error)
 
 int launch_finish(struct session *session, struct error *error)
 {
-	CLEANUP(free) struct launch *launch = TAKE_PTR(session->launch);
+	CLEANUP(launch_free) struct launch *launch = TAKE_PTR(session->launch);
 
-	follower_free(launch->follower);
-	for (size_t i = 0; i < session->watches.count; i++)
+	for (size_t i = 0; i < session->watches.count; i++) {
 		session->watches.items[i]->tracee->process->followed = false;
+		gate_admit(session->watches.items[i]->tracee);
+	}
 	if (launch->refused || !session_has_probed(session)) {
 		*error = launch->error;
 		return launch->failure;

@@ -113,6 +113,17 @@ static void send_event(struct arena_layout *arena, volatile struct slot *slot, u
 	thread_fetch_add(&slot->lost, 1);
 }
 
+static void wait_at_gate(const struct anchor *anchor, volatile struct gate *gate)
+{
+	uint64_t knock;
+
+	gate->tid = thread_key(anchor, thread_word(runtime_head.settings.key_offset));
+	knock = __atomic_add_fetch(&gate->knocks, 1, __ATOMIC_RELEASE);
+	while (__atomic_load_n(&gate->admitted, __ATOMIC_ACQUIRE) < knock &&
+	       ticks_read() < gate->wait_until)
+		thread_relax();
+}
+
 void runtime_hit(uint32_t request, uint64_t sp)
 {
 	struct anchor *anchor = (struct anchor *)runtime_head.settings.anchor;
@@ -125,6 +136,10 @@ void runtime_hit(uint32_t request, uint64_t sp)
 
 	if (!arena)
 		return;
+	if (request & HIT_GATE) {
+		wait_at_gate(anchor, &arena->gate);
+		return;
+	}
 	slot = find_slot(anchor, arena);
 	if (!slot) {
 		if (step)

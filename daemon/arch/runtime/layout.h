@@ -26,6 +26,7 @@
 #define HIT_COUNT (1 << RUNTIME_TAG_BITS)
 #define HIT_UNCOUNT (2 << RUNTIME_TAG_BITS)
 #define HIT_EVENT (4 << RUNTIME_TAG_BITS)
+#define HIT_GATE (8 << RUNTIME_TAG_BITS)
 
 #define SLOT_OWNER 16
 #define SLOT_HEAD 24
@@ -74,7 +75,16 @@ struct ring_place {
 	uint32_t size;	 /* a power of two; 0 if the slot's thread is only counted */
 };
 
+/* A thread knocks, and spins until it is admitted. The daemon keeps moving @wait_until ahead. */
+struct gate {
+	uint64_t knocks;
+	uint64_t tid; /* of the last thread to knock */
+	uint64_t admitted;
+	uint64_t wait_until; /* in ticks */
+};
+
 struct arena_layout {
+	struct gate gate;
 	/* The key of each slot's thread; 0 if it is free. Only the daemon frees one. */
 	uint64_t claims[RUNTIME_SLOTS];
 	struct ring_place rings[RUNTIME_SLOTS];

@@ -132,7 +132,7 @@ static size_t emit_hits(struct emitter *out, const struct stub_plan *plan, uint6
 
 			emit_call_routine(out, plan, hit);
 			emit_label(out, untaken);
-		} else if (hit->request & HIT_EVENT || must_keep_state(plan, hit->site) ||
+		} else if (hit->request / HIT_COUNT != 1 || must_keep_state(plan, hit->site) ||
 			   count->hit) {
 			emit_call_routine(out, plan, hit);
 		} else {

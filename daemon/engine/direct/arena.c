@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "engine/direct/gate.h"
 #include "engine/direct/ring.h"
 #include "engine/direct/ticks.h"
 #include "engine/reader.h"
@@ -51,6 +52,7 @@ struct arena {
 	bool key_is_tid;
 	bool timing;
 	struct thread_ids ids;
+	struct gatekeeper keeper;
 	struct tenant tenants[RUNTIME_SLOTS];
 	unsigned int used; /* slots from here on have never been claimed */
 	uint32_t generation;
@@ -187,6 +189,10 @@ static uint64_t drain(struct source *source)
 		reap(arena);
 		arena->reap_due_ns = now + REAP_PERIOD_NS;
 	}
+	if (arena->keeper.socket >= 0) {
+		gatekeeper_tend(&arena->keeper, &arena->ids);
+		return BUSY_PERIOD_NS;
+	}
 	if (!arena->timing)
 		return COUNTING_PERIOD_NS;
 	return now - arena->last_event_ns < IDLE_AFTER_NS ? BUSY_PERIOD_NS : IDLE_PERIOD_NS;
@@ -221,6 +227,7 @@ int arena_new(int fd, struct attachment *attachment, bool key_is_tid, struct are
 	a->source.drain = drain;
 	a->attachment = attachment;
 	a->fd = copy;
+	a->keeper = (struct gatekeeper){ .gate = &a->shared->gate, .socket = -1 };
 	a->key_is_tid = key_is_tid;
 	thread_ids_init(&a->ids, attachment->process);
 	reader_lock();
@@ -252,6 +259,7 @@ void arena_free(struct arena *arena)
 	munmap(arena->shared, ARENA_SIZE);
 	arena_release_memory(arena->fd);
 	close(arena->fd);
+	closep(&arena->keeper.socket);
 	thread_ids_clear(&arena->ids);
 	free(arena);
 }
@@ -263,6 +271,27 @@ void arena_set_timing(struct arena *arena, bool timing)
 	arena->timing = timing;
 	arena->last_event_ns = now_ns();
 	reader_add(&arena->source);
+}
+
+int arena_keep_gate(struct arena *arena, int socket)
+{
+	const int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+
+	if (copy < 0)
+		return -errno;
+	reader_remove(&arena->source);
+	arena->keeper.socket = copy;
+	reader_lock();
+	gatekeeper_tend(&arena->keeper, &arena->ids);
+	reader_unlock();
+	return reader_add(&arena->source);
+}
+
+void arena_admit(struct arena *arena)
+{
+	reader_lock();
+	gatekeeper_admit(&arena->keeper);
+	reader_unlock();
 }
 
 void arena_flush(struct arena *arena)

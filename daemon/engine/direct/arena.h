@@ -33,6 +33,10 @@ void arena_release_memory(int fd);
 /* Read often enough for timed probes, or go back to merely recycling slots. */
 void arena_set_timing(struct arena *arena, bool timing);
 
+/* Announce threads at the gate on @socket, which the arena duplicates. */
+int arena_keep_gate(struct arena *arena, int socket);
+void arena_admit(struct arena *arena);
+
 void arena_flush(struct arena *arena);
 
 void arena_count(struct arena *arena, struct probe *const *probes, size_t count, uint64_t *calls);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "engine/direct/plan.h"
 #include "engine/direct/sweep.h"
 #include "engine/direct/ticks.h"
@@ -15,6 +16,8 @@ struct direct {
 	/* Stubs have their numbers built in, so a function keeps the one it had in the journal. */
 	struct map old_numbers; /* by the function's address; holds number + 1 */
 	uint32_t next_number;
+	struct probe gate;
+	bool launched;
 	size_t timed;
 	uint64_t attached_ns;
 	bool adopted; /* patches that the process came with have been dealt with */
@@ -90,6 +93,7 @@ static int direct_attach(const struct process *process, struct sink *sink,
 					    .process = process,
 					    .sink = sink,
 					    .way_in = process->held ? "launch" : "ptrace" };
+	direct->launched = process->held;
 	direct->attached_ns = clock_ns(CLOCK_BOOTTIME);
 	residence = &direct->residence;
 	residence->memory = memory_open(process, error);
@@ -155,9 +159,23 @@ static int add_demand(struct batch *batch, const struct image *image, size_t win
 	return 0;
 }
 
+static void notice_undoing(struct text *text, struct probe *probe)
+{
+	if (!probe->image->gone && patches_are_undone(text, probe->data))
+		probe->missed = true;
+}
+
+static bool is_reserved(const struct direct *direct, const struct probe *probe)
+{
+	for (size_t i = 0; direct->launched && i < probe->function->n_symbols; i++)
+		if (strcmp(probe->function->symbols[i], LOADER_HOOK) == 0)
+			return probe != &direct->gate;
+	return false;
+}
+
 /* Sort the probes into removals, which need no stub, and the others. */
-static int survey(struct planner *planner, struct probe *const *probes, size_t count,
-		  struct batch *batch)
+static int survey(const struct direct *direct, struct planner *planner, struct probe *const *probes,
+		  size_t count, struct batch *batch)
 {
 	int r = 0;
 
@@ -166,12 +184,15 @@ static int survey(struct planner *planner, struct probe *const *probes, size_t c
 
 		if (probe->wanted == probe->level)
 			continue;
+		notice_undoing(&planner->text, probe);
 		if (probe->wanted == PROBE_OFF) {
 			r = ARRAY_PUSH(&batch->changes,
 				       (struct change){ .probe = probe, .from = probe->data });
 			continue;
 		}
-		probe->refusal = planner_check(planner, probe);
+		probe->refusal = is_reserved(direct, probe) ?
+					 "xtrace watches it to see libraries load" :
+					 planner_check(planner, probe);
 		if (!probe->refusal)
 			r = ARRAY_PUSH(&batch->raised, probe) ?:
 				    add_demand(batch, probe->image, planner_demand(planner, probe));
@@ -209,6 +230,10 @@ static void settle(struct direct *direct, struct change *change)
 	free(probe->data);
 	probe->data = TAKE_PTR(change->to);
 	probe->level = probe->wanted;
+	/* If the library comes back to that address, its stubs will serve again. */
+	if (probe->level == PROBE_OFF && probe->image->gone)
+		map_put(&direct->old_numbers, probe->function->address + probe->image->bias,
+			(void *)(uintptr_t)(probe->number + 1));
 }
 
 static int apply(struct direct *direct, struct batch *batch, struct error *error)
@@ -265,8 +290,9 @@ static int direct_arm(struct attachment *attachment, struct probe *const *probes
 
 	if (r < 0)
 		return r;
-	if (planner_init(&planner, &direct->residence) < 0 ||
-	    survey(&planner, probes, count, &batch) < 0)
+	r = planner_init(&planner, &direct->residence);
+	planner.gate = &direct->gate;
+	if (r < 0 || survey(direct, &planner, probes, count, &batch) < 0)
 		return error_memory(error);
 	if (batch.raised.count) {
 		r = setup_residence(attachment, &direct->residence, batch.demands.items,
@@ -284,8 +310,12 @@ static int direct_arm(struct attachment *attachment, struct probe *const *probes
 static int direct_count(struct attachment *attachment, struct probe *const *probes, size_t count,
 			uint64_t *calls)
 {
-	struct arena *arena = direct_of(attachment)->residence.arena;
+	const struct residence *residence = &direct_of(attachment)->residence;
+	CLEANUP(text_clear) struct text text = { .memory = residence->memory };
+	struct arena *arena = residence->arena;
 
+	for (size_t i = 0; i < count && (i || !memory_is_gone(residence->memory)); i++)
+		notice_undoing(&text, probes[i]);
 	if (arena)
 		arena_count(arena, probes, count, calls);
 	else
@@ -301,11 +331,51 @@ static void direct_flush(struct attachment *attachment)
 		arena_flush(arena);
 }
 
+static int set_gate(struct direct *direct, enum probe_level level, struct error *error)
+{
+	struct probe *gate = &direct->gate;
+
+	gate->wanted = level;
+	return gate->level == level ? 0 : direct_arm(&direct->base, &gate, 1, error);
+}
+
+static int direct_gate(struct attachment *attachment, const struct image *image,
+		       const struct function *function, int socket, struct error *error)
+{
+	struct direct *direct = direct_of(attachment);
+	struct probe *gate = &direct->gate;
+	int r;
+
+	if (gate->function)
+		return 0;
+	*gate = (struct probe){ .image = image, .function = function };
+	r = direct_number(attachment, &gate, 1, error) ?: set_gate(direct, PROBE_COUNT, error);
+	if (r == 0 && gate->level == PROBE_OFF)
+		return error_set(error, -ENOTSUP, "name the library with LD_PRELOAD",
+				 "the dynamic loader cannot be watched: %s", gate->refusal);
+	if (r == 0 && arena_keep_gate(direct->residence.arena, socket) < 0)
+		return error_errno(error, -EMFILE, "cannot watch the dynamic loader");
+	return r;
+}
+
+static void direct_admit(struct attachment *attachment)
+{
+	struct arena *arena = direct_of(attachment)->residence.arena;
+
+	if (arena)
+		arena_admit(arena);
+}
+
 static void direct_detach(struct attachment *attachment)
 {
 	struct direct *direct = direct_of(attachment);
 	struct residence *residence = &direct->residence;
+	struct error error;
 
+	if (set_gate(direct, PROBE_OFF, &error) < 0)
+		log_warning("process %d keeps an idle patch until 'xtracectl reset': %s",
+			    attachment->process->pid, error.cause);
+	free(direct->gate.data);
 	if (residence->arena) {
 		setup_vacate(residence->memory, &residence->journal);
 		/* Every child of a followed process has an attachment of its own. */
@@ -325,4 +395,6 @@ const struct engine engine_direct = {
 	.count = direct_count,
 	.flush = direct_flush,
 	.detach = direct_detach,
+	.gate = direct_gate,
+	.admit = direct_admit,
 };

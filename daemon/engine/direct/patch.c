@@ -70,6 +70,17 @@ static size_t count_of(const struct patches *patches)
 	return patches ? patches->count : 0;
 }
 
+bool patches_are_undone(struct text *text, const struct patches *patches)
+{
+	for (size_t i = 0; i < count_of(patches); i++) {
+		const enum patch_state state = patch_state(text, &patches->items[i].record);
+
+		if (state == PATCH_ABSENT || state == PATCH_PARTIAL)
+			return true;
+	}
+	return false;
+}
+
 static void scene_clear(struct scene *scene)
 {
 	text_clear(&scene->text);

@@ -27,6 +27,9 @@ struct patches {
 	struct patch items[];
 };
 
+/* Whether something else has taken one of @patches out of code that is still there. */
+bool patches_are_undone(struct text *text, const struct patches *patches);
+
 struct patches *patches_new(size_t capacity);
 
 /* One probe's way from one level to another. It happens whole or not at all. */

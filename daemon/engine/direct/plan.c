@@ -46,10 +46,13 @@ void planner_clear(struct planner *planner)
 	free(planner->olds);
 }
 
-static uint32_t request_of(const struct probe *probe, const struct site *site)
+static uint32_t request_of(const struct planner *planner, const struct probe *probe,
+			   const struct site *site)
 {
 	uint32_t request = probe->wanted == PROBE_TIME ? HIT_EVENT : 0;
 
+	if (probe == planner->gate)
+		return site->role == SITE_ENTRY ? HIT_GATE : 0;
 	if (site->role == SITE_ENTRY)
 		request |= HIT_COUNT;
 	else if (site->role == SITE_LOOP)
@@ -69,9 +72,9 @@ static bool plan_window(const struct planner *planner, const struct probe *probe
 	for (const struct site *site = function->sites; site < function->sites + function->n_sites;
 	     site++)
 		if (site->address - window->address < window->code_size &&
-		    request_of(probe, site) && plan->n_hits < STUB_HITS_MAX)
+		    request_of(planner, probe, site) && plan->n_hits < STUB_HITS_MAX)
 			plan->hits[plan->n_hits++] =
-				(struct stub_hit){ site, request_of(probe, site) };
+				(struct stub_hit){ site, request_of(planner, probe, site) };
 	return plan->n_hits;
 }
 
@@ -105,7 +108,7 @@ const char *planner_check(struct planner *planner, const struct probe *probe)
 	size_t wanted = 0, covered = 0;
 
 	for (size_t i = 0; i < function->n_sites; i++)
-		wanted += request_of(probe, &function->sites[i]) != 0;
+		wanted += request_of(planner, probe, &function->sites[i]) != 0;
 	for (size_t i = 0; i < function->n_windows; i++) {
 		if (!plan_window(planner, probe, &function->windows[i], &plan))
 			continue;

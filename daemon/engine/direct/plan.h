@@ -7,7 +7,8 @@
 
 struct planner {
 	struct residence *residence;
-	struct text text; /* the process's code and stubs */
+	const struct probe *gate; /* the probe that makes threads wait instead of counting them */
+	struct text text;	  /* the process's code and stubs */
 	struct map
 		stubs; /* the journal's latest record of each window and level, as a struct old */
 	struct old *olds;

@@ -22,3 +22,8 @@ static inline uint64_t ticks_to_ns(const struct tick_scale *scale, uint64_t tick
 
 	return scale->ns + (uint64_t)(((__int128)since * scale->rate) >> 64);
 }
+
+static inline uint64_t ticks_from_ns(const struct tick_scale *scale, uint64_t ns)
+{
+	return (uint64_t)(((unsigned __int128)ns << 56) / (uint64_t)scale->rate);
+}

@@ -38,3 +38,8 @@ static inline uint64_t ticks_read(void)
 {
 	return __builtin_ia32_rdtsc();
 }
+
+static inline void thread_relax(void)
+{
+	__builtin_ia32_pause();
+}
