@@ -72,6 +72,7 @@ int answer_read_info(struct wire *wire, uint64_t file_size, struct facts *facts)
 {
 	const char *build_id = get_text(wire, sizeof(facts->build_id) - 1);
 	const uint32_t traits = (uint32_t)get_number(wire, OBJECT_ALL_TRAITS);
+	const uint32_t origins = (uint32_t)get_number(wire, COMPILER_ORIGINS);
 	const size_t count = get_number(wire, SEGMENTS_MAX);
 	uint64_t end = 0;
 
@@ -92,7 +93,8 @@ int answer_read_info(struct wire *wire, uint64_t file_size, struct facts *facts)
 		end = segment->address + segment->memory_size;
 	}
 	memcpy(facts->build_id, build_id, strlen(build_id) + 1);
-	facts->info = (struct object_info){ facts->build_id, traits, facts->segments, count };
+	facts->info =
+		(struct object_info){ facts->build_id, traits, origins, facts->segments, count };
 	return wire_is_done(wire) ? 0 : -EBADMSG;
 }
 

@@ -18,6 +18,9 @@ enum function_origin {
 	ORIGIN_PLAIN, /* no compiler: it was found by decoding */
 };
 
+#define ORIGIN_BIT(origin) (1U << (origin))
+#define COMPILER_ORIGINS (ORIGIN_BIT(ORIGIN_PLAIN) - ORIGIN_BIT(ORIGIN_XRAY))
+
 /* Where a tail jump goes: to an address of the same object, or to a symbol bound at run time. */
 struct tail_target {
 	uint64_t address;

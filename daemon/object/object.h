@@ -39,6 +39,7 @@ struct segment {
 struct object_info {
 	const char *build_id; /* in hexadecimal; empty without one */
 	uint32_t traits;      /* enum object_trait */
+	uint32_t origins;     /* ORIGIN_BIT() of each kind of compiler-made site that it has */
 	const struct segment *segments;
 	size_t n_segments;
 };

@@ -24,8 +24,8 @@ struct plan {
 };
 
 struct finder {
-	/* Whether the file has sites of this kind. Quick, as it runs for every file. */
-	int (*detect)(const struct binary *binary, bool *present, struct error *error);
+	/* Give the ORIGIN_BIT() of each kind of site found. Quick, as it runs for every file. */
+	int (*detect)(const struct binary *binary, uint32_t *origins, struct error *error);
 
 	/* Read the file's tables into a new @state, and add the functions that they name. */
 	int (*open)(struct binary *binary, void **state, struct extents *extents,

@@ -20,7 +20,7 @@ static const struct finder *const finders[] = { &xray_finder };
 
 struct parser {
 	struct binary binary;
-	bool present[ARRAY_SIZE(finders)];
+	uint32_t present[ARRAY_SIZE(finders)]; /* the origins that each has detected */
 	void *states[ARRAY_SIZE(finders)];
 	struct catalog catalog;
 	struct plan plan; /* of the function in hand */
@@ -78,13 +78,13 @@ static void put_build_id(struct message *answer, Elf *elf)
 static void answer_info(const struct parser *parser, struct message *answer)
 {
 	const struct binary *binary = &parser->binary;
-	uint32_t traits = traits_find(binary);
+	uint32_t origins = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(finders); i++)
-		if (parser->present[i])
-			traits |= OBJECT_INSTRUMENTED;
+		origins |= parser->present[i] & COMPILER_ORIGINS;
 	put_build_id(answer, binary->elf);
-	put_number(answer, traits);
+	put_number(answer, traits_find(binary) | (origins ? OBJECT_INSTRUMENTED : 0));
+	put_number(answer, origins);
 	put_number(answer, binary->segments.count);
 	for (size_t i = 0; i < binary->segments.count; i++) {
 		const struct segment *segment = &binary->segments.items[i];

@@ -70,9 +70,9 @@ static int check_map(struct bytes map, struct error *error)
 	return 0;
 }
 
-static int xray_detect(const struct binary *binary, bool *present, struct error *error)
+static int xray_detect(const struct binary *binary, uint32_t *origins, struct error *error)
 {
-	*present = false;
+	*origins = 0;
 	for (size_t i = 0; i < binary->sections.count; i++) {
 		const struct section *section = &binary->sections.items[i];
 		const struct bytes map = binary_contents(binary, is_map(section) ? section : NULL);
@@ -80,7 +80,8 @@ static int xray_detect(const struct binary *binary, bool *present, struct error 
 
 		if (r < 0)
 			return r;
-		*present |= map.size > 0;
+		if (map.size)
+			*origins = ORIGIN_BIT(ORIGIN_XRAY);
 	}
 	return 0;
 }
