@@ -118,8 +118,8 @@ static void test_corruption(UNUSED void **state)
 					 1);
 		}
 		r = object_open(fd, "damaged", &object, &error) ?:
-			    object_select(object, &(struct selector){ &none, &none }, &all, NULL,
-					  &error);
+			    object_select(object, &(struct selector){ &none, &none, NULL }, &all,
+					  NULL, &error);
 		if (r < 0 && (r != -ENOEXEC || strstr(error.cause, "parser") || !error.remedy[0]))
 			fail_msg("round %d: %s", round, error.cause);
 		accepted += r == 0;
@@ -198,9 +198,9 @@ static void test_rewritten_file(UNUSED void **state)
 
 	assert_int_equal(pwrite(fd, new.items, new.count, 0), new.count);
 	assert_int_equal(ftruncate(fd, (off_t) new.count), 0);
-	assert_int_equal(
-		object_select(before, &(struct selector){ &none, &none }, &selection, NULL, &error),
-		-ESTALE);
+	assert_int_equal(object_select(before, &(struct selector){ &none, &none, NULL }, &selection,
+				       NULL, &error),
+			 -ESTALE);
 	after = open_descriptor(fd);
 	assert_true(object_info(after)->traits & OBJECT_CXX);
 }

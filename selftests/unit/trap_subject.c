@@ -147,7 +147,7 @@ static const struct function *find_function(struct object *object, const char *n
 {
 	CLEANUP(strings_clear) struct strings patterns = { 0 };
 	const struct strings none = { 0 };
-	const struct selector selector = { &patterns, &none };
+	const struct selector selector = { .patterns = &patterns, .excludes = &none };
 	CLEANUP(array_free) struct selection selection = { 0 };
 	struct error error;
 	bool matched = false;
