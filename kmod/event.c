@@ -16,7 +16,7 @@ ASSERT_FIELD(set);
 ASSERT_FIELD(number);
 ASSERT_FIELD(code);
 ASSERT_FIELD(flags);
-ASSERT_FIELD(reserved);
+ASSERT_FIELD(exec_id);
 
 /* Told over netlink, so that a client needs no tracefs. */
 u32 xt_event_tracepoint_id(void)

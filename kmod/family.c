@@ -49,9 +49,10 @@ static int announce_set(struct xt_client *client, struct xt_set *set, struct gen
 	return reply_send(reply, info);
 }
 
-static int add_set(struct xt_client *client, struct pid *pid, struct genl_info *info)
+static int add_set(struct sk_buff *request, struct pid *pid, struct genl_info *info)
 {
-	struct xt_set *set = xt_set_new(client->id, pid);
+	struct xt_client *client = xt_client_get(NETLINK_CB(request).sk, info->snd_portid);
+	struct xt_set *set = client ? xt_set_new(client->id, pid) : ERR_PTR(-ENOMEM);
 	int err;
 
 	if (set == ERR_PTR(-ESRCH))
@@ -75,21 +76,21 @@ static int add_set(struct xt_client *client, struct pid *pid, struct genl_info *
 static int do_set_new(struct sk_buff *request, struct genl_info *info)
 {
 	const struct nlattr *pidfd = info->attrs[XTRACE_A_PIDFD];
-	struct xt_client *client;
 	struct file *file;
 	struct pid *pid;
 	int err;
 
+	if (!pidfd == !info->attrs[XTRACE_A_FILE_WIDE])
+		return XT_REFUSE(info->extack, -EINVAL, NULL,
+				 "a set either has a pidfd or is file-wide");
 	if (!pidfd)
-		return XT_REFUSE(info->extack, -EINVAL, NULL, "the pidfd is missing");
+		return add_set(request, NULL, info);
 	file = fget(nla_get_u32(pidfd));
 	pid = file ? xt_pidfd_pid(file) : NULL;
-	if (pid) {
-		client = xt_client_get(NETLINK_CB(request).sk, info->snd_portid);
-		err = client ? add_set(client, pid, info) : -ENOMEM;
-	} else {
+	if (pid)
+		err = add_set(request, pid, info);
+	else
 		err = XT_REFUSE(info->extack, -EBADF, pidfd, "not a pidfd");
-	}
 	if (file)
 		fput(file);
 	return err;
@@ -202,6 +203,7 @@ static int admit(const struct xt_genl_ops *ops, struct sk_buff *request, struct 
 
 static const struct nla_policy set_new_policy[] = {
 	[XTRACE_A_PIDFD] = { .type = NLA_U32 },
+	[XTRACE_A_FILE_WIDE] = { .type = NLA_FLAG },
 };
 
 static const struct nla_policy set_del_policy[] = {

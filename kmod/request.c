@@ -24,6 +24,7 @@ const struct nla_policy xt_probe_policy[XTRACE_PROBE_A_MAX + 1] = {
 	[XTRACE_PROBE_A_LEVEL] = NLA_POLICY_MAX(NLA_U8, XTRACE_LEVEL_RETURN),
 	[XTRACE_PROBE_A_SITES] = NLA_POLICY_NESTED_ARRAY(site_policy),
 	[XTRACE_PROBE_A_RETURN_CODE] = { .type = NLA_U8 },
+	[XTRACE_PROBE_A_RETURN_OFFSET] = { .type = NLA_U64 },
 };
 
 struct parser {
@@ -121,26 +122,47 @@ static int parse_sites(const struct parser *parser, const struct nlattr *array)
 	return count;
 }
 
+static int parse_return(const struct parser *parser, struct nlattr **table, u64 *offset)
+{
+	const struct nlattr *code = table[XTRACE_PROBE_A_RETURN_CODE];
+	const struct nlattr *first = table[XTRACE_PROBE_A_RETURN_OFFSET];
+	const struct xt_site *entry = parser->sites;
+
+	if (parser->set->file_wide)
+		return XT_REFUSE(parser->extack, -EINVAL, code,
+				 "a file-wide set takes no return probe");
+	*offset = first ? nla_get_u64(first) : entry->offset;
+	if (*offset >= i_size_read(file_inode(parser->file)))
+		return XT_REFUSE(parser->extack, -ERANGE, first, "the site lies outside the file");
+	/* Anywhere else the kernel would overwrite some other word of the stack. */
+	if (*offset == entry->offset && (entry->base != XTRACE_BASE_SP || entry->sp_offset))
+		return XT_REFUSE(parser->extack, -EINVAL, code,
+				 "a return probe needs an entry at the call's stack pointer");
+	return 0;
+}
+
 static int parse_hooks(const struct parser *parser, struct nlattr **table, struct xt_change *change)
 {
 	const struct nlattr *return_code = table[XTRACE_PROBE_A_RETURN_CODE];
 	const int n_sites = parse_sites(parser, table[XTRACE_PROBE_A_SITES]);
-	const struct xt_site *entry = parser->sites;
 	struct xt_hooks *hooks;
+	u64 return_offset = 0;
+	int err;
 
 	if (n_sites < 0)
 		return n_sites;
-	/* Anywhere else the kernel would overwrite some other word of the stack. */
-	if (return_code && (entry->base != XTRACE_BASE_SP || entry->sp_offset))
-		return XT_REFUSE(parser->extack, -EINVAL, return_code,
-				 "a return probe needs an entry at the call's stack pointer");
+	err = return_code ? parse_return(parser, table, &return_offset) : 0;
+	if (err)
+		return err;
 	hooks = xt_uprobe_hooks_new(&(struct xt_uprobe_spec){
 		.mm = parser->set->mm,
+		.file_wide = parser->set->file_wide,
 		.file = parser->file,
 		.sites = parser->sites,
 		.n_sites = n_sites,
 		.has_return = return_code,
 		.return_code = optional_u8(return_code),
+		.return_offset = return_offset,
 	});
 	if (IS_ERR(hooks))
 		return XT_REFUSE(parser->extack, PTR_ERR(hooks), NULL, "no room for more sites");
@@ -162,6 +184,8 @@ static int parse_probe(const struct parser *parser, const struct nlattr *item,
 				 "a probe needs a number and a level");
 	change->number = nla_get_u32(table[XTRACE_PROBE_A_NUMBER]);
 	change->level = nla_get_u8(table[XTRACE_PROBE_A_LEVEL]);
+	if (table[XTRACE_PROBE_A_RETURN_OFFSET] && !table[XTRACE_PROBE_A_RETURN_CODE])
+		return XT_REFUSE(parser->extack, -EINVAL, item, "a return probe needs a code");
 
 	if (change->level == XTRACE_LEVEL_OFF ||
 	    xt_set_level(parser->set, change->number) != XTRACE_LEVEL_OFF) {

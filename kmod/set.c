@@ -46,7 +46,8 @@ struct xt_set *xt_set_new(u32 client_id, struct pid *pid)
 	xa_init_flags(&set->probes, XA_FLAGS_ACCOUNT);
 	set->id = atomic_inc_return(&last_id);
 	set->client_id = client_id;
-	set->mm = grab_mm(pid);
+	set->file_wide = !pid;
+	set->mm = grab_mm(pid ?: task_tgid(current));
 	if (!set->mm) {
 		xt_set_free(set);
 		return ERR_PTR(-ESRCH);

@@ -12,6 +12,7 @@ struct xt_set {
 	u32 id;
 	u32 client_id;
 	struct mm_struct *mm; /* grabbed, so that no other process can get its address */
+	bool file_wide;	      /* it covers every address space but @mm */
 	struct xarray probes; /* by number; they stay when off, for their counts */
 };
 
@@ -21,6 +22,7 @@ struct xt_change {
 	struct xt_hooks *hooks; /* NULL again once a probe has taken them */
 };
 
+/* Without @pid, the set is file-wide. */
 struct xt_set *xt_set_new(u32 client_id, struct pid *pid);
 void xt_set_free(struct xt_set *set);
 

@@ -6,6 +6,7 @@
 #if !defined(XTRACE_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
 #define XTRACE_TRACE_H
 
+#include <linux/sched.h>
 #include <linux/tracepoint.h>
 
 #include "probe.h"
@@ -21,7 +22,7 @@ TRACE_EVENT(xtrace_hit,
 		__field(u32, number)
 		__field(u8, code)
 		__field(u8, flags)
-		__field(u16, reserved)
+		__field(u16, exec_id)
 	),
 	TP_fast_assign(
 		__entry->sp = sp;
@@ -30,7 +31,7 @@ TRACE_EVENT(xtrace_hit,
 		__entry->number = probe->number;
 		__entry->code = code;
 		__entry->flags = flags;
-		__entry->reserved = 0;
+		__entry->exec_id = current->self_exec_id;
 	),
 	TP_printk("client=%u set=%u number=%u code=%u flags=%#x sp=%#llx", __entry->client,
 		  __entry->set, __entry->number, __entry->code, __entry->flags, __entry->sp)

@@ -31,6 +31,7 @@ struct uprobe_hooks {
 	const struct mm_struct *mm;
 	struct file *file;
 	struct inode *inode;
+	bool file_wide;
 	bool has_return;
 	unsigned int n_traps;
 	struct trap traps[]; /* the entry first, and the return probe last */
@@ -48,9 +49,14 @@ static struct uprobe_hooks *to_hooks(struct xt_hooks *base)
 	return container_of(base, struct uprobe_hooks, base);
 }
 
+static bool covers(const struct uprobe_hooks *hooks, const struct mm_struct *mm)
+{
+	return (hooks->mm == mm) != hooks->file_wide;
+}
+
 static bool wants_breakpoint(XT_FILTER_PARAMETERS(consumer, mm))
 {
-	return to_trap(consumer)->hooks->mm == mm;
+	return covers(to_trap(consumer)->hooks, mm);
 }
 
 /*
@@ -59,7 +65,7 @@ static bool wants_breakpoint(XT_FILTER_PARAMETERS(consumer, mm))
  */
 static int check_process(struct uprobe_consumer *consumer, struct pt_regs *regs)
 {
-	return to_trap(consumer)->hooks->mm == current->mm ? 0 : UPROBE_HANDLER_REMOVE;
+	return covers(to_trap(consumer)->hooks, current->mm) ? 0 : UPROBE_HANDLER_REMOVE;
 }
 
 /* Past its depth limit the kernel sets no return probe, and tells nobody. */
@@ -200,9 +206,9 @@ static void add_site(struct uprobe_hooks *hooks, const struct xt_site *site)
 }
 
 /* A consumer of its own, so that the one that counts stays as timing comes and goes. */
-static void add_return(struct uprobe_hooks *hooks, u8 code)
+static void add_return(struct uprobe_hooks *hooks, u64 offset, u8 code)
 {
-	const struct xt_site site = { .offset = hooks->traps[0].site.offset, .code = code };
+	const struct xt_site site = { .offset = offset, .code = code };
 	struct trap *trap = append_trap(hooks, &site);
 
 	trap->consumer.base.handler = check_process;
@@ -225,6 +231,7 @@ struct xt_hooks *xt_uprobe_hooks_new(const struct xt_uprobe_spec *spec)
 	}
 	hooks->base.ops = &uprobe_ops;
 	hooks->mm = spec->mm;
+	hooks->file_wide = spec->file_wide;
 	/* The file keeps the mount. On overlayfs, what a process maps is the inode beneath. */
 	hooks->file = get_file(spec->file);
 	hooks->inode = d_real_inode(file_dentry(spec->file));
@@ -232,6 +239,6 @@ struct xt_hooks *xt_uprobe_hooks_new(const struct xt_uprobe_spec *spec)
 	for (unsigned int i = 0; i < spec->n_sites; i++)
 		add_site(hooks, &spec->sites[i]);
 	if (spec->has_return)
-		add_return(hooks, spec->return_code);
+		add_return(hooks, spec->return_offset, spec->return_code);
 	return &hooks->base;
 }

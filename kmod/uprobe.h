@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Observes a function of one process through uprobes. */
+/* Observes a function of one process, or of all, through uprobes. */
 #ifndef XTRACE_UPROBE_H
 #define XTRACE_UPROBE_H
 
@@ -20,11 +20,13 @@ struct xt_site {
 
 struct xt_uprobe_spec {
 	struct mm_struct *mm; /* must outlive the hooks */
+	bool file_wide;	      /* every address space but @mm */
 	struct file *file;
 	const struct xt_site *sites; /* the entry first */
 	unsigned int n_sites;
 	bool has_return;
 	u8 return_code;
+	u64 return_offset;
 };
 
 /* Registers nothing yet. */

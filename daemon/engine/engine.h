@@ -36,7 +36,7 @@ struct probe {
 /* An engine's hold on one process, until that exits or calls exec. Engines embed it. */
 struct attachment {
 	const struct engine *engine;
-	const struct process *process;
+	const struct process *process; /* NULL if it is file-wide */
 	struct sink *sink;
 	const char *way_in; /* static text for status: "ptrace", "multi-uprobe links" */
 	uint64_t pause_ns;  /* the longest time for which it stopped the process */
@@ -57,7 +57,11 @@ struct engine {
 	/* Whether this host and user can use the engine. */
 	int (*check)(struct error *error);
 
-	/* Changes nothing in the process yet. */
+	/*
+	 * Changes nothing in the process yet. The trap engines also take a NULL @process: the
+	 * probes then fire in every process but this one that maps their image's file, now or
+	 * later. Such an image needs only its object, fd and path, and return probes are refused.
+	 */
 	int (*attach)(const struct process *process, struct sink *sink,
 		      struct attachment **attachment, struct error *error);
 

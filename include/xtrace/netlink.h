@@ -15,22 +15,24 @@
  *	Reply: TRACEPOINT, the config of a PERF_TYPE_TRACEPOINT event that samples struct
  *	xtrace_record.
  *
- * XTRACE_CMD_SET_NEW: PIDFD
+ * XTRACE_CMD_SET_NEW: PIDFD or FILE_WIDE
  *	Reply: SET and CLIENT, as they appear in records. The set is bound to the address space that
  *	the process has now: it covers every thread and vfork child, no forked child, and nothing
- *	after exec. ESRCH if the process has exited.
+ *	after exec. ESRCH if the process has exited. A FILE_WIDE set covers every address space but
+ *	the sender's, present and future, and takes no RETURN_CODE.
  *
  * XTRACE_CMD_SET_DEL: SET
  *	Removes the set with its probes. ENOENT if this client has no such set.
  *
  * XTRACE_CMD_ARM: SET, [FILE], PROBES
  *	Brings each probe to its level. PROBES is an array, by strictly rising number, of:
- *		NUMBER, LEVEL, [SITES], [RETURN_CODE]
+ *		NUMBER, LEVEL, [SITES], [RETURN_CODE], [RETURN_OFFSET]
  *	SITES is given exactly when a probe that is off is raised, and then FILE is too. It is an
  *	array, the entry first, of:
  *		OFFSET, [CODE], [EFFECT], [BASE], [SP_OFFSET], [CONDITION], [IS_EXIT]
- *	Sites at one offset act in the order given. RETURN_CODE allows XTRACE_LEVEL_RETURN, and
- *	needs an entry at which the stack pointer is that of the call.
+ *	Sites at one offset act in the order given. RETURN_CODE allows XTRACE_LEVEL_RETURN. The
+ *	return probe is set at RETURN_OFFSET, which must be the function's first instruction, or
+ *	else at the entry, where the stack pointer must then be that of the call.
  *	Reply: RESULTS, an __s32 per probe: 0, or the negative errno for which it keeps its level.
  *	Lowering cannot fail. Changing between counting and timing does not disturb the count.
  *
@@ -41,7 +43,7 @@
 #define _UAPI_XTRACE_NETLINK_H
 
 #define XTRACE_GENL_NAME "xtrace"
-#define XTRACE_GENL_VERSION 1
+#define XTRACE_GENL_VERSION 2
 
 /* Limits of the module as a whole (ENOSPC). */
 #define XTRACE_MAX_SETS (1 << 14)
@@ -73,16 +75,18 @@ enum xtrace_attribute {
 	XTRACE_A_RESULTS,    /* binary: __s32[] */
 	XTRACE_A_NUMBERS,    /* binary: __u32[] */
 	XTRACE_A_COUNTS,     /* binary: __u64[], aligned to 4 bytes only */
-	XTRACE_A_MAX = XTRACE_A_COUNTS
+	XTRACE_A_FILE_WIDE,  /* flag */
+	XTRACE_A_MAX = XTRACE_A_FILE_WIDE
 };
 
 enum xtrace_probe_attribute {
 	XTRACE_PROBE_A_UNSPEC,
-	XTRACE_PROBE_A_NUMBER,	    /* u32 */
-	XTRACE_PROBE_A_LEVEL,	    /* u8: enum xtrace_level */
-	XTRACE_PROBE_A_SITES,	    /* nested array of enum xtrace_site_attribute */
-	XTRACE_PROBE_A_RETURN_CODE, /* u8: the code of the return probe's records */
-	XTRACE_PROBE_A_MAX = XTRACE_PROBE_A_RETURN_CODE
+	XTRACE_PROBE_A_NUMBER,	      /* u32 */
+	XTRACE_PROBE_A_LEVEL,	      /* u8: enum xtrace_level */
+	XTRACE_PROBE_A_SITES,	      /* nested array of enum xtrace_site_attribute */
+	XTRACE_PROBE_A_RETURN_CODE,   /* u8: the code of the return probe's records */
+	XTRACE_PROBE_A_RETURN_OFFSET, /* u64: of an instruction in the file */
+	XTRACE_PROBE_A_MAX = XTRACE_PROBE_A_RETURN_OFFSET
 };
 
 enum xtrace_site_attribute {

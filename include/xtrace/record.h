@@ -19,7 +19,7 @@ struct xtrace_record {
 	__u32 number;
 	__u8 code;
 	__u8 flags;
-	__u16 reserved;
+	__u16 exec_id; /* changes when the thread calls exec */
 };
 
 #endif

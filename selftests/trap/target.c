@@ -96,6 +96,19 @@ static long fork_child(long count)
 	return read(done[0], &byte, 1) == 1 ? child : -1;
 }
 
+static void vfork_child(long count)
+{
+	/* NOLINTBEGIN(clang-analyzer-*,bugprone-unsafe-functions,cert-*): that is the test. */
+	const pid_t child = vfork();
+
+	if (child == 0) {
+		work((void *)count);
+		_exit(0);
+	}
+	/* NOLINTEND(clang-analyzer-*,bugprone-unsafe-functions,cert-*) */
+	waitpid(child, NULL, 0);
+}
+
 static void *serve(void *main_thread)
 {
 	char command;
@@ -130,6 +143,12 @@ static void *serve(void *main_thread)
 		case 'f':
 			printf("%ld\n", fork_child(count));
 			continue;
+		case 'v':
+			vfork_child(count);
+			break;
+		case 'e': /* the new program answers */
+			execl("/proc/self/exe", "trap-target", NULL);
+			abort();
 		case 'b':
 			printf("%ld\n", (long)breakpoint);
 			continue;

@@ -353,6 +353,106 @@ static void one_refusal_spares_the_rest(void **state UNUSED)
 	assert_rounds(subject, 9, 9);
 }
 
+static void file_wide_reaches_all(void **state UNUSED)
+{
+	struct subject *wide = start(), *later;
+
+	subject_widen(wide);
+	subject_arm(wide, EVERY, PROBE_TIME);
+	subject_ask(wide, 'r', 3);
+	later = start();
+	subject_ask(later, 't', 10);
+	subject_ask(later, 'f', 7);
+	assert_rounds(wide, 40, 40);
+
+	subject_arm(later, ROUND, PROBE_TIME);
+	subject_arm(wide, BIT(JUMPER), PROBE_OFF);
+	subject_ask(later, 'r', 5);
+	subject_ask(wide, 'r', 1);
+	assert_rounds(wide, 46, 46);
+	subject_arm(wide, EVERY, PROBE_OFF);
+	assert_int_equal(subject_patched(wide, wide->pid), 0);
+	subject_ask(later, 'r', 5);
+	assert_rounds(later, 10, 10);
+	assert_rounds(wide, 46, 46);
+}
+
+static void file_wide_thread_ends_at_exec(void **state UNUSED)
+{
+	struct subject *wide = start();
+
+	subject_widen(wide);
+	subject_arm(wide, ROUND, PROBE_TIME);
+	subject_ask(wide, 'r', 2);
+	subject_ask(wide, 'e', 0);
+	subject_ask(wide, 'r', 3);
+	assert_rounds(wide, 5, 5);
+	assert_int_equal(subject_tally(wide).ended, 1);
+}
+
+static void assert_refused(struct subject *subject, int function, const char *words)
+{
+	struct probe *probe = &subject->probes[function];
+	struct error error;
+
+	probe->wanted = PROBE_TIME;
+	assert_int_equal(engine->arm(subject->attachment, &probe, 1, &error), 0);
+	assert_int_equal(probe->level, PROBE_OFF);
+	assert_non_null(strstr(probe->refusal, words));
+}
+
+static void file_wide_excludes_return_probes(void **state UNUSED)
+{
+	struct subject *wide = start(), *one = with_return_probes(start());
+
+	subject_widen(wide);
+	wide->probes[OTHER].exits = EXITS_RETURN;
+	assert_refused(wide, OTHER, "return probes cannot");
+	subject_arm(wide, BIT(OUTER), PROBE_COUNT);
+	assert_refused(one, OUTER, "every process");
+	subject_arm(one, BIT(INNER), PROBE_TIME);
+	assert_refused(wide, INNER, "one process");
+	subject_arm(wide, BIT(OUTER), PROBE_OFF);
+	subject_arm(one, BIT(OUTER), PROBE_TIME);
+}
+
+/* The entry site of outer() moves to that of its callee, two words down the stack. */
+static void return_probe_after_late_entry(void **state UNUSED)
+{
+	static struct function function;
+	static struct site site;
+	struct subject *subject = start();
+
+	function = *subject->probes[OUTER].function;
+	site = function.sites[0];
+	site.address++;
+	site.trap_address = subject->probes[INNER].function->sites[0].trap_address;
+	site.trap_sp_offset = 2 * sizeof(void *);
+	function.sites = &site;
+	function.n_sites = 1;
+	subject->probes[OUTER].function = &function;
+	subject_arm(subject, BIT(OUTER), PROBE_COUNT);
+	subject_ask(subject, 'r', 4);
+	subject_arm(with_return_probes(subject), BIT(OUTER), PROBE_TIME);
+	subject_ask(subject, 'r', 6);
+	assert_int_equal(subject_calls(subject, OUTER), 10);
+	assert_int_equal(subject_tally(subject).pairs[OUTER], 6);
+	assert_int_equal(subject_tally(subject).faults, 0);
+	subject_finish(subject);
+}
+
+/* The kernel's filter of a multi-uprobe link goes by the process, and keeps the child out. */
+static void vfork_child_counts_as_parent(void **state UNUSED)
+{
+	struct subject *subject = with_return_probes(start());
+	const uint64_t rounds = strstr(subject->attachment->way_in, "links") ? 2 : 10;
+
+	subject_arm(subject, ROUND, PROBE_TIME);
+	subject_ask(subject, 'v', 8);
+	subject_ask(subject, 'r', 2);
+	assert_rounds(subject, rounds, rounds);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, stop)
 
 int main(int argc, char **argv)
@@ -377,6 +477,11 @@ int main(int argc, char **argv)
 		TEST(counts_outlive_the_process),
 		TEST(target_in_a_pid_namespace),
 		TEST(one_refusal_spares_the_rest),
+		TEST(file_wide_reaches_all),
+		TEST(file_wide_thread_ends_at_exec),
+		TEST(file_wide_excludes_return_probes),
+		TEST(return_probe_after_late_entry),
+		TEST(vfork_child_counts_as_parent),
 	};
 	int failed = 0;
 

@@ -181,6 +181,27 @@ struct subject *subject_new(const struct engine *engine)
 	return subject;
 }
 
+void subject_widen(struct subject *subject)
+{
+	const struct engine *engine = subject->engine;
+	struct probe *probes[FUNCTIONS];
+	struct error error;
+
+	engine->detach(subject->attachment);
+	subject->file = (struct image){
+		.object = subject->image->object,
+		.path = subject->image->path,
+		.fd = subject->image->fd,
+	};
+	for (int i = 0; i < FUNCTIONS; i++) {
+		probes[i] = &subject->probes[i];
+		*probes[i] =
+			(struct probe){ .image = &subject->file, .function = probes[i]->function };
+	}
+	succeed(engine->attach(NULL, &subject->sink, &subject->attachment, &error), &error);
+	succeed(engine->number(subject->attachment, probes, FUNCTIONS, &error), &error);
+}
+
 void subject_free(struct subject *subject)
 {
 	subject_arm(subject, EVERY, PROBE_OFF);

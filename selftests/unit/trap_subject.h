@@ -33,6 +33,7 @@ struct subject {
 	FILE *commands, *answers;
 	struct process *process;
 	struct image *image;
+	struct image file; /* for file-wide probes */
 	struct attachment *attachment;
 	struct probe probes[FUNCTIONS];
 	struct sink sink;
@@ -41,6 +42,9 @@ struct subject {
 };
 
 struct subject *subject_new(const struct engine *engine);
+
+/* Trade the attachment, whose probes are off, for a file-wide one. */
+void subject_widen(struct subject *subject);
 void subject_free(struct subject *subject);
 
 /* Give the target a command, and wait for its answer. */

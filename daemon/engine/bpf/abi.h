@@ -14,9 +14,11 @@
 /* One attachment. */
 struct trap_client {
 	__u64 pid_ns_device, pid_ns_inode;
-	__u64 refused;	/* records that no ring took */
-	__u32 pid;	/* in that namespace */
-	__u32 root_pid; /* in the initial one, which is cheaper to check; the program sets it */
+	__u64 refused;	 /* records that no ring took */
+	__u32 pid;	 /* in that namespace */
+	__u32 root_pid;	 /* in the initial one, which is cheaper to check; the program sets it */
+	__u64 mm;	 /* the address space in which its uprobe events run; the program sets it */
+	__u64 file_wide; /* not 0: it covers every process but that one */
 };
 
 enum trap_mode {
@@ -37,6 +39,7 @@ struct trap_counter {
 enum trap_action_flag {
 	TRAP_FROM_FP = 1 << 3,
 	TRAP_AT_RETURN = 1 << 4,
+	TRAP_ANY_ADDRESS = 1 << 5, /* it is file-wide, so @ip means nothing */
 };
 
 /* One site. */
@@ -54,7 +57,7 @@ struct trap_action {
 
 /* Finds the action where a trap comes without one of its own. */
 struct trap_place {
-	__u64 ip;
+	__u64 ip; /* or the offset in the file, if the batch is file-wide */
 	__u64 batch;
 };
 
@@ -64,9 +67,16 @@ struct trap_layout {
 	__u32 utask_depth;
 	__u32 utask_vaddr;
 	__u32 dispatch_address;
+	__u32 dispatch_uprobe;
+	__u32 uprobe_offset;
+	__u32 task_mm;
+	__u32 task_exec_id;
 };
 
-/* In place of a client's id: the call is too deep to get a return probe. */
+/* Above a client's id, a record has the thread's exec id, then a flag. */
+#define TRAP_EXEC_SHIFT 16
+#define TRAP_EXEC_MASK 0x7fffU
+/* The call is too deep to get a return probe. */
 #define TRAP_TOO_DEEP (1U << 31)
 
 /* With perf's own four bytes before it, this needs no padding. */

@@ -44,6 +44,11 @@ static bool leader_has_exited(const struct process *process)
 	return !name_end || strncmp(name_end, ") Z", 3) == 0;
 }
 
+static bool process_has_exited(const struct batches *batches)
+{
+	return batches->process && !process_is_alive(batches->process);
+}
+
 static void unlink_batch(const struct program *program, const struct batch *batch,
 			 struct link *link)
 {
@@ -62,6 +67,7 @@ static int link_by_event(const struct batches *batches, const struct batch *batc
 			 const struct uprobes *uprobes, struct link *link)
 {
 	struct program *program = batches->program;
+	const int at_site = batches->process ? program->on_event : program->on_event_anywhere;
 
 	if (uprobes->at_return && !program_knows_layout(program))
 		return -ENODATA;
@@ -74,8 +80,8 @@ static int link_by_event(const struct batches *batches, const struct batch *batc
 			return r;
 	}
 	return tracefs_attach(program->tracefs,
-			      uprobes->at_return ? program->on_event_return : program->on_event,
-			      uprobes, link->id, batches->process, &link->event);
+			      uprobes->at_return ? program->on_event_return : at_site, uprobes,
+			      link->id, batches->process, &link->event);
 }
 
 /* Attach the first @count hooks of @batch. After a failure, @link still needs unlinking. */
@@ -87,17 +93,17 @@ static int link_batch(const struct batches *batches, const struct batch *batch, 
 	CLEANUP(free) uint64_t *cookies = calloc(count, sizeof(*cookies));
 	const struct uprobes uprobes = { batch->image->fd, offsets, (uint32_t)count,
 					 batch->part == PART_RETURN };
-	const bool has_leader = !leader_has_exited(batches->process);
+	const bool has_leader = batches->process && !leader_has_exited(batches->process);
 
 	if (!offsets || !cookies)
 		return -ENOMEM;
-	if (!process_is_alive(batches->process))
+	if (process_has_exited(batches))
 		return -ESRCH;
 	for (size_t i = 0; i < count; i++) {
 		offsets[i] = batch->hooks.items[i].offset;
 		cookies[i] = (uint64_t)link->id << 32 | batch->hooks.items[i].action;
 	}
-	if (program->on_link < 0 || (!has_leader && program->tracefs))
+	if (program->on_link < 0 || (batches->process && !has_leader && program->tracefs))
 		return link_by_event(batches, batch, &uprobes, link);
 	/* Without a filter, return addresses would be swapped in other processes too. */
 	if (!has_leader && uprobes.at_return)
@@ -137,6 +143,7 @@ static int try_batch(struct batches *batches, enum part part, const struct risin
 		return -ENOMEM;
 	batch->image = probes[0].probe->image;
 	batch->part = part;
+	batch->hooks.file_wide = !batches->process;
 	batch->link = new_link(batches->program);
 	for (size_t i = 0; i < count && r == 0; i++) {
 		if (!probes[i].probe->refusal)
@@ -247,7 +254,7 @@ static int shrink(struct batches *batches, struct batch *batch, size_t kept)
 		r = multi_wait_for_traps(program->on_link);
 	if (r < 0)
 		unlink_batch(program, batch, &link);
-	if (r == 0 || r == -ESRCH || !process_is_alive(batches->process)) {
+	if (r == 0 || r == -ESRCH || process_has_exited(batches)) {
 		unlink_batch(program, batch, &batch->link);
 		batch->link = link;
 		drop_hooks(program, batch, kept);

@@ -17,7 +17,7 @@ enum part {
 
 struct batches {
 	struct program *program;
-	const struct process *process;
+	const struct process *process; /* NULL: every process */
 	LIST_HEAD(, batch) list;
 };
 

@@ -6,6 +6,7 @@
 
 #include "engine/bpf/hook.h"
 #include "engine/reader.h"
+#include "engine/uprobe.h"
 
 /* The kernel compares device numbers in its internal form. */
 #define KERNEL_MINOR_BITS 20
@@ -62,6 +63,32 @@ static int identify(const struct process *process, struct trap_client *client)
 	return 0;
 }
 
+/* A file-wide client spares the daemon, whose handling of events would only cause more. */
+static int describe_client(const struct program *program, const struct process *process,
+			   struct trap_client *client, struct error *error)
+{
+	CLEANUP(process_free) struct process *daemon = NULL;
+	int r;
+
+	if (!process) {
+		if (!program_knows_layout(program))
+			return error_set(
+				error, -EOPNOTSUPP,
+				"use --engine=kmod, or trace processes by pid or exe:",
+				"the bpf engine needs the kernel's BTF to trace a file in every process");
+		r = process_open(getpid(), &daemon, error);
+		if (r < 0)
+			return r;
+		process = daemon;
+	}
+	r = identify(process, client);
+	if (r < 0)
+		return error_errno(error, r, "cannot read the pid namespace of process %d",
+				   process->pid);
+	client->file_wide = daemon != NULL;
+	return 0;
+}
+
 static int attach(const struct process *process, struct sink *sink, struct attachment **result,
 		  struct error *error)
 {
@@ -76,10 +103,9 @@ static int attach(const struct process *process, struct sink *sink, struct attac
 	r = program_get(&program, error);
 	if (r < 0)
 		return r;
-	r = identify(process, &client);
+	r = describe_client(program, process, &client, error);
 	if (r < 0)
-		return error_errno(error, r, "cannot read the pid namespace of process %d",
-				   process->pid);
+		return r;
 	id = slots_take(&program->client_slots);
 	if (!id)
 		return error_set(error, -E2BIG, "trace fewer processes at a time",
@@ -143,7 +169,7 @@ static void set_wanted_level(struct bpf_attachment *self, struct probe *probe)
 		self->n_timed++;
 	}
 	__atomic_store_n(&self->program->counters[numbered->counter].mode, mode, __ATOMIC_SEQ_CST);
-	probe->level = probe->wanted;
+	uprobe_set_level(&self->base, probe);
 }
 
 static int by_image_and_address(const void *left, const void *right)
@@ -159,11 +185,13 @@ static int by_image_and_address(const void *left, const void *right)
 
 static int explain(const struct bpf_attachment *self, int code, struct error *error)
 {
-	const pid_t pid = self->base.process->pid;
+	const pid_t pid = self->base.process ? self->base.process->pid : 0;
 
 	if (code == -E2BIG)
 		return error_set(error, code, "select fewer functions, or use --count",
 				 "the bpf engine holds at most %u sites in all", TRAP_ACTIONS - 1);
+	if (!pid)
+		return error_errno(error, code, "cannot change the uprobes of a file");
 	if (code == -ESRCH)
 		return error_set(error, code, "trace a process that is running",
 				 "process %d has exited", pid);
@@ -239,7 +267,7 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 	for (size_t i = 0; i < count; i++) {
 		struct probe *probe = probes[i];
 
-		probe->refusal = probe->wanted > probe->level ? hooks_refusal(probe) : NULL;
+		probe->refusal = probe->wanted > probe->level ? hooks_refusal(base, probe) : NULL;
 		if (probe->wanted < probe->level)
 			set_wanted_level(self, probe);
 		else if (probe->wanted > probe->level && !probe->refusal)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "engine/bpf/hook.h"
 
+#include "engine/uprobe.h"
 #include "trap_regs.h"
 
 static int8_t site_step(const struct site *site)
@@ -43,35 +44,15 @@ static struct spot spot_at(const struct function *function, uint64_t address)
 	return spot;
 }
 
-/* The kernel takes the return address from where it is at the function's entry. */
-static uint64_t return_address_of(const struct function *function)
-{
-	const struct site *entry = &function->sites[0];
-
-	return entry->base == SITE_BASE_SP && entry->trap_sp_offset == 0 ? entry->trap_address :
-									   function->address;
-}
-
-const char *hooks_refusal(const struct probe *probe)
+const char *hooks_refusal(const struct attachment *attachment, const struct probe *probe)
 {
 	const struct function *function = probe->function;
-	uint64_t offset;
 
-	if (probe->image->gone)
-		return "its file is no longer mapped";
-	if (!function->n_sites)
-		return function->uncountable ? function->uncountable : "it has no sites";
-	if (probe->wanted == PROBE_TIME && probe->exits == EXITS_SITE && function->untimable)
-		return function->untimable;
 	for (size_t i = 0; i < function->n_sites; i++) {
-		const uint64_t address = function->sites[i].trap_address;
-
-		if (object_file_offset(probe->image->object, address, &offset) < 0)
-			return "one of its sites lies outside the code in its file";
-		if (spot_at(function, address).count > TRAP_CHAIN_MAX)
+		if (spot_at(function, function->sites[i].trap_address).count > TRAP_CHAIN_MAX)
 			return "too many of its sites share one address";
 	}
-	return NULL;
+	return uprobe_refusal(attachment, probe);
 }
 
 static int start_hook(struct hooks *hooks, const struct image *image, uint64_t address)
@@ -79,6 +60,8 @@ static int start_hook(struct hooks *hooks, const struct image *image, uint64_t a
 	struct hook hook = { .ip = address + image->bias };
 	const int r = object_file_offset(image->object, address, &hook.offset);
 
+	if (hooks->file_wide)
+		hook.ip = hook.offset;
 	return r < 0 ? -ENOEXEC : ARRAY_PUSH(hooks, hook);
 }
 
@@ -91,6 +74,7 @@ static int prepend_action(struct program *program, struct hooks *hooks, struct t
 	if (!index)
 		return -E2BIG;
 	action.ip = (uint32_t)hook->ip;
+	action.flags |= hooks->file_wide ? TRAP_ANY_ADDRESS : 0;
 	action.next = hook->action;
 	program->actions[index] = action;
 	hook->action = index;
@@ -129,7 +113,7 @@ static int add_return(struct program *program, struct hooks *hooks, const struct
 		.code = EVENT_EXIT,
 		.flags = TRAP_TIMING_RETURN | TRAP_AT_RETURN,
 	};
-	const int r = start_hook(hooks, probe->image, return_address_of(probe->function));
+	const int r = start_hook(hooks, probe->image, probe->function->address);
 
 	return r < 0 ? r : prepend_action(program, hooks, action);
 }

@@ -70,9 +70,16 @@ static __always_inline __u64 read_kernel_word(__u64 address)
 }
 
 /* Needs the layout. The verifier checks loads through this by type, and a fault reads as 0. */
+#define CURRENT(type, member) (*(type *)((const char *)bpf_get_current_task_btf() + layout.member))
+
 static __always_inline const char *current_utask(void)
 {
-	return *(const char *const *)((const char *)bpf_get_current_task_btf() + layout.task_utask);
+	return CURRENT(const char *const, task_utask);
+}
+
+static __always_inline __u64 current_mm(void)
+{
+	return layout.task_utask ? CURRENT(const __u64, task_mm) : 0;
 }
 
 static __always_inline bool too_deep_for_return(void)
@@ -94,6 +101,27 @@ static __always_inline bool is_current(struct trap_client *client, __u64 thread)
 		return false;
 	client->root_pid = root_pid;
 	return true;
+}
+
+/* What the kernel has made sure of before it runs the program. */
+enum vetted {
+	VETTED_NOTHING,
+	VETTED_ADDRESS_SPACE,
+	VETTED_AT_ENTRY, /* this is the return of a call that it may have vetted */
+};
+
+static __always_inline bool covers(struct trap_client *client, __u64 thread, enum vetted vetted)
+{
+	if (client->file_wide)
+		return !is_current(client, thread);
+	if (vetted == VETTED_ADDRESS_SPACE) {
+		if (!client->mm)
+			client->mm = current_mm();
+		return true;
+	}
+	/* A vfork child has its parent's address space, and counts as its parent. */
+	return is_current(client, thread) ||
+	       (vetted == VETTED_AT_ENTRY && client->mm == current_mm());
 }
 
 /*
@@ -169,6 +197,9 @@ static __always_inline void send(struct trap_regs *regs, const struct trap_actio
 	record.word = event_word((action->flags & TRAP_FROM_FP ? fp : sp) + action->sp_offset,
 				 event_tag(counter->number, action->code));
 	record.client = counter->client;
+	if (client->file_wide && layout.task_utask)
+		record.client |= (CURRENT(const __u64, task_exec_id) & TRAP_EXEC_MASK)
+				 << TRAP_EXEC_SHIFT;
 	record.thread = thread;
 	if (mode & TRAP_TIMING_RETURN && action->code == EVENT_ENTRY && too_deep_for_return())
 		record.client |= TRAP_TOO_DEEP;
@@ -181,7 +212,7 @@ static __always_inline void send(struct trap_regs *regs, const struct trap_actio
 }
 
 static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batch,
-				 bool check_process)
+				 enum vetted vetted)
 {
 	const __u64 thread = bpf_get_current_pid_tgid();
 	const struct trap_action *action = bpf_map_lookup_elem(&actions, &index);
@@ -190,7 +221,8 @@ static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batc
 	__u32 key;
 	__u8 mode;
 
-	if (!action || (!(action->flags & TRAP_AT_RETURN) && action->ip != (__u32)regs->ip))
+	if (!action || (!(action->flags & (TRAP_AT_RETURN | TRAP_ANY_ADDRESS)) &&
+			action->ip != (__u32)regs->ip))
 		return;
 	key = action->counter;
 	counter = bpf_map_lookup_elem(&counters, &key);
@@ -199,7 +231,7 @@ static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batc
 	mode = *(volatile __u8 *)&counter->mode;
 	key = counter->client;
 	client = bpf_map_lookup_elem(&clients, &key);
-	if (!mode || !client || (check_process && !is_current(client, thread)) ||
+	if (!mode || !client || !covers(client, thread, vetted) ||
 	    done_by_successor(action, index, batch))
 		return;
 	for (int i = 0; i < TRAP_CHAIN_MAX && action; i++) {
@@ -217,13 +249,13 @@ static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batc
 	}
 }
 
-static __always_inline void trap_at(struct trap_regs *regs, __u64 ip, bool check_process)
+static __always_inline void trap_at(struct trap_regs *regs, __u64 ip, enum vetted vetted)
 {
 	const struct trap_place place = { ip, bpf_get_attach_cookie(regs) };
 	const __u32 *index = bpf_map_lookup_elem(&places, &place);
 
 	if (index)
-		trap(regs, *index, (__u32)place.batch, check_process);
+		trap(regs, *index, (__u32)place.batch, vetted);
 }
 
 /* Each uprobe of a multi-uprobe link has its own cookie: the batch, then the action. */
@@ -232,7 +264,7 @@ int on_link(struct trap_regs *regs)
 {
 	const __u64 cookie = bpf_get_attach_cookie(regs);
 
-	trap(regs, (__u32)cookie, cookie >> 32, true);
+	trap(regs, (__u32)cookie, cookie >> 32, VETTED_NOTHING);
 	return 0;
 }
 
@@ -240,7 +272,7 @@ int on_link(struct trap_regs *regs)
 SEC("uprobe")
 int on_event(struct trap_regs *regs)
 {
-	trap_at(regs, regs->ip, false);
+	trap_at(regs, regs->ip, VETTED_ADDRESS_SPACE);
 	return 0;
 }
 
@@ -253,6 +285,20 @@ int on_event_return(struct trap_regs *regs)
 	if (!layout.task_utask)
 		return 0;
 	dispatch = read_kernel_word((__u64)current_utask() + layout.utask_vaddr);
-	trap_at(regs, read_kernel_word(dispatch + layout.dispatch_address), true);
+	trap_at(regs, read_kernel_word(dispatch + layout.dispatch_address), VETTED_AT_ENTRY);
+	return 0;
+}
+
+/* A site has another address in each process, but the dispatcher knows its offset in the file. */
+SEC("uprobe")
+int on_event_anywhere(struct trap_regs *regs)
+{
+	__u64 dispatch, uprobe;
+
+	if (!layout.task_utask)
+		return 0;
+	dispatch = read_kernel_word((__u64)current_utask() + layout.utask_vaddr);
+	uprobe = read_kernel_word(dispatch + layout.dispatch_uprobe);
+	trap_at(regs, read_kernel_word(uprobe + layout.uprobe_offset), VETTED_NOTHING);
 	return 0;
 }

@@ -61,7 +61,8 @@ static bool decode(const void *raw, size_t size, struct perf_record *record)
 		return false;
 	if (size >= sizeof(*trap))
 		record->thread = trap->thread;
-	record->client = trap->client & ~TRAP_TOO_DEEP;
+	record->client = (uint16_t)trap->client;
+	record->exec_id = (trap->client >> TRAP_EXEC_SHIFT) & TRAP_EXEC_MASK;
 	record->word = trap->word;
 	record->lost = trap->client & TRAP_TOO_DEEP ? 2 : 0; /* the entry and the exit */
 	return true;
@@ -151,7 +152,11 @@ static void learn_layout(struct trap_layout *result)
 	if (btf && find_offset(btf, "task_struct", "utask", &layout.task_utask) &&
 	    find_offset(btf, "uprobe_task", "depth", &layout.utask_depth) &&
 	    find_offset(btf, "uprobe_task", "vaddr", &layout.utask_vaddr) &&
-	    find_offset(btf, "uprobe_dispatch_data", "bp_addr", &layout.dispatch_address))
+	    find_offset(btf, "uprobe_dispatch_data", "bp_addr", &layout.dispatch_address) &&
+	    find_offset(btf, "uprobe_dispatch_data", "tu", &layout.dispatch_uprobe) &&
+	    find_offset(btf, "trace_uprobe", "offset", &layout.uprobe_offset) &&
+	    find_offset(btf, "task_struct", "mm", &layout.task_mm) &&
+	    find_offset(btf, "task_struct", "self_exec_id", &layout.task_exec_id))
 		*result = layout;
 	btf__free(btf);
 }
@@ -208,6 +213,7 @@ static int load(struct program *program, struct error *error)
 	program->on_link = has_links ? bpf_program__fd(skeleton->progs.on_link) : -1;
 	program->on_event = bpf_program__fd(skeleton->progs.on_event);
 	program->on_event_return = bpf_program__fd(skeleton->progs.on_event_return);
+	program->on_event_anywhere = bpf_program__fd(skeleton->progs.on_event_anywhere);
 	program->places = bpf_map__fd(skeleton->maps.places);
 	program->clients = map_table(skeleton->maps.clients);
 	program->counters = map_table(skeleton->maps.counters);

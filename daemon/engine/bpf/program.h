@@ -21,7 +21,7 @@ struct program {
 	struct probe_bpf *skeleton;
 	unsigned int references;
 	int on_link; /* -1 where the kernel has no sound multi-uprobe links */
-	int on_event, on_event_return;
+	int on_event, on_event_return, on_event_anywhere;
 	int places;
 
 	struct trap_client *clients;

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
@@ -241,6 +242,24 @@ static int open_anchors(struct tracefs_event *event, int id, const struct proces
 	return event->n_anchors && process_is_alive(process) ? 0 : -ESRCH;
 }
 
+/* One CPU's event is enough: the program runs on all. */
+static int open_global_anchor(struct tracefs_event *event, int id)
+{
+	const struct perf_event_attr attr = {
+		.type = PERF_TYPE_TRACEPOINT,
+		.size = sizeof(attr),
+		.config = (uint64_t)id,
+		.disabled = 1,
+	};
+	const int fd = (int)syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1,
+				    PERF_FLAG_FD_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	event->anchors[event->n_anchors++] = fd;
+	return 0;
+}
+
 DEFINE_CLEANUP(struct tracefs_event *, tracefs_detach)
 
 int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *uprobes,
@@ -259,7 +278,7 @@ int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *u
 		    event->name);
 	r = define(event, uprobes);
 	if (r >= 0)
-		r = open_anchors(event, r, process);
+		r = process ? open_anchors(event, r, process) : open_global_anchor(event, r);
 	if (r < 0)
 		return r;
 	event->link = bpf_link_create(program, event->anchors[0], BPF_PERF_EVENT, &options);

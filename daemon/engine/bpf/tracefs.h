@@ -15,7 +15,7 @@ struct tracefs_event;
 int tracefs_open(struct tracefs **result, struct error *error);
 void tracefs_free(struct tracefs *tracefs);
 
-/* Run @program at @uprobes in @process. @batch is its cookie. */
+/* Run @program at @uprobes in @process, or in all if that is NULL. @batch is its cookie. */
 int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *uprobes,
 		   uint32_t batch, const struct process *process, struct tracefs_event **result);
 

@@ -1,48 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "engine/kmod/encode.h"
 
+#include "engine/uprobe.h"
+
 /* The type of an array's items means nothing. */
 #define ITEM 1
 
 _Static_assert(EVENT_NUMBERS - 1 == XTRACE_MAX_NUMBER, "events and the module share numbers");
 
-static bool is_at_call(const struct site *entry)
+const char *kmod_refusal(const struct attachment *attachment, const struct probe *probe)
 {
-	return entry->base == SITE_BASE_SP && entry->trap_sp_offset == 0;
-}
-
-/*
- * A return probe must be set before the function touches its stack. An entry site that comes later
- * gives way to the first instruction.
- */
-static struct site site_to_probe(const struct probe *probe, size_t index)
-{
-	const struct function *function = probe->function;
-
-	if (index == 0 && probe->exits == EXITS_RETURN && !is_at_call(&function->sites[0]))
-		return (struct site){ .trap_address = function->address, .role = SITE_ENTRY };
-	return function->sites[index];
-}
-
-const char *kmod_refusal(const struct probe *probe)
-{
-	const struct function *function = probe->function;
-	uint64_t offset;
-
-	if (probe->image->gone)
-		return "its file is no longer mapped";
-	if (!function->n_sites)
-		return function->uncountable ? function->uncountable : "it has no sites";
-	if (probe->wanted == PROBE_TIME && probe->exits == EXITS_SITE && function->untimable)
-		return function->untimable;
-	if (function->n_sites > XTRACE_MAX_PROBE_SITES)
+	if (probe->function->n_sites > XTRACE_MAX_PROBE_SITES)
 		return "it has more sites than the module takes for one function";
-	for (size_t i = 0; i < function->n_sites; i++) {
-		if (object_file_offset(probe->image->object, site_to_probe(probe, i).trap_address,
-				       &offset) < 0)
-			return "one of its sites lies outside the code in its file";
-	}
-	return NULL;
+	return uprobe_refusal(attachment, probe);
 }
 
 const char *kmod_refusal_for(int code)
@@ -95,20 +65,27 @@ static void put_site(struct nlmsghdr *message, const struct object *object, cons
 
 static void put_sites(struct nlmsghdr *message, const struct probe *probe)
 {
-	const struct site entry = site_to_probe(probe, 0);
 	struct nlattr *array = mnl_attr_nest_start(message, XTRACE_PROBE_A_SITES);
 
-	for (size_t i = 0; i < probe->function->n_sites; i++) {
-		const struct site site = site_to_probe(probe, i);
-
-		put_site(message, probe->image->object, &site);
-	}
+	for (size_t i = 0; i < probe->function->n_sites; i++)
+		put_site(message, probe->image->object, &probe->function->sites[i]);
 	mnl_attr_nest_end(message, array);
-	if (is_at_call(&entry))
-		mnl_attr_put_u8(message, XTRACE_PROBE_A_RETURN_CODE, EVENT_EXIT);
 }
 
-void kmod_put_probe(struct nlmsghdr *message, const struct probe *probe)
+/* Offered even to a probe that only counts, which may be given a return probe later. */
+static void put_return(struct nlmsghdr *message, const struct probe *probe)
+{
+	uint64_t offset;
+
+	if (!uprobe_can_return(probe->function) ||
+	    object_file_offset(probe->image->object, probe->function->address, &offset) < 0)
+		return;
+	mnl_attr_put_u8(message, XTRACE_PROBE_A_RETURN_CODE, EVENT_EXIT);
+	mnl_attr_put_u64(message, XTRACE_PROBE_A_RETURN_OFFSET, offset);
+}
+
+void kmod_put_probe(struct nlmsghdr *message, const struct attachment *attachment,
+		    const struct probe *probe)
 {
 	struct nlattr *item = mnl_attr_nest_start(message, ITEM);
 
@@ -116,5 +93,7 @@ void kmod_put_probe(struct nlmsghdr *message, const struct probe *probe)
 	mnl_attr_put_u8(message, XTRACE_PROBE_A_LEVEL, wanted_level(probe));
 	if (probe->level == PROBE_OFF)
 		put_sites(message, probe);
+	if (probe->level == PROBE_OFF && attachment->process)
+		put_return(message, probe);
 	mnl_attr_nest_end(message, item);
 }

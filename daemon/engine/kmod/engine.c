@@ -8,6 +8,7 @@
 #include "engine/kmod/encode.h"
 #include "engine/perf/rings.h"
 #include "engine/reader.h"
+#include "engine/uprobe.h"
 
 struct kmod_attachment {
 	struct attachment base;
@@ -37,6 +38,7 @@ static bool decode(const void *raw, size_t size, struct perf_record *result)
 		return false;
 	memcpy(&record, raw, sizeof(record));
 	result->client = record.set;
+	result->exec_id = record.exec_id;
 	result->word = event_word(record.sp, event_tag(record.number, record.code));
 	result->lost = record.flags & XTRACE_RECORD_LOST ? 2 : 0; /* the entry and the exit */
 	return true;
@@ -63,12 +65,15 @@ static int check(struct error *error)
 static int new_set(struct kmod_link *link, const struct process *process, uint32_t *set,
 		   uint32_t *client, struct error *error)
 {
+	struct nlmsghdr *message = kmod_link_begin(link, XTRACE_CMD_SET_NEW);
 	int r;
 
-	mnl_attr_put_u32(kmod_link_begin(link, XTRACE_CMD_SET_NEW), XTRACE_A_PIDFD,
-			 (uint32_t)process->pidfd);
+	if (process)
+		mnl_attr_put_u32(message, XTRACE_A_PIDFD, (uint32_t)process->pidfd);
+	else
+		mnl_attr_put(message, XTRACE_A_FILE_WIDE, 0, "");
 	r = kmod_link_call(link);
-	if (r == -ESRCH)
+	if (r == -ESRCH && process)
 		return error_set(error, r, "trace a process that is running",
 				 "process %d has exited, or is a kernel thread", process->pid);
 	if (r == 0)
@@ -156,7 +161,7 @@ static size_t put_batch(const struct kmod_attachment *self, struct probe *const 
 	while (taken < MIN(count, XTRACE_MAX_BATCH) && probes[taken]->image == probes[0]->image) {
 		const uint32_t length = message->nlmsg_len;
 
-		kmod_put_probe(message, probes[taken]);
+		kmod_put_probe(message, &self->base, probes[taken]);
 		if (message->nlmsg_len > limit) {
 			message->nlmsg_len = length;
 			break;
@@ -181,7 +186,7 @@ static void note_result(struct kmod_attachment *self, struct probe *probe, int r
 		self->n_timed++;
 		self->was_timed.items[probe->number] = true;
 	}
-	probe->level = probe->wanted;
+	uprobe_set_level(&self->base, probe);
 }
 
 static int by_image_and_number(const void *left, const void *right)
@@ -253,7 +258,7 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 	for (size_t i = 0; i < count; i++) {
 		struct probe *probe = probes[i];
 
-		probe->refusal = probe->wanted > probe->level ? kmod_refusal(probe) : NULL;
+		probe->refusal = probe->wanted > probe->level ? kmod_refusal(base, probe) : NULL;
 		if (probe->wanted != probe->level && !probe->refusal)
 			changing[n_changing++] = probe;
 	}

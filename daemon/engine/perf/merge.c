@@ -21,12 +21,23 @@ struct sample {
 /* The values in a client's map of threads. Only a quiet thread is worth a system call. */
 static char thread_active, thread_quiet, thread_dead;
 
+/* Exec ids wrap, so the key that a thread had before its exec must not linger. */
+static void end_before_exec(struct perf_client *client, uint64_t thread)
+{
+	const uint64_t before = thread - (1ULL << (32 + PERF_PID_BITS));
+
+	if (map_remove(&client->threads, before))
+		client->sink->thread_end(client->sink, before);
+}
+
 static void end_run(struct perf_merge *merge)
 {
 	struct perf_client *client = merge->run_client;
 
 	if (!merge->run_length)
 		return;
+	if (!map_get(&client->threads, merge->run_thread))
+		end_before_exec(client, merge->run_thread);
 	/* Without memory for this, the thread merely ends with its attachment. */
 	map_put(&client->threads, merge->run_thread, &thread_active);
 	client->sink->events(client->sink, merge->run_thread, merge->run, merge->run_length);
@@ -76,6 +87,7 @@ static void deliver(struct perf_merge *merge, struct perf_ring *ring,
 	    !merge->decode(sample->raw, sample->raw_size, &record))
 		return;
 	thread = merge->thread_in_raw ? record.thread : (uint64_t)ids->pid << 32 | ids->tid;
+	thread |= (uint64_t)record.exec_id << (32 + PERF_PID_BITS);
 	if (!client || client->id != record.client)
 		client = map_get(&merge->clients, record.client);
 	if (!client)

@@ -17,11 +17,20 @@
 #define PERF_RECORD_LIMIT 512
 #define PERF_RUN_LENGTH 256
 
+/* A thread's key is its tid, then its pid in so many bits, then the low bits of its exec id. */
+#define PERF_PID_BITS 22
+
+static inline uint32_t perf_thread_pid(uint64_t thread)
+{
+	return (thread >> 32) & ((1U << PERF_PID_BITS) - 1);
+}
+
 struct perf_record {
-	uint32_t client; /* its id */
-	uint64_t word;	 /* as in struct event */
-	uint32_t lost;	 /* if not 0, this is no event: so many of the thread's are missing here */
-	uint64_t thread; /* pid << 32 | tid; only with thread_in_raw */
+	uint32_t client;  /* its id */
+	uint64_t word;	  /* as in struct event */
+	uint32_t lost;	  /* if not 0, this is no event: so many of the thread's are missing here */
+	uint16_t exec_id; /* changes when the thread calls exec */
+	uint64_t thread;  /* pid << 32 | tid; only with thread_in_raw */
 };
 
 /* Fill a zeroed @record from a sample's raw data, aligned to 4 bytes only. False skips it. */

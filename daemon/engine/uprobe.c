@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "engine/uprobe.h"
+
+#include <sys/stat.h>
+
+#include "arch/trap.h"
+#include "base/map.h"
+
+/*
+ * The kernel swaps the return address in every process that traps where any process has a return
+ * probe. So a function never has both that and a file-wide probe. These count each, by place.
+ */
+static struct map file_wide, returning;
+
+static uint64_t place_of(const struct probe *probe)
+{
+	struct stat status = { 0 };
+	uint64_t place[2];
+
+	/* Not the device, which an overlay changes. A chance match only refuses a probe. */
+	fstat(probe->image->fd, &status);
+	place[0] = status.st_ino;
+	place[1] = probe->function->address;
+	return hash_bytes(place, sizeof(place));
+}
+
+static void add_user(struct map *users, const struct probe *probe, int change)
+{
+	const uint64_t place = place_of(probe);
+	const intptr_t count = (intptr_t)map_get(users, place) + change;
+
+	if (count > 0)
+		map_put(users, place, (void *)count); /* NOLINT(performance-no-int-to-ptr) */
+	else
+		map_remove(users, place);
+	if (!users->count)
+		map_clear(users);
+}
+
+static bool returns_at(const struct probe *probe, enum probe_level level)
+{
+	return level == PROBE_TIME && probe->exits == EXITS_RETURN;
+}
+
+void uprobe_set_level(const struct attachment *attachment, struct probe *probe)
+{
+	const int on = (probe->wanted != PROBE_OFF) - (probe->level != PROBE_OFF);
+	const int returns = returns_at(probe, probe->wanted) - returns_at(probe, probe->level);
+
+	if (on && !attachment->process)
+		add_user(&file_wide, probe, on);
+	if (returns)
+		add_user(&returning, probe, returns);
+	probe->level = probe->wanted;
+}
+
+bool uprobe_can_return(const struct function *function)
+{
+	const struct site *entry = &function->sites[0];
+
+	if (entry->address == function->address)
+		return entry->base == SITE_BASE_SP && entry->sp_offset == 0;
+	return entry->address - function->address < function->size;
+}
+
+static const char *address_refusal(const struct image *image, uint64_t address)
+{
+	uint8_t code[TRAP_CODE_MAX];
+	uint64_t offset;
+	ssize_t size;
+
+	if (object_file_offset(image->object, address, &offset) < 0)
+		return "one of its sites lies outside the code in its file";
+	size = pread(image->fd, code, sizeof(code), (off_t)offset);
+	if (size <= 0)
+		return "its code cannot be read from its file";
+	if (!trap_fits(code, (size_t)size))
+		return "the kernel cannot put a uprobe on one of its instructions";
+	return NULL;
+}
+
+static bool is_needed(const struct probe *probe, const struct site *site)
+{
+	if (site->role == SITE_ENTRY || site->role == SITE_LOOP)
+		return true;
+	return probe->wanted == PROBE_TIME &&
+	       (site->role != SITE_EXIT || probe->exits == EXITS_SITE);
+}
+
+const char *uprobe_site_refusal(const struct probe *probe)
+{
+	const struct function *function = probe->function;
+	const char *refusal = NULL;
+
+	if (probe->image->gone)
+		return "its file is no longer mapped";
+	if (!function->n_sites)
+		return function->uncountable ? function->uncountable : "it has no sites";
+	if (probe->wanted == PROBE_TIME && probe->exits == EXITS_SITE && function->untimable)
+		return function->untimable;
+	if (returns_at(probe, probe->wanted)) {
+		if (!uprobe_can_return(function))
+			return "it does not begin with a call, so it can have no return probe";
+		refusal = address_refusal(probe->image, function->address);
+	}
+	for (size_t i = 0; i < function->n_sites && !refusal; i++) {
+		if (is_needed(probe, &function->sites[i]))
+			refusal = address_refusal(probe->image, function->sites[i].trap_address);
+	}
+	return refusal;
+}
+
+const char *uprobe_refusal(const struct attachment *attachment, const struct probe *probe)
+{
+	if (returns_at(probe, probe->wanted)) {
+		if (!attachment->process)
+			return "return probes cannot be set in every process of a file";
+		if (file_wide.count && map_get(&file_wide, place_of(probe)))
+			return "it is traced in every process, which its return probe would reach too";
+	}
+	if (!attachment->process && returning.count && map_get(&returning, place_of(probe)))
+		return "it has a return probe in one process, which would then reach all";
+	return uprobe_site_refusal(probe);
+}

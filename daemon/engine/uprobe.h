@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the kernel's uprobes allow, on either trap engine. For the control thread. */
+#pragma once
+
+#include "engine/engine.h"
+
+/*
+ * Why the sites of @probe cannot carry its wanted level, or NULL. Asking the kernel would cost a
+ * grace period per refusal, and it says nothing about a file that no process maps yet.
+ */
+const char *uprobe_site_refusal(const struct probe *probe);
+
+/* The same, with what depends on @attachment and on the probes that others have. */
+const char *uprobe_refusal(const struct attachment *attachment, const struct probe *probe);
+
+/* Whether its function's first instruction runs with the return address on top of the stack. */
+bool uprobe_can_return(const struct function *function);
+
+/* Note that @probe has reached its wanted level. */
+void uprobe_set_level(const struct attachment *attachment, struct probe *probe);
