@@ -17,6 +17,7 @@ static const struct {
 	[OBSTACLE_NONE] = { true, NULL },
 	[OBSTACLE_NOT_INSTRUMENTED] = { false,
 					"its file has no XRay sleds; build it with clang -fxray-instrument -fxray-instruction-threshold=1" },
+	[OBSTACLE_INLINED_CALL] = { true, "it was inlined, and only its call to mcount is left" },
 	[OBSTACLE_NO_SLEDS] = { false,
 				"it has no XRay sleds: it is under the instruction threshold (200 by default) or was compiled without them; build it with -fxray-instrument -fxray-instruction-threshold=1" },
 	[OBSTACLE_NO_ENTRY_SLED] = { false,
@@ -192,7 +193,9 @@ static bool is_sound_window(const struct facts *facts, const struct window *wind
 static bool is_sound_site(const struct facts *facts, const struct function *function,
 			  const struct site *site)
 {
-	return site->role <= SITE_LOOP && (site->role == SITE_ENTRY) == (site == function->sites) &&
+	const bool is_entry = site == function->sites || function->inlined;
+
+	return site->role <= SITE_LOOP && (site->role == SITE_ENTRY) == is_entry &&
 	       site->base <= SITE_BASE_FP && site->condition <= CONDITION_MAX &&
 	       (site->role != SITE_ENTRY || site->condition == SITE_ALWAYS) &&
 	       (site->role == SITE_TAIL ? site->tail < function->n_tails : !site->tail) &&
@@ -213,7 +216,7 @@ static bool is_sound_function(const struct facts *facts, const struct function *
 	for (size_t i = 0; i < function->n_windows; i++)
 		if (!is_sound_window(facts, &function->windows[i]))
 			return false;
-	return function->origin != ORIGIN_NONE &&
+	return function->origin != ORIGIN_NONE && (!function->inlined || function->untimable) &&
 	       function->n_sites >= (function->untimable ? 1 : 2);
 }
 

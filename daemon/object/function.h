@@ -36,7 +36,7 @@ struct function {
 	const char *file; /* NULL without debug information */
 	uint32_t line;
 	enum function_origin origin;
-	bool inlined; /* it stands for an inlined copy, whose profiling call can only be counted */
+	bool inlined; /* it stands for inlined copies: each site is an entry, and none is timed */
 	struct strings inlined_into; /* functions with inlined copies of it, which are not seen */
 
 	/* Why it cannot be counted, or can be counted but not timed; NULL where it can. */

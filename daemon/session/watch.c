@@ -87,7 +87,9 @@ static int arm(const struct watch *watch, size_t first, struct error *error)
 
 static const char *why_untimable(const struct watch *watch, const struct function *function)
 {
-	return watch->spec->exits == EXITS_RETURN ? NULL : function->untimable;
+	/* Inlined code has no return address for a probe to swap. */
+	return watch->spec->exits == EXITS_RETURN && !function->inlined ? NULL :
+									  function->untimable;
 }
 
 static int add_hold(struct watch *watch, struct loaded *file, const struct function *function)

@@ -10,6 +10,7 @@ struct candidate {
 	const char **names; /* the preferred one first; always at least one */
 	size_t n_names;
 	bool unnamed; /* it has no symbol, and its name is made from its address */
+	bool inlined; /* it stands for inlined copies, and lies inside another candidate */
 	const char *file;
 	uint32_t line;
 	struct strings inlined_into;

@@ -31,6 +31,9 @@ struct finder {
 	int (*open)(struct binary *binary, void **state, struct extents *extents,
 		    struct error *error);
 
+	/* Optional: add the functions that have sites only inside others. Returns 0 or -ENOMEM. */
+	int (*add_inlined)(const void *state, struct catalog *catalog);
+
 	/*
 	 * Fill the empty @plan; without sites, give an obstacle. Runs only for selected functions,
 	 * and must give the same plan whichever others are selected. Returns 0 or -ENOMEM.
@@ -39,3 +42,5 @@ struct finder {
 };
 
 extern const struct finder xray_finder;
+extern const struct finder mcount_finder;
+extern const struct finder patchable_finder;

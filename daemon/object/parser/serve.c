@@ -16,7 +16,7 @@
 #define UNTRACEABLE_HANDICAP (UINT64_C(1) << 31)
 
 /* A function gets its sites from the first of these that has any for it. */
-static const struct finder *const finders[] = { &xray_finder };
+static const struct finder *const finders[] = { &xray_finder, &mcount_finder, &patchable_finder };
 
 struct parser {
 	struct binary binary;
@@ -39,9 +39,13 @@ static int build_catalog(struct parser *parser, struct error *error)
 		if (r < 0)
 			return r;
 	}
-	return catalog_build(&parser->binary, &extents, &parser->catalog) < 0 ?
-		       error_memory(error) :
-		       0;
+	if (catalog_build(&parser->binary, &extents, &parser->catalog) < 0)
+		return error_memory(error);
+	for (size_t i = 0; i < ARRAY_SIZE(finders); i++)
+		if (parser->present[i] && finders[i]->add_inlined &&
+		    finders[i]->add_inlined(parser->states[i], &parser->catalog) < 0)
+			return error_memory(error);
+	return 0;
 }
 
 static int make_plan(struct parser *parser, const struct candidate *candidate)
