@@ -6,6 +6,7 @@
 
 #define RED_ZONE 128
 #define PREFIX_ADDRESS_SIZE 0x67
+#define OPCODE_INDIRECT 0xff
 #define JRCXZ 0xe3
 #define JNE (OPCODE_SHORT_JCC | 5)
 #define STUB_ALIGNMENT 16
@@ -187,6 +188,25 @@ static int build_jumps(const struct stub_plan *plan, struct stub_jumps *jumps)
 	return encode_jump(jumps->code, OPCODE_JUMP, at, plan->address);
 }
 
+/*
+ * A call through a slot stays one, through a slot at the stub's end. It is then still valid when
+ * the removal of a uprobe brings back the file's first byte.
+ */
+static int build_slot_call(struct emitter *out, const struct stub_plan *plan,
+			   struct stub_jumps *jumps)
+{
+	const struct window *window = plan->window;
+	const uint64_t slot = out->address + out->stub->size;
+
+	if (window->code_size != JUMP_MAX)
+		return -EINVAL;
+	emit_bytes(out, &plan->address, sizeof(plan->address));
+	*jumps = (struct stub_jumps){ .size = JUMP_MAX, .code = { OPCODE_INDIRECT } };
+	return out->error ?:
+			    encode_jump(jumps->code + 1, window->bytes[1],
+					window->address + plan->bias + 1, slot);
+}
+
 int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jumps *jumps)
 {
 	const struct window *window = plan->window;
@@ -212,5 +232,7 @@ int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jump
 		emit_inline_count_miss(&out, plan, &count);
 	if (offset != window->code_size || hits != plan->n_hits)
 		return -EINVAL;
+	if (window->kind == WINDOW_CALL && window->bytes[0] == OPCODE_INDIRECT)
+		return build_slot_call(&out, plan, jumps);
 	return out.error ?: build_jumps(plan, jumps);
 }
