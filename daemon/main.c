@@ -149,7 +149,7 @@ static int run(const struct server_config *config, struct error *error)
 {
 	CLEANUP(sd_event_unref) sd_event *loop = NULL;
 	CLEANUP(server_free) struct server *server = NULL;
-	int r = sd_event_new(&loop);
+	int r = sd_event_default(&loop);
 
 	if (r >= 0)
 		r = take_signals(loop);

@@ -91,7 +91,8 @@ static int ask(struct object *object, const struct message *question, struct mes
 
 	if (fd < 0)
 		return stale_error(object, error);
-	r = child_ask(fd, object->path, question, PARSER_SECONDS * 1000, answer, error);
+	r = child_ask(&(struct child_files){ fd, -1, -1 }, object->path, question,
+		      PARSER_SECONDS * 1000, answer, error);
 	if (!copies_is_intact(&object->copies, fd))
 		return stale_error(object, error);
 	if (r < 0)

@@ -58,7 +58,7 @@ struct selection {
 };
 
 /*
- * The parser child is this program, started again. main() calls this first: in such a child it
+ * The parser is this program, started again. main() calls this first: in such a process it
  * does not return.
  */
 void object_parser_main(int argc, char **argv);

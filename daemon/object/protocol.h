@@ -19,10 +19,31 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/socket.h>
 
 #define PARSER_ARGUMENT "--parse-object"
-#define PARSER_FILE_FD 0
-#define PARSER_SOCKET_FD 1
+#define SERVER_CONTROL_FD 0
+
+/* A child's descriptors, in the order in which the fork server gets them. The last may be absent.
+ */
+enum {
+	PARSER_FILE_FD,
+	PARSER_SOCKET_FD,
+	PARSER_DEBUG_FD,
+	PARSER_SHARED_FD,
+	PARSER_FDS,
+};
+
+union fd_space {
+	char bytes[CMSG_SPACE(PARSER_FDS * sizeof(int))];
+	struct cmsghdr header;
+};
+
+/* The fork server's reply. */
+struct child_end {
+	int failure; /* the errno for which there was no child, or 0 */
+	int status;  /* as from wait() */
+};
 
 #define PARSER_SECONDS 60
 #define PARSER_MEMORY_MAX (UINT64_C(2) << 30) /* besides the mapped file */

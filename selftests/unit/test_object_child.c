@@ -8,7 +8,8 @@
 #include "base/io.h"
 #include "object/answer.h"
 #include "object/child.h"
-#include "object/parser/confine.h"
+#include "object/parser/forks.h"
+#include "object/server.h"
 #include "objects.h"
 
 #define PATIENT_MS 60000
@@ -31,9 +32,9 @@ static int play_parser(void)
 {
 	static char noise[65536];
 	CLEANUP(free) char *order = NULL;
-	struct error error;
 
-	if (confine(0, &error) < 0 || read_all(PARSER_SOCKET_FD, SIZE_MAX, &order, NULL) < 0)
+	forks_serve();
+	if (read_all(PARSER_SOCKET_FD, SIZE_MAX, &order, NULL) < 0)
 		return 2;
 	if (strcmp(order, "crash") == 0)
 		abort();
@@ -43,6 +44,8 @@ static int play_parser(void)
 		write_all(PARSER_SOCKET_FD, noise, sizeof(noise));
 	if (strcmp(order, "report") == 0)
 		_exit(report_confinement());
+	if (strcmp(order, "parent") == 0)
+		_exit(dprintf(PARSER_SOCKET_FD, "%d%c", getppid(), 0) < 0);
 	_exit(3);
 }
 
@@ -54,8 +57,8 @@ static int order_child(const char *order, unsigned int timeout_ms, struct messag
 	int r;
 
 	put_text(&question, order);
-	r = child_ask(inheritable, "/some/file", &question, timeout_ms, answer, error);
-	assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
+	r = child_ask(&(struct child_files){ inheritable, -1, -1 }, "/some/file", &question,
+		      timeout_ms, answer, error);
 	return r;
 }
 
@@ -92,6 +95,27 @@ static void test_failures(UNUSED void **state)
 				 cases[i].code);
 		assert_contains(error.cause, cases[i].cause);
 	}
+}
+
+static pid_t server_pid(void)
+{
+	CLEANUP(array_free) struct message answer = {};
+	struct error error;
+
+	assert_int_equal(order_child("parent", PATIENT_MS, &answer, &error), 0);
+	return (pid_t)strtol(answer.items, NULL, 10);
+}
+
+static void test_one_server_is_kept_and_replaced(UNUSED void **state)
+{
+	const pid_t first = server_pid();
+
+	assert_int_equal(server_pid(), first);
+	assert_int_equal(kill(first, SIGKILL), 0);
+	assert_int_equal(waitid(P_PID, (id_t)first, &(siginfo_t){}, WEXITED | WNOWAIT), 0);
+	assert_int_not_equal(server_pid(), first);
+	server_stop();
+	assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
 }
 
 /* One function, as a parser would describe it. */
@@ -215,6 +239,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_confinement),
 		cmocka_unit_test(test_failures),
+		cmocka_unit_test(test_one_server_is_kept_and_replaced),
 		cmocka_unit_test(test_lies),
 		cmocka_unit_test(test_cut_and_overlapping_answers),
 	};

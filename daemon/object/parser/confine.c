@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "object/parser/confine.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <signal.h>
@@ -8,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/macro.h"
 #include "object/protocol.h"
 
 #define NOBODY 65534
@@ -58,17 +60,20 @@ static int set_limits(UNUSED uint64_t file_size)
 	return 0;
 }
 
-int confine(uint64_t file_size, struct error *error)
+int confine_server(void)
 {
-	int r = become_nobody();
+	const int r = become_nobody() ?: drop_capabilities();
 
 	if (r < 0)
-		return error_set(error, r, "give xtraced CAP_SETUID and CAP_SETGID",
-				 "the parser cannot give up root");
-	r = drop_capabilities() ?: set_limits(file_size);
-	/* A change of user resets the last two, so they come after it. */
-	if (r == 0 && (chdir("/") < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-		       prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0))
-		r = -errno;
-	return r < 0 ? error_errno(error, r, "the parser cannot confine itself") : 0;
+		return r;
+	/* A change of user resets the last. It keeps a child out of the server's memory. */
+	return chdir("/") < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+			       prctl(PR_SET_DUMPABLE, 0) < 0 ?
+		       -errno :
+		       0;
+}
+
+int confine_child(uint64_t file_size)
+{
+	return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ? -errno : set_limits(file_size);
 }

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Everything in this folder runs only in the parser child, after confine(). */
+/* What the parser gives up before it reads a byte. Both return 0 or a negative errno. */
 #pragma once
 
 #include <stdint.h>
 
-#include "base/error.h"
+/* Give up root and every capability, for good. */
+int confine_server(void);
 
-/* Give up every privilege, and limit this process to parsing a file of @file_size bytes. */
-int confine(uint64_t file_size, struct error *error);
+/* Limit time and memory, and forbid new files and processes. @file_size is that of all its files.
+ */
+int confine_child(uint64_t file_size);

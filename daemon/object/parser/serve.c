@@ -2,10 +2,9 @@
 /* The parser child: it answers one question, and leaves its memory for the kernel to free. */
 #include <elfutils/libdwelf.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/io.h"
-#include "object/parser/confine.h"
+#include "object/parser/forks.h"
 #include "object/parser/finder.h"
 #include "object/parser/match.h"
 #include "object/parser/names.h"
@@ -219,14 +218,8 @@ static int serve(struct message *answer, struct error *error)
 	static struct parser parser;
 	CLEANUP(free) char *text = NULL;
 	struct wire question = {};
-	struct stat status;
 	int r;
 
-	if (fstat(PARSER_FILE_FD, &status) < 0)
-		return error_errno(error, -errno, "the parser has no file");
-	r = confine((uint64_t)status.st_size, error);
-	if (r < 0)
-		return r;
 	r = read_all(PARSER_SOCKET_FD, QUESTION_SIZE_MAX, &text, &question.left);
 	if (r < 0)
 		return error_errno(error, r, "the parser cannot read its question");
@@ -242,6 +235,7 @@ void object_parser_main(int argc, char **argv)
 
 	if (argc != 2 || strcmp(argv[1], PARSER_ARGUMENT) != 0)
 		return;
+	forks_serve();
 	r = serve(&answer, &error);
 	if (r < 0) {
 		answer.count = 0;
