@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Control flow that is not a plain call and return."""
-from harness import (COMPILERS, ENGINES, TRAP_ENGINES, Tier, check, equal, equal_counts,
+from harness import (BUILDS, ENGINES, TRAP_ENGINES, Tier, check, equal, equal_counts,
                      own, own_counts, program, test)
 
+# gcc has no musttail, and makes no tail calls when it does not optimise.
+JUMPING_BUILDS = [build for build in BUILDS if build != "gcc-O0"]
 UNWOUND_TREE = {"outer": 20, "outer;middle": 20, "outer;middle;inner": 20, "outer;recover": 10}
 
 
@@ -12,10 +14,10 @@ def record_counted(t, engine, *arguments):
     return report
 
 
-@test(engine=ENGINES, compiler=COMPILERS)
-def tail_calls(t, engine, compiler):
+@test(engine=ENGINES, build=JUMPING_BUILDS, guests=None)
+def tail_calls(t, engine, build):
     """The callee is the caller's child, and a chain folds into one node per function."""
-    report = record_counted(t, engine, *own("tails", compiler), 1000)
+    report = record_counted(t, engine, *own("tails", build), 1000)
     equal_counts(report.paths(), {
         "drive": 1,
         "drive;direct": 10, "drive;direct;leaf": 10,
@@ -35,36 +37,52 @@ def tail_call_into_untraced_code(t, engine):
     equal(report["direct"]["cut_calls"], 10, "calls marked as timed up to the jump")
 
 
-@test(guests=None)
-def millions_of_tail_calls(t):
-    report = record_counted(t, "direct", *own("tails"), 4_000_000)
+@test(build=JUMPING_BUILDS, guests=None)
+def millions_of_tail_calls(t, build):
+    report = record_counted(t, "direct", *own("tails", build), 4_000_000)
     check(len(report.data["nodes"]) < 20, f"{len(report.data['nodes'])} nodes")
 
 
-@test(engine=ENGINES, compiler=COMPILERS)
-def longjmp(t, engine, compiler):
-    report = record_counted(t, engine, *own("jumps", compiler))
+@test(engine=ENGINES, build=BUILDS, guests=None)
+def longjmp(t, engine, build):
+    report = record_counted(t, engine, *own("jumps", build))
     equal_counts(report.paths(), UNWOUND_TREE)
     equal_counts(report.counts("unwound_calls"), {"middle": 10, "inner": 10})
     equal_counts(report.counts("timed_calls"),
                  {"outer": 20, "middle": 10, "inner": 10, "recover": 10})
 
 
-@test(engine=ENGINES, compiler=COMPILERS)
-def exceptions(t, engine, compiler):
+@test(engine=ENGINES, build=BUILDS, guests=None)
+def exceptions(t, engine, build):
     def bare(counts):
         return {name.replace("(int)", "").replace("()", ""): n for name, n in counts.items()}
 
-    stdout, report = t.record(engine, *own("throws", compiler))
+    stdout, report = t.record(engine, *own("throws", build))
     equal(report["inner(int)"]["symbol"], "_Z5inneri", "linker name")
     equal_counts(bare(report.counts()), own_counts(stdout))
     equal_counts(bare(report.paths()), UNWOUND_TREE)
     equal_counts(bare(report.counts("unwound_calls")), {"middle": 10, "inner": 10})
 
 
-@test(engine=ENGINES, compiler=COMPILERS)
-def deep_recursion(t, engine, compiler):
-    report = record_counted(t, engine, *own("recursion", compiler), 10_000)
+@test(engine=ENGINES, level=("O0", "O2"), guests=None, module=Tier.FULL)
+def rust_panics(t, engine, level):
+    options = [word for name in ("outer", "middle", "inner", "recover") for word in ("-f", name)]
+    report = record_counted(t, engine, *options, "--", program("panics", f"rust-{level}"))
+    equal_counts(report.paths(), UNWOUND_TREE)
+    equal_counts(report.counts("unwound_calls"), {"middle": 10, "inner": 10})
+
+
+@test(engine=ENGINES, build=BUILDS, guests=None, module=Tier.FULL)
+def pthread_exit(t, engine, build):
+    report = record_counted(t, engine, *own("quits", build))
+    equal_counts(report.paths(), UNWOUND_TREE)
+    equal_counts(report.counts("timed_calls"), dict.fromkeys(report.counts(), 10))
+    equal_counts(report.counts("unwound_calls"), {"outer": 10, "middle": 10, "inner": 10})
+
+
+@test(engine=ENGINES, build=BUILDS, guests=None)
+def deep_recursion(t, engine, build):
+    report = record_counted(t, engine, *own("recursion", build), 10_000)
     equal(report.lost_events, 0, "lost events")
     equal(report["descend"]["timed_calls"], 10_000, "timed calls")
     check(0 < report["descend"]["total_ns"] <= report["start"]["total_ns"],
@@ -84,10 +102,10 @@ def return_probes_show_their_depth_limit(t, engine):
     check(report.lost_events > 0, "the returns past the kernel's limit are not shown as loss")
 
 
-@test(engine=ENGINES, compiler=COMPILERS)
-def signal_handlers_reenter(t, engine, compiler):
+@test(engine=ENGINES, build=BUILDS, guests=None)
+def signal_handlers_reenter(t, engine, build):
     signals = 2000 if engine == "direct" else 200
-    report = record_counted(t, engine, *own("signals", compiler), signals)
+    report = record_counted(t, engine, *own("signals", build), signals)
     if not report.lost_events:
         equal_counts(report.counts("timed_calls"), report.counts())
         # A step() under a handler that has interrupted step() folds into that, as recursion.

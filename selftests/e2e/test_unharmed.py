@@ -2,16 +2,17 @@
 """The target lives through whatever happens to the tracer, and nothing is left in it."""
 import signal
 
-from harness import (ENGINES, Need, Tier, changed_code_bytes, check, counted, equal, mappings,
+from harness import (BUILDS, ENGINES, HOST_ENGINES, Need, Tier, changed_code_bytes, check, counted, equal, mappings,
                      own, own_counts, program, test, thread_states, wait_until)
 
 CYCLES = 5
+MANY_CYCLES = 30
 WORKERS = counted("workers")
 
 
-def start_traced(t, engine):
+def start_traced(t, engine, build="clang"):
     daemon = t.start_daemon()
-    target = t.start_target(program("workers"))
+    target = t.start_target(program("workers", build))
     equal(changed_code_bytes(target.pid), 0, "changed bytes before enable")
     t.enable(engine, target.pid, *WORKERS)
     check(changed_code_bytes(target.pid), "enable changed no code, so this test cannot see any")
@@ -25,9 +26,9 @@ def check_restored(target, *children):
     equal(target.finish().status, 0, "the target's status")
 
 
-@test(engine=ENGINES, guests=Tier.CHECK)
-def disable_restores_code(t, engine):
-    _, target = start_traced(t, engine)
+@test(engine=ENGINES, build=BUILDS, guests=Tier.FULL)
+def disable_restores_code(t, engine, build):
+    _, target = start_traced(t, engine, build)
     child = int(target.ask("fork"))
     t.ctl("disable", "--all")
     check_restored(target, child)
@@ -51,7 +52,7 @@ def stopping_the_daemon_restores_code(t, engine):
 
 @test(engine=ENGINES, needs=[Need.GUEST])
 def reset_after_a_killed_daemon(t, engine):
-    daemon, target = start_traced(t, engine)
+    daemon, target = start_traced(t, engine, "gcc-O2")
     child = int(target.ask("fork"))
     target.ask("spin")
     daemon.send_signal(signal.SIGKILL)
@@ -65,14 +66,46 @@ def reset_after_a_killed_daemon(t, engine):
     check_restored(target, child)
 
 
-@test(engine=ENGINES, tier=Tier.CHECK)
-def cycles_under_load(t, engine):
-    """Threads run through the sites while they change, and the target does not grow."""
+@test(engine=HOST_ENGINES, build=BUILDS, guests=None)
+def next_daemon_takes_over_from_a_killed_one(t, engine, build):
+    daemon, target = start_traced(t, engine, build)
+    target.ask("spin")
+    daemon.send_signal(signal.SIGKILL)
+    daemon.finish()
+    target.ask("stop")
+    target.ask("thread 1000")
     t.start_daemon()
-    target = t.start_target(program("workers"))
+    t.enable(engine, target.pid, *WORKERS)
+    counts = own_counts(target.ask("run 10"))
+    t.ctl("disable", "--all")
+    t.report().check_exact(counts)
+    wait_until(lambda: not changed_code_bytes(target.pid))
+    check_restored(target)
+
+
+@test(engine=HOST_ENGINES, build=("clang", "clang-O2"), tier=Tier.CHECK, guests=None)
+def thousands_of_probes(t, engine, build):
+    t.start_daemon()
+    target = t.start_target(program("many", build))
+    t.enable(engine, f"{target.pid}/one_of_many_*")
+    counts = own_counts(target.ask("run"))
+    t.ctl("disable", "--all")
+    equal(len(counts), 10_000, "functions")
+    t.report().check_exact(counts)
+    t.report().check_all_timed()
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+    equal(target.finish("run\n").status, 0, "the target's status")
+
+
+@test(engine=ENGINES, build=BUILDS, tier=Tier.CHECK, guests=None, timeout=120)
+def cycles_under_load(t, engine, build):
+    """Threads run through the sites and take signals while they change. The target does not grow."""
+    t.start_daemon()
+    target = t.start_target(program("workers", build))
+    target.ask("signals")
     target.ask("spin")
     layouts, seen = [], 0
-    for _ in range(CYCLES):
+    for _ in range(MANY_CYCLES if engine == "direct" else CYCLES):
         t.enable(engine, target.pid, *WORKERS)
         wait_until(lambda: t.report().counts().get("handle"))
         t.ctl("disable", "--all")
@@ -87,10 +120,10 @@ def cycles_under_load(t, engine):
     check_restored(target)
 
 
-@test(engine=ENGINES, guests=Tier.CHECK)
-def blocked_calls_are_not_interrupted(t, engine):
+@test(engine=ENGINES, build=BUILDS, guests=Tier.FULL)
+def blocked_calls_are_not_interrupted(t, engine, build):
     t.start_daemon()
-    target = t.start_target(program("blocked"))
+    target = t.start_target(program("blocked", build))
     wait_until(lambda: thread_states(target.pid) == {"S"})
     t.enable(engine, target.pid, *counted("blocked"))
     t.ctl("disable", "--all")

@@ -26,8 +26,36 @@ $(foreach level,O0 O2,$(eval $(call program_rules,gcc-$(level),gcc -$(level),g++
 $(foreach level,O2 Os,$(eval $(call program_rules,clang-$(level),$(CLANG) -$(level))))
 $(foreach name,$(OTHER_COMPILERS),$(eval $(call program_rules,$(name),$(name) $$(XRAY_CFLAGS))))
 
+# The programs that only some builds suit.
+SPECIAL := selftests/programs/special
+SPECIAL_PROGRAMS := $(addprefix $(BUILD)/programs/,gcc-O2/state clang/self_patching clang/many \
+	clang-O2/many static/early static-pie/early rust-O0/panics rust-O2/panics go/goroutines)
+
+$(BUILD)/programs/gcc-O2/state: selftests/programs/arch/$(ARCH)/state.c $(PROGRAM_HEADERS)
+$(BUILD)/programs/gcc-O2/state: SPECIAL_CC := gcc -O2
+$(BUILD)/programs/clang/self_patching: $(SPECIAL)/self_patching.c $(PROGRAM_HEADERS)
+$(BUILD)/programs/clang/many $(BUILD)/programs/clang-O2/many: $(SPECIAL)/many.c
+$(BUILD)/programs/clang/%: SPECIAL_CC = $(CLANG) $(XRAY_CFLAGS) -g0
+$(BUILD)/programs/clang-O2/many: SPECIAL_CC := $(CLANG) -O2
+$(BUILD)/programs/static/early $(BUILD)/programs/static-pie/early: $(SPECIAL)/early.c $(PROGRAM_HEADERS)
+$(BUILD)/programs/%/early: SPECIAL_CC = gcc -O2 -$(notdir $(@D))
+
+$(filter-out %/panics %/goroutines,$(SPECIAL_PROGRAMS)):
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(SPECIAL_CC) $(PROGRAM_FLAGS) -o $@ $(filter %.c,$^)
+
+$(BUILD)/programs/rust-O%/panics: $(SPECIAL)/panics.rs
+	$(call say,RUSTC)
+	@mkdir -p $(@D)
+	$(Q)/usr/bin/rustc --edition 2021 -C opt-level=$* -C strip=debuginfo -o $@ $<
+
+$(BUILD)/programs/go/goroutines: $(SPECIAL)/goroutines.go
+	$(call say,GO)
+	$(Q)GOCACHE=$(abspath $(BUILD))/go-cache go build -o $@ $<
+
 .PHONY: test-programs test-programs-full
-test-programs: $(BUILD)/programs/plain/workers \
+test-programs: $(BUILD)/programs/plain/workers $(SPECIAL_PROGRAMS) \
 	$(foreach name,clang $(PLAIN_BUILDS),$(PROGRAM_NAMES:%=$(BUILD)/programs/$(name)/%))
 test-programs-full: test-programs \
 	$(foreach name,$(OTHER_COMPILERS),$(PROGRAM_NAMES:%=$(BUILD)/programs/$(name)/%))

@@ -4,14 +4,17 @@
  *
  *   run N     each resident thread calls handle() N times; prints the counts
  *   thread N  a new thread does the same; prints the counts
+ *   signals   from now on, a timer's handler calls it too, in the resident threads
  *   spin      the resident threads call it without pause, until
  *   stop      which prints the counts
  *   fork      prints the pid of a child, which does some work when the input ends
  */
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +22,7 @@
 
 #define THREADS 3
 #define CHILD_ROUNDS 10
+#define SIGNAL_US 1000
 
 static pthread_barrier_t barrier;
 static atomic_bool spinning;
@@ -59,6 +63,24 @@ UNTRACED static void *reside(void *unused)
 	return unused;
 }
 
+UNTRACED static void on_alarm(int signal)
+{
+	if (spinning)
+		REQUIRE(handle(signal) == 7 * signal + 4);
+}
+
+UNTRACED static void start_signals(void)
+{
+	const struct itimerval often = { { 0, SIGNAL_US }, { 0, SIGNAL_US } };
+	sigset_t alarm;
+
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	REQUIRE(!pthread_sigmask(SIG_BLOCK, &alarm, NULL));
+	REQUIRE(signal(SIGALRM, on_alarm) != SIG_ERR && !setitimer(ITIMER_REAL, &often, NULL));
+	puts("ticking");
+}
+
 UNTRACED static void fork_child(int lifeline[2])
 {
 	pid_t pid = fork();
@@ -90,6 +112,8 @@ UNTRACED static void obey(const char *line, int lifeline[2])
 		REQUIRE(!pthread_create(&thread, NULL, work, NULL));
 		pthread_join(thread, NULL);
 		print_counts();
+	} else if (!strcmp(line, "signals\n")) {
+		start_signals();
 	} else if (!strcmp(line, "spin\n")) {
 		rounds = 0;
 		spinning = true;

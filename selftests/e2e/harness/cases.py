@@ -73,12 +73,13 @@ _cases: list[Case] = []
 
 
 def test(*, tier: Tier = Tier.QUICK, needs: Iterable[Need] = (),
-         guests: Optional[Tier] = Tier.FULL, timeout: int = 60,
+         guests: Optional[Tier] = Tier.FULL, module: Tier = Tier.QUICK, timeout: int = 60,
          **axes: Iterable[Any]) -> Callable[[Body], Body]:
     """Register body(context, **parameters) once for each combination of the axes.
 
     @guests is the tier from which a case that the host can run is repeated in the guests, or None
-    for never. An "engine" axis brings that engine's needs with it.
+    for never. An "engine" axis brings that engine's needs with it. @module is the first
+    tier for the case of "kmod", which costs a guest's time.
     """
 
     def register(body: Body) -> Body:
@@ -91,6 +92,8 @@ def test(*, tier: Tier = Tier.QUICK, needs: Iterable[Need] = (),
             if wide and implied is Need.MODULE:
                 continue
             least = Tier.FULL if build in COMPILERS[1:] else Tier.CHECK if wide else Tier.QUICK
+            if implied is Need.MODULE:
+                least = max(least, module if build == COMPILERS[0] else Tier.FULL)
             _cases.append(Case(
                 name=".".join([stem, *map(str, values)]), body=body, parameters=parameters,
                 tier=max(tier, least), guests=None if wide else guests, timeout=timeout,

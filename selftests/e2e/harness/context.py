@@ -29,7 +29,7 @@ class Context:
             "XTRACE_SOCKET": str(self.socket),
             "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={self.folder}/bus",
         }
-        self._tool = XTRACECTL
+        self.tool = XTRACECTL
         self._user: Optional[int] = None
         self._children: list[Child] = []
 
@@ -52,7 +52,7 @@ class Context:
     def drop_privileges(self) -> None:
         """Run later commands as nobody, who may not be able to reach the checkout."""
         self.copy(XTRACED)
-        self._tool = self.copy(XTRACECTL)
+        self.tool = self.copy(XTRACECTL)
         if os.geteuid() == 0:
             self._user = NOBODY
             os.chown(self.folder, NOBODY, NOBODY)
@@ -77,8 +77,8 @@ class Context:
         equal(target.read_line(), "ready", "the target's greeting")
         return target
 
-    def start_daemon(self) -> Child:
-        daemon = self.spawn(XTRACED, "--socket", self.socket)
+    def start_daemon(self, *wrapper: object) -> Child:
+        daemon = self.spawn(*wrapper, self.tool.with_name(XTRACED.name), "--socket", self.socket)
         self.wait_for_socket(daemon, self.socket)
         return daemon
 
@@ -92,10 +92,10 @@ class Context:
         wait_until(accepts)
 
     def try_ctl(self, *arguments: object, stdin: str = "") -> Result:
-        return self.run(self._tool, *arguments, stdin=stdin)
+        return self.run(self.tool, *arguments, stdin=stdin)
 
     def ctl(self, *arguments: object) -> str:
-        return self.output(self._tool, *arguments)
+        return self.output(self.tool, *arguments)
 
     def json(self, *arguments: object) -> Any:
         return json.loads(self.ctl(*arguments, "--json"))

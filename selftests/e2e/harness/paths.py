@@ -24,7 +24,7 @@ def program(name: str, build: str = "clang") -> Path:
 
 def counted(name: str) -> list[str]:
     """The options that choose just the functions of selftests/programs/NAME that count themselves."""
-    source, = (CHECKOUT / "selftests" / "programs").glob(f"{name}.c*")
+    source, = (CHECKOUT / "selftests" / "programs").rglob(f"{name}.c*")
     functions = re.findall(r"^TRACED [^(\n]*?(\w+)\(", source.read_text(), re.MULTILINE)
     return [word for function in functions for word in ("-f", function)]
 

@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """The output of "report --json", and the independent counts to hold against it."""
 import json
+import re
 from collections import Counter
 from typing import Any
 
 from .checks import check, equal, equal_counts
 from .paths import BUILD
+
+# The cycle counter's rate is measured, so a duration may be off by this share.
+CLOCK_TOLERANCE = 0.01
 
 
 def own_counts(text: str) -> dict[str, int]:
@@ -59,6 +63,19 @@ class Report:
             if row["timed_calls"]:
                 check(0 <= row["p50_ns"] <= row["p99_ns"] <= row["max_ns"],
                       f"percentiles out of order: {row}")
+
+    def check_all_timed(self) -> None:
+        equal_counts(self.counts("timed_calls"), self.counts())
+
+    def check_within(self, text: str) -> None:
+        """Durations obey the words that print_bounds() of selftests/programs/bounds.h wrote."""
+        bounds = re.findall(r"(\w+):(\d+):(\d+)", text)
+        check(bounds, f"no bounds in {text!r}")
+        for name, shortest, longest in bounds:
+            row = self[name]
+            check(int(shortest) * (1 - CLOCK_TOLERANCE) <= row["min_ns"]
+                  and row["max_ns"] <= int(longest) * (1 + CLOCK_TOLERANCE),
+                  f"durations outside {shortest} to {longest} ns: {row}")
 
 
 class Oracle:

@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A process that a uprobe, a debugger or its own XRay runtime has a hold on too."""
+import ctypes
+import os
+import re
+import struct
+from pathlib import Path
+
+from harness import (ENGINES, HOST_ENGINES, Need, Tier, changed_code_bytes, check, contains, counted,
+                     equal, own_counts, program, refused, test)
+
+SOME_BUILDS = ("clang", "gcc-O0", "gcc-O2")
+WORKERS = counted("workers")
+LIBC = ctypes.CDLL(None, use_errno=True)
+SYS_PERF_EVENT_OPEN = {"x86_64": 298}
+PERF_ATTR_SIZE, PERF_FLAG_FD_CLOEXEC, PTRACE_SEIZE = 72, 8, 0x4206
+
+
+def foreign_uprobe(t, target, function):
+    """As perf sets one: on a function's entry, in this process only. It goes when it is closed."""
+    path = os.readlink(f"/proc/{target.pid}/exe")
+    listing = t.output("objdump", "-F", f"--disassemble={function}", path)
+    place = re.search(rf"<{function}> \(File Offset: (\w+)\):", listing)
+    assert place
+    name = ctypes.create_string_buffer(path.encode())
+    kind = int(Path("/sys/bus/event_source/devices/uprobe/type").read_text())
+    attr = struct.pack("II48xQQ", kind, PERF_ATTR_SIZE, ctypes.addressof(name), int(place[1], 16))
+    fd = LIBC.syscall(SYS_PERF_EVENT_OPEN[os.uname().machine], ctypes.create_string_buffer(attr),
+                      target.pid, -1, -1, ctypes.c_ulong(PERF_FLAG_FD_CLOEXEC))
+    check(fd >= 0, f"perf_event_open: {os.strerror(ctypes.get_errno())}")
+    return open(fd, "rb", buffering=0)
+
+
+def serve(t, build):
+    t.start_daemon()
+    return t.start_target(t.copy(program("workers", build)))
+
+
+def finish(t, target, said):
+    """Each count is right, or it is marked, or its function is listed as skipped."""
+    t.ctl("disable", "--all")
+    report = t.report()
+    excused = {row["name"] for row in report.data["skipped"]}
+    excused |= {row["name"] for row in report.functions if not row["exact"]}
+    check(excused <= ({"handle"} if report.engine == "direct" else set()), f"not exact: {excused}")
+    for name, calls in own_counts(said).items():
+        if name not in excused:
+            equal(report[name]["calls"], calls, f"calls of {name}")
+    target.ask("run 10")
+
+
+def check_restored(target):
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+    equal(target.finish("run 10\n").status, 0, "the target's status")
+
+
+@test(engine=ENGINES, build=SOME_BUILDS, needs=[Need.ROOT], guests=None, module=Tier.FULL)
+def uprobe_before_ours(t, engine, build):
+    target = serve(t, build)
+    with foreign_uprobe(t, target, "handle"):
+        check(changed_code_bytes(target.pid), "the uprobe is not there")
+        t.enable(engine, target.pid, *WORKERS)
+        said = target.ask("run 10")
+    finish(t, target, said + target.ask("run 10"))
+    check_restored(target)
+
+
+@test(engine=ENGINES, build=SOME_BUILDS, needs=[Need.ROOT], guests=None, module=Tier.FULL)
+def uprobe_comes_and_goes(t, engine, build):
+    target = serve(t, build)
+    t.enable(engine, target.pid, *WORKERS)
+    said = target.ask("run 10")
+    with foreign_uprobe(t, target, "handle"):
+        said += target.ask("run 10")
+    finish(t, target, said + target.ask("run 10"))
+    check_restored(target)
+
+
+@test(engine=HOST_ENGINES, build=SOME_BUILDS, needs=[Need.ROOT], guests=None)
+def uprobe_outlasts_ours(t, engine, build):
+    target = serve(t, build)
+    t.enable(engine, target.pid, *WORKERS)
+    with foreign_uprobe(t, target, "handle"):
+        finish(t, target, target.ask("run 10"))
+    check_restored(target)
+
+
+@test(engine=HOST_ENGINES, guests=None)
+def debugger_attached(t, engine):
+    target = serve(t, "gcc-O2")
+    equal(LIBC.ptrace(PTRACE_SEIZE, target.pid, None, None), 0, "result of ptrace")
+    if engine == "direct":
+        refused(t.try_ctl("enable", "--engine=direct", target.pid, *WORKERS),
+                cause=f"debugger.*{os.getpid()}", remedy="detach|bpf")
+    else:
+        t.enable(engine, target.pid, *WORKERS)
+        finish(t, target, target.ask("run 10"))
+    check_restored(target)
+
+
+@test(engine=ENGINES, guests=None, module=Tier.FULL)
+def program_has_patched_its_sleds(t, engine):
+    """Its own handler must go on seeing every call, which it checks."""
+    t.start_daemon()
+    target = t.start_target(program("self_patching"))
+    changed = changed_code_bytes(target.pid)
+    check(changed, "the program has patched nothing")
+    result = t.try_ctl("enable", f"--engine={engine}", target.pid, *counted("self_patching"))
+    target.ask("run")
+    check(result.status, "its only function was taken")
+    contains(result.stderr, "patched")
+    equal(changed_code_bytes(target.pid), changed, "changed bytes")
+    equal(target.finish("run\n").status, 0, "the target's status")
