@@ -36,11 +36,23 @@ $(BUILD)/bench/duk-pg: $(BUILD)/duktape/duktape.c selftests/duktape/main.c
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) -O2 -pg -I$(DUKTAPE_SOURCE) -o $@ $^ -lm
 
+$(BUILD)/bench/empty-plain: selftests/bench/empty.c selftests/programs/counted.h
+	$(call say,CLANG)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) -O2 $(PROGRAM_FLAGS) -o $@ $<
+
+$(BUILD)/bench/duk-plain: $(BUILD)/duktape/duktape.c selftests/duktape/main.c
+	$(call say,CLANG)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) -O2 -I$(DUKTAPE_SOURCE) -o $@ $^ -lm
+
 .PHONY: bench bench-programs
-bench-programs: $(BUILD)/bench/empty $(BUILD)/bench/empty-fdr $(BUILD)/bench/empty-pg
+bench-programs: $(BUILD)/bench/empty $(BUILD)/bench/empty-fdr $(BUILD)/bench/empty-pg \
+	$(BUILD)/bench/empty-plain
 
 bench: all bench-programs $(BUILD)/bench/duk-fdr $(BUILD)/bench/duk-pg \
-	$(BUILD)/oracle/bench.json $(BUILD)/programs/clang/workers
+	$(BUILD)/oracle/bench.json $(BUILD)/programs/clang/workers $(BUILD)/bench/duk-plain \
+	$(BUILD)/programs/clang-O2/many
 	$(Q)XTRACE_BUILD=$(abspath $(BUILD)) selftests/bench/run $(REPEATS:%=--repeats %) $(S)
 
 $(BUILD)/bench/reader: $(call objects,selftests/bench/reader.c) $(BUILD)/libxtraced.a

@@ -2,6 +2,7 @@
 """What is measured, and against which targets. A section is one function with @section."""
 import os
 import re
+import signal
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Callable
 
 import tracers
 from figures import Bench, Case
-from harness import Context, Oracle, check, counted, own_counts, program
+from harness import (HOST_ENGINES, Context, Oracle, check, counted, equal_counts, own_counts,
+                     program)
 from tracers import Workload
 
 MB = 1e6
@@ -51,6 +53,57 @@ def empty(bench: Bench, t: Context) -> None:
 def duktape(bench: Bench, t: Context) -> None:
     """a timed call of any function of Duktape"""
     against_peers(bench, t, tracers.duktape())
+
+
+def against_sleds(bench: Bench, t: Context, name: str, with_sleds: Workload) -> None:
+    without = tracers.uninstrumented(with_sleds)
+    results = bench.compare({
+        f"{name}, sleds, untraced": Case(lambda: tracers.plain(t, with_sleds)),
+        f"{name}, plain, untraced": Case(lambda: tracers.plain(t, without)),
+        "sleds": Case(lambda: tracers.xtrace(t, with_sleds, DIRECT), f"{name}, sleds, untraced"),
+        "plain": Case(lambda: tracers.xtrace(t, without, DIRECT), f"{name}, plain, untraced"),
+    })
+    bench.target("plain / sleds", results["plain"].ns / results["sleds"].ns, 1.2)
+    bench.target("plain, timings lost", 100 * (results["plain"].lost or 0), 1, "%")
+
+
+@section
+def plain(bench: Bench, t: Context) -> None:
+    """a timed call in a build without instrumentation, against one through a sled"""
+    against_sleds(bench, t, "empty", tracers.empty(FAST_CALLS))
+    against_sleds(bench, t, "Duktape", tracers.duktape())
+
+
+def attach_once(t: Context, engine: str) -> tuple[float, float, float]:
+    """Seconds for enable, the longest pause and disable, with a daemon that has parsed nothing."""
+    daemon = t.start_daemon()
+    target = t.start_target(program("many", "clang-O2"))
+    start = time.perf_counter()
+    t.enable(engine, target.pid)
+    enabled = time.perf_counter()
+    counts = own_counts(target.ask("run"))
+    timed = t.report().counts("timed_calls")
+    equal_counts({name: timed.get(name, 0) for name in counts}, counts)
+    ran = time.perf_counter()
+    t.ctl("disable", "--all")
+    disabled = time.perf_counter()
+    pause = t.json("status")["pause_ns"] / 1e9
+    target.finish()
+    daemon.send_signal(signal.SIGTERM)
+    daemon.finish()
+    return enabled - start, pause, disabled - ran
+
+
+@section
+def attach(bench: Bench, t: Context) -> None:
+    """enable and disable for 10,000 functions without instrumentation, in wall time"""
+    for engine in HOST_ENGINES:
+        check(engine == "direct" or os.geteuid() == 0, "the bpf engine needs root")
+        runs = [attach_once(t, engine) for _ in range(bench.repeats)]
+        enable, pause, disable = map(median, zip(*runs))
+        bench.target(f"{engine}, enable", enable, 1, "s")
+        bench.target(f"{engine}, longest pause", 1000 * pause, 20, "ms")
+        bench.target(f"{engine}, disable", disable, 1, "s")
 
 
 @section

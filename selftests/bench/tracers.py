@@ -2,7 +2,7 @@
 """One run of a workload under each tracer. Each proves from its output that it was tracing."""
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Sequence
 
@@ -47,6 +47,10 @@ def clock_floor(rounds: int) -> Workload:
 def duktape() -> Workload:
     return Workload(DUK, ["--time", script("bench")], sum(Oracle("bench").calls.values()),
                     "duk*")
+
+
+def uninstrumented(workload: Workload) -> Workload:
+    return replace(workload, program=BUILD / "bench" / f"{workload.program.name}-plain")
 
 
 def timed(t: Context, workload: Workload, *argv: object) -> tuple[float, str]:
