@@ -23,6 +23,16 @@ enum site_base {
 	SITE_BASE_FP,
 };
 
+/* Why no window holds a site. */
+enum site_hindrance {
+	HINDRANCE_NONE,
+	HINDRANCE_NO_ROOM,
+	HINDRANCE_UNRESOLVED, /* an indirect jump could land in any window of several instructions
+			       */
+	HINDRANCE_PINNED,     /* its instruction cannot move */
+	HINDRANCE_COUNT,
+};
+
 /* Any other condition is 1 plus the processor's own condition code. */
 #define SITE_ALWAYS 0
 
@@ -35,6 +45,7 @@ struct site {
 	uint8_t role;		/* enum site_role */
 	uint8_t base;		/* enum site_base */
 	uint8_t condition;	/* of a conditional jump: the event happens only if it is taken */
+	uint8_t hindrance;	/* enum site_hindrance */
 };
 
 enum window_kind {

@@ -15,18 +15,39 @@ static const struct {
 	const char *reason;
 } obstacles[OBSTACLE_COUNT] = {
 	[OBSTACLE_NONE] = { true, NULL },
-	[OBSTACLE_NOT_INSTRUMENTED] = { false,
-					"its file has no XRay sleds; build it with clang -fxray-instrument -fxray-instruction-threshold=1" },
 	[OBSTACLE_INLINED_CALL] = { true, "it was inlined, and only its call to mcount is left" },
-	[OBSTACLE_NO_SLEDS] = { false,
-				"it has no XRay sleds: it is under the instruction threshold (200 by default) or was compiled without them; build it with -fxray-instrument -fxray-instruction-threshold=1" },
-	[OBSTACLE_NO_ENTRY_SLED] = { false,
-				     "it has exit sleds but no entry sled; build it with -fxray-instrumentation-bundle=function" },
 	[OBSTACLE_BAD_ENTRY_SLED] = { false,
 				      "the XRay map does not give it one intact entry sled" },
-	[OBSTACLE_NO_EXIT_SLED] = { true,
-				    "it has no exit sled: it never returns, or was built with entry sleds only" },
 	[OBSTACLE_BAD_EXIT_SLED] = { true, "one of its exits is not an intact XRay sled" },
+	[OBSTACLE_NO_EXTENT] = { false,
+				 "no symbol or unwind entry in a section of code says where it ends" },
+	[OBSTACLE_UNDECODABLE] = { false,
+				   "its code does not decode: it holds data, or a jump into an instruction" },
+	[OBSTACLE_NOT_CALLED] = { false,
+				  "it is not entered by a call: it starts a thread or a program, or goes on in the frame of other code" },
+	[OBSTACLE_SIGNAL_RETURN] = { false,
+				     "signal handlers return through it, and unwinders know it by its bytes" },
+	[OBSTACLE_RESTARTABLE] = { false, "it holds a restartable sequence" },
+	[OBSTACLE_ODD_LOOP] = { false,
+				"it loops back to its entry in a way that cannot be told from a call" },
+	[OBSTACLE_EXITS_UNKNOWN] = { true,
+				     "the compiler marked only its entry, and decoding cannot find its exits" },
+	[OBSTACLE_SHARED_CODE] = { true,
+				   "it goes on in code that is not its own, and returns from there" },
+	[OBSTACLE_ODD_EXIT] = { true,
+				"it calls into its own code, or leaves by a jump that no probe can follow" },
+};
+
+/* By the hindrance at a site that counting needs, and at one that only timing does. */
+static const struct {
+	const char *counting, *timing;
+} hindrances[HINDRANCE_COUNT] = {
+	[HINDRANCE_NO_ROOM] = { "there is no room for a jump at its entry, or at a loop back to it",
+				"there is no room for a jump at one of its exits" },
+	[HINDRANCE_UNRESOLVED] = { "it has an indirect jump that could land in a patch of its entry",
+				   "it has an indirect jump that could land in a patch of an exit" },
+	[HINDRANCE_PINNED] = { "the instruction at its entry cannot be moved",
+			       "the instruction at one of its exits cannot be moved" },
 };
 
 static void function_free(struct function *function)
@@ -196,7 +217,8 @@ static bool is_sound_site(const struct facts *facts, const struct function *func
 	const bool is_entry = site == function->sites || function->inlined;
 
 	return site->role <= SITE_LOOP && (site->role == SITE_ENTRY) == is_entry &&
-	       site->base <= SITE_BASE_FP && site->condition <= CONDITION_MAX &&
+	       site->hindrance < HINDRANCE_COUNT && site->base <= SITE_BASE_FP &&
+	       site->condition <= CONDITION_MAX &&
 	       (site->role != SITE_ENTRY || site->condition == SITE_ALWAYS) &&
 	       (site->role == SITE_TAIL ? site->tail < function->n_tails : !site->tail) &&
 	       facts_find_code(facts, site->address, 1) &&
@@ -217,7 +239,22 @@ static bool is_sound_function(const struct facts *facts, const struct function *
 		if (!is_sound_window(facts, &function->windows[i]))
 			return false;
 	return function->origin != ORIGIN_NONE && (!function->inlined || function->untimable) &&
-	       function->n_sites >= (function->untimable ? 1 : 2);
+	       function->n_sites;
+}
+
+static void judge_for_direct(struct function *function)
+{
+	const char *counting = function->uncountable, *timing = function->untimable;
+
+	for (const struct site *site = function->sites; site < function->sites + function->n_sites;
+	     site++) {
+		if (site->role == SITE_ENTRY || site->role == SITE_LOOP)
+			counting = counting ?: hindrances[site->hindrance].counting;
+		else
+			timing = timing ?: hindrances[site->hindrance].timing;
+	}
+	function->direct_uncountable = counting;
+	function->direct_untimable = counting ?: timing;
 }
 
 /* Mark the window's bytes as taken. -EBADMSG if another window has any of them. */
@@ -246,6 +283,7 @@ static int intern_function(struct wire *wire, struct facts *facts, const struct 
 		return r;
 	if (wire->failed || !is_sound_function(facts, function))
 		return -EBADMSG;
+	judge_for_direct(function);
 	*interned = map_get(&facts->functions, function->address);
 	if (*interned)
 		return 0;

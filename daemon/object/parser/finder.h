@@ -16,12 +16,21 @@ struct plan {
 
 	/*
 	 * Set by a finder that gives only the entry site and its window. Decoding then adds the
-	 * exits, tail jumps and loops, or an obstacle. It also adds the entry, if there is no site.
+	 * exits, tail jumps and loops, or an obstacle. It also adds the entry, if that is missing.
 	 */
 	bool incomplete;
 	/* Code in this function that other plans patch, which added windows keep clear of. */
 	struct extents reserved;
 };
+
+/* Leave @plan with nothing but the reason why the function cannot be counted. Returns 0. */
+static inline int plan_refuse(struct plan *plan, enum obstacle obstacle)
+{
+	plan->origin = ORIGIN_NONE;
+	plan->obstacle = obstacle;
+	plan->sites.count = plan->windows.count = plan->tails.count = 0;
+	return 0;
+}
 
 struct finder {
 	/* Give the ORIGIN_BIT() of each kind of site found. Quick, as it runs for every file. */
@@ -35,7 +44,7 @@ struct finder {
 	int (*add_inlined)(const void *state, struct catalog *catalog);
 
 	/*
-	 * Fill the empty @plan; without sites, give an obstacle. Runs only for selected functions,
+	 * Fill the empty @plan; left so, it is made by decoding. Runs only for selected functions,
 	 * and must give the same plan whichever others are selected. Returns 0 or -ENOMEM.
 	 */
 	int (*plan)(const void *state, const struct candidate *candidate, struct plan *plan);

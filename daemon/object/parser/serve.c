@@ -8,19 +8,21 @@
 #include "object/parser/finder.h"
 #include "object/parser/match.h"
 #include "object/parser/names.h"
+#include "object/parser/plain/plain.h"
 #include "object/parser/traits.h"
 #include "object/wire.h"
 
 /* A name that cannot be traced is suggested after those that can and are as near. */
 #define UNTRACEABLE_HANDICAP (UINT64_C(1) << 31)
 
-/* A function gets its sites from the first of these that has any for it. */
+/* A function gets its sites from the first of these that has any for it, or by decoding. */
 static const struct finder *const finders[] = { &xray_finder, &mcount_finder, &patchable_finder };
 
 struct parser {
 	struct binary binary;
 	uint32_t present[ARRAY_SIZE(finders)]; /* the origins that each has detected */
 	void *states[ARRAY_SIZE(finders)];
+	struct plain *plain;
 	struct catalog catalog;
 	struct plan plan; /* of the function in hand */
 };
@@ -38,7 +40,8 @@ static int build_catalog(struct parser *parser, struct error *error)
 		if (r < 0)
 			return r;
 	}
-	if (catalog_build(&parser->binary, &extents, &parser->catalog) < 0)
+	if (plain_open(&parser->binary, &parser->plain, &extents) < 0 ||
+	    catalog_build(&parser->binary, &extents, &parser->catalog) < 0)
 		return error_memory(error);
 	for (size_t i = 0; i < ARRAY_SIZE(finders); i++)
 		if (parser->present[i] && finders[i]->add_inlined &&
@@ -51,19 +54,17 @@ static int make_plan(struct parser *parser, const struct candidate *candidate)
 {
 	struct plan *plan = &parser->plan;
 
-	plan->origin = ORIGIN_NONE;
-	plan->inlined = false;
-	plan->obstacle = OBSTACLE_NOT_INSTRUMENTED;
-	plan->sites.count = plan->windows.count = plan->tails.count = 0;
+	plan_refuse(plan, OBSTACLE_NONE);
+	plan->inlined = plan->incomplete = false;
 	plan->reserved.count = 0;
-	plan->incomplete = false;
-	for (size_t i = 0; i < ARRAY_SIZE(finders) && !plan->sites.count; i++) {
-		if (!parser->present[i])
-			continue;
-		plan->obstacle = OBSTACLE_NONE;
-		if (finders[i]->plan(parser->states[i], candidate, plan) < 0)
+	for (size_t i = 0; i < ARRAY_SIZE(finders); i++) {
+		if (parser->present[i] && finders[i]->plan(parser->states[i], candidate, plan) < 0)
 			return -ENOMEM;
+		if (plan->sites.count || plan->obstacle != OBSTACLE_NONE)
+			break;
 	}
+	if (plan->incomplete || (!plan->sites.count && plan->obstacle == OBSTACLE_NONE))
+		return plain_complete(parser->plain, candidate, plan);
 	return 0;
 }
 
@@ -144,7 +145,8 @@ static int answer_select(struct parser *parser, struct wire *question, struct me
 	if (get_texts(question, &patterns) < 0 || get_texts(question, &excludes) < 0)
 		return -ENOMEM;
 	matched = calloc(patterns.count + 1, sizeof(*matched));
-	if (!matched || match_select(catalog, &selector, matched) < 0)
+	if (!matched || match_select(catalog, &selector, matched) < 0 ||
+	    plain_drop_parts(parser->plain, catalog) < 0)
 		return -ENOMEM;
 	catalog_find_lines(&parser->binary, catalog);
 

@@ -250,18 +250,20 @@ static int xray_plan(const void *state, const struct candidate *candidate, struc
 			return obstruct(plan, OBSTACLE_BAD_ENTRY_SLED, 0);
 		entry = &sleds[i];
 	}
-	if (!entry)
-		return obstruct(plan, first == end ? OBSTACLE_NO_SLEDS : OBSTACLE_NO_ENTRY_SLED, 0);
-	r = add_sled(xray, entry, plan);
+	r = entry ? add_sled(xray, entry, plan) : 0;
 	if (r < 0)
 		return r == -EILSEQ ? obstruct(plan, OBSTACLE_BAD_ENTRY_SLED, 0) : r;
-	plan->origin = ORIGIN_XRAY;
+	plan->origin = entry ? ORIGIN_XRAY : ORIGIN_NONE;
 	for (size_t i = first; i < end; i++) {
 		r = &sleds[i] == entry ? 0 : add_sled(xray, &sleds[i], plan);
+		if (r == -EILSEQ && !entry)
+			return obstruct(plan, OBSTACLE_BAD_ENTRY_SLED, 0);
 		if (r < 0)
 			return r == -EILSEQ ? obstruct(plan, OBSTACLE_BAD_EXIT_SLED, 1) : r;
 	}
-	return plan->sites.count == 1 ? obstruct(plan, OBSTACLE_NO_EXIT_SLED, 1) : 0;
+	/* Attributes leave out the entry or the exits, and inline assembly can hold a return. */
+	plan->incomplete = first < end;
+	return 0;
 }
 
 const struct finder xray_finder = { .detect = xray_detect, .open = xray_open, .plan = xray_plan };

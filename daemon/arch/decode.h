@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the analysis of plain code needs to know of a processor. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "arch/site.h"
+
+enum flow {
+	FLOW_NEXT,
+	FLOW_CALL,
+	FLOW_JUMP,
+	FLOW_BRANCH, /* a conditional jump */
+	FLOW_RETURN,
+	FLOW_STOP, /* it traps, or leaves in a way that no compiler uses */
+};
+
+/* What instruction.target is. */
+enum operand {
+	OPERAND_NONE,	  /* nothing; a call or jump goes where only the running program knows */
+	OPERAND_CODE,	  /* where a direct call or jump goes */
+	OPERAND_SLOT,	  /* memory that it reads or writes */
+	OPERAND_ADDRESS,  /* an address that it computes from its own */
+	OPERAND_CONSTANT, /* a number, which may be an address in a file that cannot move */
+};
+
+enum instruction_trait {
+	TRAIT_PADDING = 1 << 0,	    /* assemblers and linkers fill gaps with it */
+	TRAIT_LANDING = 1 << 1,	    /* it marks where an indirect branch may arrive */
+	TRAIT_PINNED = 1 << 2,	    /* it cannot run from a stub */
+	TRAIT_FAULTS = 1 << 3,	    /* it may fault on memory other than the stack */
+	TRAIT_FRAME = 1 << 4,	    /* it builds a stack frame */
+	TRAIT_EMULATED = 1 << 5,    /* a uprobe on it needs no single step */
+	TRAIT_NO_UPROBE = 1 << 6,   /* some kernel refuses a uprobe on it */
+	TRAIT_SYSTEM_CALL = 1 << 7, /* it enters the kernel */
+	TRAIT_SKIPPABLE = 1 << 8,   /* from its second byte on it is the same, but not atomic */
+};
+
+struct instruction {
+	uint64_t address; /* first, for compare_addresses() */
+	uint64_t target;
+	uint16_t traits; /* enum instruction_trait */
+	uint16_t marks;	 /* zero; for the caller's use */
+	uint8_t length;
+	uint8_t flow;	   /* enum flow */
+	uint8_t operand;   /* enum operand */
+	uint8_t condition; /* as in struct site; SITE_ALWAYS in a branch that no site can express */
+};
+
+/* @code holds the @size bytes from @address on. False if they begin with no instruction. */
+bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
+			struct instruction *instruction);
+
+/* In these, @code is the bytes of the instruction itself. */
+bool instruction_moves_stack(const uint8_t *code, const struct instruction *instruction);
+uint64_t instruction_written_registers(const uint8_t *code, const struct instruction *instruction);
+
+enum indirect_form {
+	INDIRECT_POINTER, /* to an address that was stored whole */
+	INDIRECT_TABLE,	  /* the same, from the array at indirect.table */
+	INDIRECT_SUM,	  /* to the sum of indirect.registers, as with a table of distances */
+	INDIRECT_UNSEEN,  /* to a register that is set before the instructions given */
+	INDIRECT_OTHER,
+};
+
+struct indirect {
+	enum indirect_form form;
+	uint64_t table;
+	uint64_t registers; /* as from instruction_written_registers() */
+};
+
+/* How the indirect @jump finds its target, judged by the straight code from @first up to it. */
+struct indirect indirect_trace(const uint8_t *code, const struct instruction *first,
+			       const struct instruction *jump);
+
+/* Entry @index of the table of distances at @address, which has @size bytes at most. */
+bool distance_table_read(const uint8_t *table, size_t size, uint64_t address, size_t index,
+			 uint64_t *target);
+
+enum reference_kind {
+	REFERENCE_JUMP,
+	REFERENCE_CALL,
+	REFERENCE_ADDRESS,
+};
+
+/* The code from @source on may refer to @target. Prefixes can come before @source. */
+typedef void reference_fn(void *context, uint64_t source, uint64_t target,
+			  enum reference_kind kind);
+
+/* Without decoding, report all that may be a far-reaching reference, and so some that are none. */
+void scan_far_references(const uint8_t *code, size_t size, uint64_t address, reference_fn *report,
+			 void *context);
+
+/* The same for the jumps that reach no further than code_rules.short_reach. */
+void scan_near_references(const uint8_t *code, size_t size, uint64_t address, reference_fn *report,
+			  void *context);
+
+/* Whether the code is what a signal handler returns to. Unwinders know it by its bytes. */
+bool code_is_signal_return(const uint8_t *code, size_t size);
+
+/* Whether the code holds the mark that precedes the abort handler of a restartable sequence. */
+bool code_has_abort_signature(const uint8_t *code, size_t size);
+
+struct code_rules {
+	uint8_t jump_size;	 /* of the jump to a stub */
+	uint8_t short_jump_size; /* of the jump to a hop */
+	uint16_t short_reach;	 /* a short jump goes less far than this from its own end */
+	/* At a function's entry, the canonical frame address is this DWARF register plus this. */
+	uint8_t stack_register;
+	uint8_t entry_frame_offset;
+	/* The GNU property, and its bit, that mark a file as fit for shadow stacks. */
+	uint32_t feature_property;
+	uint32_t shadow_stack_feature;
+};
+
+extern const struct code_rules code_rules;

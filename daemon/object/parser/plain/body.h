@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One function, decoded, with all the ways in which control can reach its instructions. */
+#pragma once
+
+#include "object/parser/finder.h"
+#include "object/parser/plain/layout.h"
+
+enum mark {
+	MARK_TARGET = 1 << 0,	/* control may arrive here other than from the instruction before */
+	MARK_REACHED = 1 << 1,	/* and a branch or an exception does */
+	MARK_FIRST = 1 << 2,	/* of a piece */
+	MARK_GAP = 1 << 3,	/* it lies after the end of its piece */
+	MARK_LIVE = 1 << 4,	/* it can run */
+	MARK_DEAD = 1 << 5,	/* padding that cannot */
+	MARK_PINNED = 1 << 6,	/* its bytes must stay */
+	MARK_TAKEN = 1 << 7,	/* it lies in a window, or in code that is reserved */
+	MARK_INTERNAL = 1 << 8, /* an indirect jump that stays in the function */
+	MARK_COVERED = 1 << 9,	/* a way out that a compiler-made site sees */
+	MARK_PROLOGUE = 1 << 10, /* it runs before the frame is complete */
+	MARK_SITE = 1 << 11,
+};
+
+struct body {
+	struct layout *layout;
+	struct piece *function;
+	ARRAY(struct piece *) pieces;		/* the function, then its cold parts */
+	ARRAY(struct instruction) instructions; /* sorted; with the padding after each piece */
+	bool has_labels;			/* something points into it */
+	bool takes_labels;			/* it computes such a pointer itself */
+	bool has_indirect;			/* it has a jump through a register or a table */
+	bool unresolved;			/* which may go to any of its instructions */
+	bool table_to_start;			/* a jump table leads to its start */
+	bool calls_itself_inside;
+
+	/* Room that is used again for each function. */
+	struct references references;
+	struct addresses addresses;
+};
+
+static inline struct instruction *body_end(const struct body *body)
+{
+	return body->instructions.items + body->instructions.count;
+}
+
+static inline uint64_t instruction_end(const struct instruction *instruction)
+{
+	return instruction->address + instruction->length;
+}
+
+static inline bool falls_through(const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_NEXT || instruction->flow == FLOW_CALL ||
+	       instruction->flow == FLOW_BRANCH;
+}
+
+static inline const uint8_t *body_bytes(const struct body *body, uint64_t address)
+{
+	return binary_code(body->layout->binary, address).data;
+}
+
+/* Decode @function into @body. -EILSEQ if it is not all sound instructions, or -ENOMEM. */
+int body_read(struct body *body, struct piece *function);
+
+/* The instruction, or the padding, that holds the byte at @address; or NULL. */
+struct instruction *body_find(const struct body *body, uint64_t address);
+
+/* Whether @address lies in one of its pieces. */
+bool body_holds(const struct body *body, uint64_t address);
+
+/* Give @marks to the instructions that hold any of the @size bytes at @address. */
+void body_mark_range(struct body *body, uint64_t address, uint64_t size, uint16_t marks);
+
+/* Mark the targets of jump tables, and judge each indirect jump. Returns 0 or -ENOMEM. */
+int body_resolve_jumps(struct body *body);
+
+/* Add the sites that @plan lacks, or an obstacle. Returns 0 or -ENOMEM. */
+int body_add_sites(struct body *body, const struct extents *thunks, struct plan *plan);
+
+/* Add a window for each site that has none, where one is safe. Returns 0 or -ENOMEM. */
+int body_add_windows(struct body *body, struct plan *plan);
