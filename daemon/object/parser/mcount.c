@@ -169,10 +169,8 @@ static int mcount_plan(const void *state, const struct candidate *candidate, str
 	if (reserve_embedded(mcount, &function, plan) < 0)
 		return -ENOMEM;
 	if (!find_own_call(mcount, &function, &window) ||
-	    hook_entry(&function, &window, &site) < 0) {
-		plan->obstacle = OBSTACLE_NOT_INSTRUMENTED;
+	    hook_entry(&function, &window, &site) < 0)
 		return 0;
-	}
 	plan->origin = site.address == hook_skip_landing(&function) ? ORIGIN_FENTRY : ORIGIN_MCOUNT;
 	plan->incomplete = true;
 	return ARRAY_PUSH(&plan->sites, site) ?: ARRAY_PUSH(&plan->windows, window);

@@ -48,10 +48,8 @@ static int patchable_plan(const void *state, const struct candidate *candidate, 
 	struct site site;
 
 	if (!record || lead > LEAD_MAX || hook_patchable(&before, &function, &window) < 0 ||
-	    hook_entry(&function, &window, &site) < 0) {
-		plan->obstacle = OBSTACLE_NOT_INSTRUMENTED;
+	    hook_entry(&function, &window, &site) < 0)
 		return 0;
-	}
 	plan->origin = ORIGIN_PATCHABLE;
 	plan->incomplete = true;
 	return ARRAY_PUSH(&plan->sites, site) ?: ARRAY_PUSH(&plan->windows, window);
