@@ -91,9 +91,19 @@ TRACED void drive(long rounds)
 	REQUIRE(nest(rounds) == 1);
 }
 
-UNTRACED int main(void)
+/* With an argument, it runs once for each line of its input. */
+UNTRACED int main(int argc, char **argv)
 {
-	drive(ROUNDS);
-	print_counts();
+	char line[sizeof("run\n")];
+
+	(void)argv;
+	if (argc > 1) {
+		puts("ready");
+		fflush(stdout);
+	}
+	for (int runs = 0; argc > 1 ? !!fgets(line, sizeof(line), stdin) : !runs; runs++) {
+		drive(ROUNDS);
+		print_counts();
+	}
 	return 0;
 }

@@ -206,6 +206,15 @@ static int add_exits(struct body *body, const struct extents *thunks, struct pla
 	return r;
 }
 
+/* The kernel refuses a uprobe on clang's longest no-ops, which have a segment prefix. */
+static bool traps_on_nops(const struct body *body, const struct plan *plan)
+{
+	const struct site *entry = &plan->sites.items[0];
+
+	return plan->windows.count && plan->windows.items[0].kind == WINDOW_NOPS &&
+	       entry->trap_address == entry->address && body_find(body, entry->address);
+}
+
 int body_add_sites(struct body *body, const struct extents *thunks, struct plan *plan)
 {
 	const bool has_entry = plan->sites.count && plan->sites.items[0].role == SITE_ENTRY;
@@ -224,7 +233,7 @@ int body_add_sites(struct body *body, const struct extents *thunks, struct plan 
 		plan->sites.count = n_sites;
 		plan->tails.count = n_tails;
 	}
-	if (!has_entry)
+	if (!has_entry || traps_on_nops(body, plan))
 		place_entry_trap(body, &plan->sites.items[0]);
 	return 0;
 }
