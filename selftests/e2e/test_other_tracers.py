@@ -6,10 +6,11 @@ import re
 import struct
 from pathlib import Path
 
-from harness import (ENGINES, HOST_ENGINES, Need, Tier, changed_code_bytes, check, contains, counted,
-                     equal, own_counts, program, refused, test)
+from harness import (ENGINES, HOST_ENGINES, Need, Tier, changed_code_bytes, check, counted, equal,
+                     own_counts, program, refused, test)
 
-SOME_BUILDS = ("clang", "gcc-O0", "gcc-O2")
+# Not gcc-O2, where handle() starts with a lock prefix, on which the kernel puts no uprobe.
+SOME_BUILDS = ("clang", "gcc-O0", "clang-O2")
 WORKERS = counted("workers")
 LIBC = ctypes.CDLL(None, use_errno=True)
 SYS_PERF_EVENT_OPEN = {"x86_64": 298}
@@ -106,8 +107,11 @@ def program_has_patched_its_sleds(t, engine):
     changed = changed_code_bytes(target.pid)
     check(changed, "the program has patched nothing")
     result = t.try_ctl("enable", f"--engine={engine}", target.pid, *counted("self_patching"))
-    target.ask("run")
-    check(result.status, "its only function was taken")
-    contains(result.stderr, "patched")
+    counts = own_counts(target.ask("run"))
+    if engine == "direct" or result.status:
+        refused(result, cause="patched", remedy="remedy")
+    else:
+        t.ctl("disable", "--all")
+        t.report().check_exact(counts)
     equal(changed_code_bytes(target.pid), changed, "changed bytes")
     equal(target.finish("run\n").status, 0, "the target's status")

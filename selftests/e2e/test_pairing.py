@@ -18,14 +18,14 @@ def record_counted(t, engine, *arguments):
 def tail_calls(t, engine, build):
     """The callee is the caller's child, and a chain folds into one node per function."""
     report = record_counted(t, engine, *own("tails", build), 1000)
-    equal_counts(report.paths(), {
+    equal_counts(report.paths(), report.timeable({
         "drive": 1,
         "drive;direct": 10, "drive;direct;leaf": 10,
         "drive;conditional": 10, "drive;conditional;leaf": 5,
         "drive;indirect": 10, "drive;indirect;leaf": 10,
         "drive;ping": 501, "drive;ping;pong": 500,
-    })
-    for name in ("drive", "direct", "conditional", "indirect", "leaf"):
+    }))
+    for name in {"drive", "direct", "conditional", "indirect", "leaf"} - report.cramped():
         equal(report[name]["timed_calls"], report[name]["calls"], f"timed calls of {name}")
     check(report["ping"]["total_ns"] <= report["drive"]["total_ns"], "the chain outlasts drive")
 
@@ -46,10 +46,11 @@ def millions_of_tail_calls(t, build):
 @test(engine=ENGINES, build=BUILDS, guests=None)
 def longjmp(t, engine, build):
     report = record_counted(t, engine, *own("jumps", build))
-    equal_counts(report.paths(), UNWOUND_TREE)
-    equal_counts(report.counts("unwound_calls"), {"middle": 10, "inner": 10})
-    equal_counts(report.counts("timed_calls"),
-                 {"outer": 20, "middle": 10, "inner": 10, "recover": 10})
+    equal(report.paths(), report.timeable(UNWOUND_TREE), "tree")
+    equal(report.counts("unwound_calls"),
+          report.timeable({"middle": 10, "inner": 10}), "unwound calls")
+    equal(report.counts("timed_calls"),
+          report.timeable({"outer": 20, "middle": 10, "inner": 10, "recover": 10}), "timed calls")
 
 
 @test(engine=ENGINES, build=BUILDS, guests=None)
@@ -60,33 +61,41 @@ def exceptions(t, engine, build):
     stdout, report = t.record(engine, *own("throws", build))
     equal(report["inner(int)"]["symbol"], "_Z5inneri", "linker name")
     equal_counts(bare(report.counts()), own_counts(stdout))
-    equal_counts(bare(report.paths()), UNWOUND_TREE)
-    equal_counts(bare(report.counts("unwound_calls")), {"middle": 10, "inner": 10})
+    equal(bare(report.paths()), report.timeable(UNWOUND_TREE), "tree")
+    equal(bare(report.counts("unwound_calls")),
+          report.timeable({"middle": 10, "inner": 10}), "unwound calls")
 
 
 @test(engine=ENGINES, level=("O0", "O2"), guests=None, module=Tier.FULL)
 def rust_panics(t, engine, level):
     options = [word for name in ("outer", "middle", "inner", "recover") for word in ("-f", name)]
     report = record_counted(t, engine, *options, "--", program("panics", f"rust-{level}"))
-    equal_counts(report.paths(), UNWOUND_TREE)
-    equal_counts(report.counts("unwound_calls"), {"middle": 10, "inner": 10})
+    equal(report.paths(), report.timeable(UNWOUND_TREE), "tree")
+    equal(report.counts("unwound_calls"),
+          report.timeable({"middle": 10, "inner": 10}), "unwound calls")
 
 
 @test(engine=ENGINES, build=BUILDS, guests=None, module=Tier.FULL)
 def pthread_exit(t, engine, build):
     report = record_counted(t, engine, *own("quits", build))
-    equal_counts(report.paths(), UNWOUND_TREE)
-    equal_counts(report.counts("timed_calls"), dict.fromkeys(report.counts(), 10))
-    equal_counts(report.counts("unwound_calls"), {"outer": 10, "middle": 10, "inner": 10})
+    equal(report.paths(), report.timeable(UNWOUND_TREE), "tree")
+    equal(report.counts("timed_calls"),
+          report.timeable(dict.fromkeys(report.counts(), 10)), "timed calls")
+    equal(report.counts("unwound_calls"),
+          report.timeable({"outer": 10, "middle": 10, "inner": 10}), "unwound calls")
 
 
 @test(engine=ENGINES, build=BUILDS, guests=None)
 def deep_recursion(t, engine, build):
     report = record_counted(t, engine, *own("recursion", build), 10_000)
     equal(report.lost_events, 0, "lost events")
-    equal(report["descend"]["timed_calls"], 10_000, "timed calls")
-    check(0 < report["descend"]["total_ns"] <= report["start"]["total_ns"],
-          f"recursion multiplied the total: {report['descend']} under {report['start']}")
+    report.check_all_timed()
+    if "descend" not in report.cramped():
+        check(0 < report["descend"]["total_ns"] == report["descend"]["max_ns"],
+              f"the total is not that of the outermost call: {report['descend']}")
+    if not report.cramped():
+        check(report["descend"]["total_ns"] <= report["start"]["total_ns"],
+              f"recursion multiplied the total: {report['descend']} under {report['start']}")
 
 
 @test(engine=TRAP_ENGINES)

@@ -26,8 +26,9 @@ def compare_object(report, path, oracle):
     Either the report lists it as skipped, or it is a cold part: no call instruction reached it.
     """
     entries = {int(address): calls for address, calls in oracle["entries"].items()}
-    rows = {int(row["address"], 16): row for row in report.functions if row["object"] == path}
     skipped = skipped_addresses(report, path, oracle["symbols"]) & set(entries)
+    rows = {address: row for row in report.functions
+            if row["object"] == path and (address := int(row["address"], 16)) not in skipped}
     check(len(skipped) <= SHARE_SKIPPED_MAX * len(entries), f"{len(skipped)} skipped in {path}")
     unlisted = set(entries) - set(rows) - skipped
     equal([hex(address) for address in sorted(unlisted & set(oracle["called"]))], [],

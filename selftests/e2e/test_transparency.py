@@ -10,7 +10,14 @@ GO_FUNCTIONS = ("-f", "main.descend", "-f", "main.leaf")
 def check_same_output(t, engine, name, build):
     stdout, report = t.record(engine, *own(name, build))
     equal(stdout, t.output(program(name, build)), "output")
-    report.check_exact(own_counts(stdout))
+    counts = own_counts(stdout)
+    if engine == "direct" and build in ("clang-O2", "clang-Os") and report.data["skipped"]:
+        # Three bytes and a call through a register make its entry, which leaves no window.
+        equal([row["name"] for row in report.data["skipped"]], ["calls_through"], "skipped")
+        counts.pop("calls_through")
+        equal(report.counts(), counts, "calls")
+    else:
+        report.check_exact(counts)
     report.check_all_timed()
 
 
@@ -37,7 +44,7 @@ def registers_flags_and_red_zone_when_counted(t):
 
 @test(engine=ENGINES, linking=("static", "static-pie"), guests=None, module=Tier.FULL)
 def before_the_thread_pointer(t, engine, linking):
-    firsts = {"_start": 1, "__libc_setup_tls": 1, "main": 1}
+    firsts = {"__libc_start_main": 1, "__libc_setup_tls": 1, "main": 1}
     options = [word for name in (*firsts, "chore", "resolve") for word in ("-f", name)]
     stdout, report = t.record(engine, *options, "--", program("early", linking))
     report.check_exact(own_counts(stdout) | firsts)

@@ -3,6 +3,7 @@
 #include "bounds.h"
 
 static BOUNDS(hold);
+static volatile long left;
 
 UNTRACED static int next_line(void)
 {
@@ -15,6 +16,8 @@ TRACED void hold(void)
 {
 	COUNT();
 	INSIDE(hold, puts("inside"); REQUIRE(next_line()));
+	/* Work after the last branch gives its exit room for a jump in every build. */
+	left++;
 }
 
 UNTRACED int main(void)

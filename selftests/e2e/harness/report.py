@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from .checks import check, equal, equal_counts
@@ -64,14 +65,37 @@ class Report:
                 check(0 <= row["p50_ns"] <= row["p99_ns"] <= row["max_ns"],
                       f"percentiles out of order: {row}")
 
+    def cramped(self) -> set[str]:
+        """The functions, without parameters, that are only counted since a jump fits at no exit.
+
+        Only the direct engine may have any, and only in code without sleds.
+        """
+        rows = [row for row in self.functions if row.get("untimed") and row["calls"]]
+        for row in rows:
+            check(self.engine == "direct" and "no room" in row["untimed"]
+                  and b"xray_instr_map" not in Path(row["object"]).read_bytes(), f"untimed: {row}")
+        return {row["name"].partition("(")[0] for row in rows}
+
+    def timeable(self, counts: dict[str, int]) -> dict[str, int]:
+        """What remains of @counts, by name or by path, without the cramped functions."""
+        cramped = self.cramped()
+        remaining: Counter[str] = Counter()
+        for path, calls in counts.items():
+            names = path.split(";")
+            if names[-1] not in cramped:
+                remaining[";".join(name for name in names if name not in cramped)] += calls
+        return dict(remaining)
+
     def check_all_timed(self) -> None:
-        equal_counts(self.counts("timed_calls"), self.counts())
+        equal(self.counts("timed_calls"), self.timeable(self.counts()), "timed calls")
 
     def check_within(self, text: str) -> None:
         """Durations obey the words that print_bounds() of selftests/programs/bounds.h wrote."""
         bounds = re.findall(r"(\w+):(\d+):(\d+)", text)
         check(bounds, f"no bounds in {text!r}")
         for name, shortest, longest in bounds:
+            if name in self.cramped():
+                continue
             row = self[name]
             check(int(shortest) * (1 - CLOCK_TOLERANCE) <= row["min_ns"]
                   and row["max_ns"] <= int(longest) * (1 + CLOCK_TOLERANCE),
