@@ -31,11 +31,11 @@ static const struct option_spec {
 	size_t offset;
 	const char *help;
 } specs[] = {
-	{ "function", 'f', "GLOB", LIST, GROUP_TRACE, FIELD(patterns),
-	  "Trace the matching functions; may be repeated" },
-	{ "exclude", 0, "GLOB", LIST, GROUP_TRACE, FIELD(excludes),
+	{ "function", 'f', "GLOB", LIST, GROUP_TRACE | GROUP_SELECT, FIELD(patterns),
+	  "Take the matching functions; may be repeated" },
+	{ "exclude", 0, "GLOB", LIST, GROUP_TRACE | GROUP_SELECT, FIELD(excludes),
 	  "Leave out the matching functions; may be repeated" },
-	{ "debug-dir", 0, "DIR", DIRECTORIES, GROUP_TRACE, FIELD(debug_dirs),
+	{ "debug-dir", 0, "DIR", DIRECTORIES, GROUP_TRACE | GROUP_SELECT, FIELD(debug_dirs),
 	  "Also look for debug files in DIR; may be repeated" },
 	{ "name", 0, "NAME", TEXT, GROUP_TRACE, FIELD(name), "Name the tracing session" },
 	{ "engine", 0, "ENGINE", TEXT, GROUP_TRACE, FIELD(engine),
@@ -45,6 +45,8 @@ static const struct option_spec {
 	  "See a call end at its 'site' or by its 'return'" },
 	{ "budget", 0, "off", TEXT, GROUP_TRACE, FIELD(budget),
 	  "Put no cap on what tracing costs" },
+	{ "dry-run", 0, NULL, FLAG, GROUP_DRY_RUN, FIELD(dry_run),
+	  "Show what would be traced, and change nothing" },
 	{ "input", 'i', "FILE", TEXT, GROUP_INPUT, FIELD(input),
 	  "Read a recording instead of a session" },
 	{ "output", 'o', "FILE", TEXT, GROUP_OUTPUT, FIELD(output), "Save a recording in FILE" },

@@ -16,6 +16,8 @@ enum option_group {
 	GROUP_OUTPUT = 1 << 4,
 	GROUP_FORMAT = 1 << 5,
 	GROUP_ALL = 1 << 6,
+	GROUP_SELECT = 1 << 7,
+	GROUP_DRY_RUN = 1 << 8,
 };
 
 #define TOP_DEFAULT 0
@@ -35,7 +37,7 @@ struct arguments {
 	bool tree, json;
 
 	const char *input, *output, *format;
-	bool all;
+	bool all, dry_run;
 
 	const char *socket;
 	bool system_bus, no_pager, help, version;

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <xtrace/bus.h>
 
+#include "base/text.h"
+#include "progress.h"
 #include "terminal.h"
-
-#define NO_TIMEOUT UINT64_MAX
 
 static int take_error(const struct client *client, const sd_bus_error *failure, int code,
 		      struct error *error)
@@ -37,7 +37,7 @@ static int client_send(struct client *client, sd_bus_message *call, sd_bus_messa
 		       struct error *error)
 {
 	__attribute__((cleanup(sd_bus_error_free))) sd_bus_error failure = SD_BUS_ERROR_NULL;
-	const int r = sd_bus_call(client->bus, call, NO_TIMEOUT, &failure, reply);
+	const int r = progress_call(client->bus, call, &failure, reply);
 
 	return r < 0 ? take_error(client, &failure, r, error) : 0;
 }
@@ -172,14 +172,66 @@ int client_start(struct client *client, const struct arguments *arguments, pid_t
 	return send_built(client, r, call, reply, error);
 }
 
+/* As send_built(), for a method that answers with a descriptor. */
+static int fetch_built(struct client *client, int built, sd_bus_message *call, int *fd,
+		       struct error *error)
+{
+	CLEANUP(sd_bus_message_unref) sd_bus_message *reply = NULL;
+	const int r = send_built(client, built, call, &reply, error);
+	int data;
+
+	if (r < 0)
+		return r;
+	if (sd_bus_message_read(reply, "h", &data) <= 0)
+		return reply_unreadable(error);
+	*fd = fcntl(data, F_DUPFD_CLOEXEC, 0);
+	return *fd < 0 ? error_errno(error, -errno, "cannot take the results") : 0;
+}
+
+int client_inspect(struct client *client, const struct arguments *arguments, pid_t pid, int file,
+		   int *fd, struct error *error)
+{
+	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;
+	CLEANUP(free) char *path = text_escape(arguments->words.items[0]);
+	int r = client_new_call(client, pid ? "InspectProcess" : "InspectFile", &call);
+
+	if (!path)
+		return error_memory(error);
+	if (r >= 0)
+		r = pid ? sd_bus_message_append(call, "i", pid) :
+			  sd_bus_message_append(call, "hs", file, path);
+	if (r >= 0)
+		r = append_trace_options(call, arguments);
+	return fetch_built(client, r, call, fd, error);
+}
+
+int client_rehearse(struct client *client, const struct arguments *arguments, int *fd,
+		    struct error *error)
+{
+	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;
+	int r = client_new_call(client, "Rehearse", &call);
+
+	if (r >= 0)
+		r = append_texts(call, &arguments->words);
+	if (r >= 0)
+		r = append_trace_options(call, arguments);
+	return fetch_built(client, r, call, fd, error);
+}
+
+int client_doctor(struct client *client, int *fd, struct error *error)
+{
+	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;
+	const int r = client_new_call(client, "Doctor", &call);
+
+	return fetch_built(client, r, call, fd, error);
+}
+
 int client_export(struct client *client, const struct export_request *request, int *fd,
 		  struct error *error)
 {
 	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;
-	CLEANUP(sd_bus_message_unref) sd_bus_message *reply = NULL;
 	const bool convert = request->recording >= 0;
 	int r = client_new_call(client, convert ? "Convert" : "Export", &call);
-	int data;
 
 	if (r >= 0)
 		r = convert ? sd_bus_message_append(call, "h", request->recording) :
@@ -187,13 +239,7 @@ int client_export(struct client *client, const struct export_request *request, i
 	if (r >= 0)
 		r = sd_bus_message_append(call, "sa{sv}", request->format, request->sort ? 1 : 0,
 					  "sort", "s", request->sort);
-	r = send_built(client, r, call, &reply, error);
-	if (r < 0)
-		return r;
-	if (sd_bus_message_read(reply, "h", &data) <= 0)
-		return reply_unreadable(error);
-	*fd = fcntl(data, F_DUPFD_CLOEXEC, 0);
-	return *fd < 0 ? error_errno(error, -errno, "cannot take the results") : 0;
+	return fetch_built(client, r, call, fd, error);
 }
 
 int reply_read_texts(sd_bus_message *reply, struct strings *texts, struct error *error)

@@ -50,6 +50,13 @@ struct export_request {
 int client_export(struct client *client, const struct export_request *request, int *fd,
 		  struct error *error);
 
+/* Each gives JSON in @fd. The first inspects @pid, or else the open @file that the word names. */
+int client_inspect(struct client *client, const struct arguments *arguments, pid_t pid, int file,
+		   int *fd, struct error *error);
+int client_rehearse(struct client *client, const struct arguments *arguments, int *fd,
+		    struct error *error);
+int client_doctor(struct client *client, int *fd, struct error *error);
+
 int reply_read_texts(sd_bus_message *reply, struct strings *texts, struct error *error);
 
 /* Fill @error for a reply that cannot be understood. */

@@ -155,7 +155,7 @@ const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
-void print_caveats(FILE *out, const char *prefix, const json_object *session, size_t max_skipped)
+void print_caveats(FILE *out, const char *prefix, const json_object *session, bool list_skipped)
 {
 	const uint64_t lost = field_number(session, "lost_events");
 	const size_t n_skipped = field_count(session, "skipped");
@@ -169,13 +169,13 @@ void print_caveats(FILE *out, const char *prefix, const json_object *session, si
 	for (size_t i = 0; i < field_count(session, "notes"); i++)
 		print_line(out, "%snote: %s", prefix,
 			   json_object_get_string(field_item(session, "notes", i)) ?: "");
-	for (size_t i = 0; i < MIN(n_skipped, max_skipped); i++) {
+	for (size_t i = 0; list_skipped && i < n_skipped; i++) {
 		const json_object *skipped = field_item(session, "skipped", i);
 
 		print_line(out, "%sskipped %s in %s: %s", prefix, field_text(skipped, "name"),
 			   basename(field_text(skipped, "object")), field_text(skipped, "reason"));
 	}
-	if (n_skipped > max_skipped)
-		print_line(out, "%sskipped %zu more; 'xtracectl status' and --json list them all",
-			   prefix, n_skipped - max_skipped);
+	if (n_skipped && !list_skipped)
+		print_line(out, "%sskipped %zu function%s; --json and 'xtracectl inspect' say why",
+			   prefix, n_skipped, plural(n_skipped));
 }

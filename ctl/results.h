@@ -38,5 +38,5 @@ struct cell format_number(uint64_t number);
 struct cell format_duration(uint64_t ns);
 const char *plural(uint64_t count);
 
-/* Lost events, notes and the first @max_skipped skipped functions, each line after @prefix. */
-void print_caveats(FILE *out, const char *prefix, const json_object *session, size_t max_skipped);
+/* Lost events, notes and the skipped functions or their count, each line after @prefix. */
+void print_caveats(FILE *out, const char *prefix, const json_object *session, bool list_skipped);

@@ -11,6 +11,10 @@
 #include "base/text.h"
 
 #define DEFAULT_PAGER "command -v less >/dev/null && exec less; exec cat"
+#define ERASE_LINE "\r\033[K"
+/* A line that has wrapped could not be erased. */
+#define NO_WRAP "\033[?7l"
+#define WRAP "\033[?7h"
 
 static pid_t pager;
 
@@ -110,8 +114,10 @@ void print_error(const struct error *error)
 
 void print_progress(const char *text)
 {
+	CLEANUP(free) char *escaped = text_escape(text ?: "");
+
 	if (!is_capable(stderr))
 		return;
-	fprintf(stderr, "\r\033[K%s", text ?: "");
+	fprintf(stderr, ERASE_LINE NO_WRAP "%s" WRAP, escaped ?: "");
 	fflush(stderr);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "client.h"
+#include "dry-run.h"
 #include "results.h"
 #include "verbs.h"
 
@@ -39,12 +40,15 @@ static int run(const struct arguments *arguments, struct error *error)
 	if (!arguments->words.count)
 		return error_set(error, -EINVAL, "name a process, as PID or PID/GLOB",
 				 "enable needs a target");
+	if (arguments->json && !arguments->dry_run)
+		return error_set(error, -EINVAL, "use 'xtracectl status --json' afterwards",
+				 "enable takes --json only with --dry-run");
 	r = client_open_service(&client, arguments, error);
 	if (r < 0)
 		return r;
-	print_progress("Attaching...");
+	if (arguments->dry_run)
+		return dry_run(&client, arguments, error);
 	r = client_start(&client, arguments, 0, &reply, error);
-	print_progress(NULL);
 	return r < 0 ? r : print_reply(reply, error);
 }
 
@@ -54,7 +58,7 @@ const struct verb verb_enable = {
 	.summary = "Start a tracing session on running processes",
 	.examples = "  xtracectl enable 1234\n"
 		    "  xtracectl enable --name parser '1234/parse_*' --exclude parse_digit\n",
-	.groups = GROUP_TRACE,
+	.groups = GROUP_TRACE | GROUP_DRY_RUN | GROUP_JSON,
 	.max_words = SIZE_MAX,
 	.run = run,
 };

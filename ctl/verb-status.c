@@ -81,7 +81,7 @@ static void print_session(FILE *out, const json_object *session)
 	if (field_count(session, "notes") || field_count(session, "skipped") ||
 	    field_number(session, "lost_events"))
 		fputc('\n', out);
-	print_caveats(out, "", session, SIZE_MAX);
+	print_caveats(out, "", session, true);
 }
 
 static int add_session(struct libscols_table *table, const json_object *session)

@@ -19,4 +19,4 @@ struct verb {
 extern const struct verb *const verbs[];
 
 extern const struct verb verb_enable, verb_disable, verb_forget, verb_status, verb_report,
-	verb_record, verb_export, verb_reset;
+	verb_record, verb_export, verb_reset, verb_inspect, verb_doctor;

@@ -103,7 +103,7 @@ static int print_rows(struct rows *rows, bool tree)
 
 void view_caveats(const json_object *session)
 {
-	print_caveats(stderr, "xtracectl: ", session, MAX_LISTED);
+	print_caveats(stderr, "xtracectl: ", session, false);
 }
 
 int view_show(const struct arguments *arguments, int fd, FILE *out, struct error *error)
@@ -126,7 +126,7 @@ int view_show(const struct arguments *arguments, int fd, FILE *out, struct error
 		return error_memory(error);
 	/* On a terminal they stay with the table, where a pager would not hide them. */
 	if (rows.screen.is_terminal) {
-		print_caveats(out, "", results.session, MAX_LISTED);
+		print_caveats(out, "", results.session, false);
 	} else {
 		fflush(out);
 		view_caveats(results.session);

@@ -5,8 +5,11 @@
 #include <xtrace/bus.h>
 
 #include "api/message.h"
+#include "api/ticker.h"
 #include "base/log.h"
 #include "export/export.h"
+#include "export/findings.h"
+#include "session/inspect.h"
 #include "store/recording.h"
 
 /* A method call on its way to the control thread and back. Only the main thread uses the bus. */
@@ -14,12 +17,13 @@ struct call {
 	struct job job;
 	const struct method *method;
 	sd_bus_message *message;
+	struct ticker ticker;
 
 	struct options options;
 	char *name;
 	pid_t pid;
 	int active_only;
-	int recording;
+	int file; /* the client's: a recording, or an object to inspect */
 	const struct export_format *format;
 	enum sort_key sort;
 
@@ -40,10 +44,11 @@ struct method {
 
 static void call_free(struct call *call)
 {
+	ticker_stop(&call->ticker);
 	sd_bus_message_unref(call->message);
 	options_clear(&call->options);
 	free(call->name);
-	closep(&call->recording);
+	closep(&call->file);
 	snapshot_freep(&call->snapshot);
 	strings_clear(&call->lines);
 	closep(&call->fd);
@@ -69,14 +74,14 @@ static int read_enable(struct call *call)
 					    &call->error);
 }
 
-static int read_launch(struct call *call)
+static int read_process(struct call *call)
 {
 	const int r = read_basic(call, 'i', &call->pid);
 
 	if (r < 0)
 		return r;
 	if (call->pid <= 0)
-		return error_set(&call->error, -EINVAL, "give the pid of a waiting child",
+		return error_set(&call->error, -EINVAL, "give the pid of a process",
 				 "%d is not a pid", call->pid);
 	return message_read_options(call->message, OPTIONS_TRACE, &call->options, &call->error);
 }
@@ -104,17 +109,58 @@ static int read_export(struct call *call)
 	return read_name(call) ?: read_format(call);
 }
 
-static int read_convert(struct call *call)
+static int read_file(struct call *call)
 {
 	int fd;
 	const int r = read_basic(call, 'h', &fd);
 
 	if (r < 0)
 		return r;
-	call->recording = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (call->recording < 0)
-		return error_errno(&call->error, -errno, "cannot take the recording");
-	return read_format(call);
+	call->file = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return call->file < 0 ? error_errno(&call->error, -errno, "cannot take the file") : 0;
+}
+
+static int read_convert(struct call *call)
+{
+	return read_file(call) ?: read_format(call);
+}
+
+static int read_inspect_file(struct call *call)
+{
+	return read_file(call)	       ?:
+		       read_name(call) ?:
+		       message_read_options(call->message, OPTIONS_TRACE, &call->options,
+					    &call->error);
+}
+
+static int run_inspect(struct call *call, UNUSED struct tracer *tracer)
+{
+	CLEANUP(inspection_clear) struct inspection inspection = {};
+	const struct request *request = &call->options.request;
+	const int r = call->pid ? inspect_process(call->pid, request, &inspection, &call->error) :
+				  inspect_file(call->file, call->name, request, &inspection,
+					       &call->error);
+
+	progress_step("listing the functions");
+	return r < 0 ? r : inspection_write(&inspection, &call->fd, &call->error);
+}
+
+static int run_doctor(struct call *call, UNUSED struct tracer *tracer)
+{
+	CLEANUP(array_free) struct findings findings = {};
+
+	progress_step("trying each engine");
+	return checkup_run(&findings) < 0 ? error_memory(&call->error) :
+					    findings_write(&findings, &call->fd, &call->error);
+}
+
+static int run_rehearse(struct call *call, struct tracer *tracer)
+{
+	CLEANUP(array_free) struct tids pids = {};
+	const int r = tracer_rehearse(tracer, &call->options.request, &call->snapshot, &pids,
+				      &call->error);
+
+	return r < 0 ? r : rehearsal_write(call->snapshot, &pids, &call->fd, &call->error);
 }
 
 static int run_enable(struct call *call, struct tracer *tracer)
@@ -162,7 +208,7 @@ static int run_export(struct call *call, struct tracer *tracer)
 static int run_convert(struct call *call, UNUSED struct tracer *tracer)
 {
 	CLEANUP(snapshot_free) struct snapshot *snapshot = NULL;
-	const int r = recording_read(call->recording, &snapshot, &call->error);
+	const int r = recording_read(call->file, &snapshot, &call->error);
 
 	return r < 0 ? r : call->format->write(snapshot, call->sort, &call->fd, &call->error);
 }
@@ -209,6 +255,8 @@ static void call_run(struct job *job, struct tracer *tracer)
 {
 	struct call *call = CONTAINER_OF(job, struct call, job);
 
+	progress_clear();
+	call->ticker.running = true;
 	call->result = call->method->run(call, tracer);
 }
 
@@ -271,7 +319,7 @@ static int dispatch(sd_bus_message *message, struct methods *methods, const stru
 		.job = { .run = call_run, .finish = call_finish },
 		.method = method,
 		.message = sd_bus_message_ref(message),
-		.recording = -1,
+		.file = -1,
 		.fd = -1,
 	};
 	/* This stands if the job never runs. */
@@ -284,6 +332,8 @@ static int dispatch(sd_bus_message *message, struct methods *methods, const stru
 	if (r < 0) {
 		call->result = r;
 		call_finish(&call->job);
+	} else {
+		ticker_start(&call->ticker, message);
 	}
 	return 1;
 }
@@ -296,7 +346,7 @@ static int dispatch(sd_bus_message *message, struct methods *methods, const stru
 	}
 
 HANDLER(on_enable, .read = read_enable, .run = run_enable, .reply = reply_enable)
-HANDLER(on_launch, .read = read_launch, .run = run_launch, .reply = reply_name,
+HANDLER(on_launch, .read = read_process, .run = run_launch, .reply = reply_name,
 	.private_only = true)
 HANDLER(on_disable, .read = read_name, .run = run_disable)
 HANDLER(on_forget, .read = read_name, .run = run_forget)
@@ -304,6 +354,12 @@ HANDLER(on_list, .read = read_list, .run = run_list, .reply = reply_lines)
 HANDLER(on_export, .read = read_export, .run = run_export, .reply = reply_fd)
 HANDLER(on_convert, .read = read_convert, .run = run_convert, .reply = reply_fd,
 	.private_only = true)
+HANDLER(on_rehearse, .read = read_enable, .run = run_rehearse, .reply = reply_fd)
+HANDLER(on_inspect_file, .read = read_inspect_file, .run = run_inspect, .reply = reply_fd,
+	.private_only = true)
+HANDLER(on_inspect_process, .read = read_process, .run = run_inspect, .reply = reply_fd,
+	.private_only = true)
+HANDLER(on_doctor, .run = run_doctor, .reply = reply_fd, .private_only = true)
 HANDLER(on_reset, .run = run_reset, .reply = reply_lines)
 
 /* authorize() takes the place of sd-bus's own check. */
@@ -330,6 +386,15 @@ static const sd_bus_vtable vtable[] = {
 				SD_BUS_RESULT("h", data), on_convert, FLAGS),
 	SD_BUS_METHOD_WITH_ARGS("Reset", SD_BUS_NO_ARGS, SD_BUS_RESULT("as", lines), on_reset,
 				FLAGS),
+	SD_BUS_METHOD_WITH_ARGS("Rehearse", SD_BUS_ARGS("as", targets, "a{sv}", options),
+				SD_BUS_RESULT("h", data), on_rehearse, FLAGS),
+	SD_BUS_METHOD_WITH_ARGS("InspectFile", SD_BUS_ARGS("h", file, "s", path, "a{sv}", options),
+				SD_BUS_RESULT("h", data), on_inspect_file, FLAGS),
+	SD_BUS_METHOD_WITH_ARGS("InspectProcess", SD_BUS_ARGS("i", pid, "a{sv}", options),
+				SD_BUS_RESULT("h", data), on_inspect_process, FLAGS),
+	SD_BUS_METHOD_WITH_ARGS("Doctor", SD_BUS_NO_ARGS, SD_BUS_RESULT("h", data), on_doctor,
+				FLAGS),
+	SD_BUS_SIGNAL_WITH_ARGS(XTRACE_SIGNAL_PROGRESS, SD_BUS_ARGS("s", step), 0),
 	SD_BUS_VTABLE_END,
 };
 

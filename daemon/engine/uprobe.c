@@ -58,6 +58,8 @@ bool uprobe_can_return(const struct function *function)
 {
 	const struct site *entry = &function->sites[0];
 
+	if (function->inlined)
+		return false;
 	if (entry->address == function->address)
 		return entry->base == SITE_BASE_SP && entry->sp_offset == 0;
 	return entry->address - function->address < function->size;

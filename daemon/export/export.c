@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "export/export.h"
 
-#include <fcntl.h>
 #include <stdalign.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "export/json.h"
 #include "store/recording.h"
@@ -27,27 +25,21 @@ static int write_parts(const struct snapshot *snapshot, enum sort_key key, unsig
 {
 	char buffer[STREAM_BUFFER];
 	CLEANUP(order_clear) struct order order = {};
-	CLEANUP(close) int memory = -1;
-	CLEANUP(fclose) FILE *out = NULL;
+	struct writer writer;
+	int r;
 
 	if ((parts & JSON_FUNCTIONS) && order_functions(&order, snapshot, key) < 0)
 		return error_memory(error);
 	if ((parts & (JSON_NODES | BINARY_ROWS)) && order_tree(&order, snapshot, key) < 0)
 		return error_memory(error);
-	memory = memfd_create("xtrace-export", MFD_CLOEXEC);
-	out = memory < 0 ? NULL : fdopen(memory, "w");
-	if (!out)
-		return error_errno(error, -errno, "cannot make room for the results");
-	memory = -1;
-	setvbuf(out, buffer, _IOFBF, sizeof(buffer));
-	if (json_write(out, snapshot, &order, parts) < 0)
-		return error_memory(error);
+	r = writer_open(&writer, error);
+	if (r < 0)
+		return r;
+	setvbuf(writer.out, buffer, _IOFBF, sizeof(buffer));
+	writer.failed = json_write(writer.out, snapshot, &order, parts) < 0;
 	if (parts & BINARY_ROWS)
-		write_rows(out, order.rows, snapshot->nodes.count);
-	if (fflush(out) != 0 || ferror(out) || lseek(fileno(out), 0, SEEK_SET) < 0)
-		return error_errno(error, -errno, "cannot write the results");
-	*fd = fcntl(fileno(out), F_DUPFD_CLOEXEC, 0);
-	return *fd < 0 ? error_errno(error, -errno, "cannot hand over the results") : 0;
+		write_rows(writer.out, order.rows, snapshot->nodes.count);
+	return writer_close(&writer, fd, error);
 }
 
 static int write_status(const struct snapshot *snapshot, enum sort_key key, int *fd,

@@ -2,88 +2,6 @@
 #include "export/json.h"
 
 #include <inttypes.h>
-#include <json.h>
-#include <string.h>
-
-#include "base/text.h"
-
-#define JSON_STYLE (JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE)
-#define CONSTANT_NEW_KEY (JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_ADD_CONSTANT_KEY)
-
-/* json-c builds one list item at a time; the brackets around the items are written here. */
-struct writer {
-	FILE *out;
-	json_object *item;
-	bool failed;
-};
-
-static void add(struct writer *writer, const char *key, json_object *value)
-{
-	if (!writer->item)
-		writer->item = json_object_new_object();
-	if (value && writer->item &&
-	    json_object_object_add_ex(writer->item, key, value, CONSTANT_NEW_KEY) == 0)
-		return;
-	json_object_put(value);
-	writer->failed = true;
-}
-
-static json_object *new_text(const char *text)
-{
-	CLEANUP(free) char *escaped = text_escape(text ?: "");
-
-	return escaped ? json_object_new_string(escaped) : NULL;
-}
-
-static void add_text(struct writer *writer, const char *key, const char *text)
-{
-	add(writer, key, new_text(text));
-}
-
-static void add_number(struct writer *writer, const char *key, uint64_t number)
-{
-	add(writer, key, json_object_new_uint64(number));
-}
-
-static void add_flag(struct writer *writer, const char *key, bool flag)
-{
-	add(writer, key, json_object_new_boolean(flag));
-}
-
-static void add_texts(struct writer *writer, const char *key, const struct strings *texts)
-{
-	json_object *array = json_object_new_array();
-
-	for (size_t i = 0; array && i < texts->count; i++) {
-		json_object *text = new_text(texts->items[i]);
-
-		if (!text || json_object_array_add(array, text) < 0) {
-			json_object_put(text);
-			writer->failed = true;
-		}
-	}
-	add(writer, key, array);
-}
-
-/* Write the fields added so far, without the closing brace. */
-static void flush_fields(struct writer *writer)
-{
-	size_t size = 0;
-	const char *text = json_object_to_json_string_length(writer->item, JSON_STYLE, &size);
-
-	if (writer->item && text)
-		fwrite(text, 1, size - strlen(" }"), writer->out);
-	else
-		writer->failed = true;
-	json_object_put(TAKE_PTR(writer->item));
-}
-
-static void flush_item(struct writer *writer, size_t index)
-{
-	fputs(index ? ",\n    " : "\n    ", writer->out);
-	flush_fields(writer);
-	fputs(" }", writer->out);
-}
 
 static void add_summary(struct writer *writer, const struct snapshot *snapshot)
 {
@@ -115,7 +33,7 @@ static void add_summary(struct writer *writer, const struct snapshot *snapshot)
 	add_texts(writer, "notes", &snapshot->notes);
 }
 
-static void add_label(struct writer *writer, const struct label *label)
+void json_add_label(struct writer *writer, const struct label *label)
 {
 	char address[sizeof("0xffffffffffffffff")];
 
@@ -140,7 +58,7 @@ static void add_label(struct writer *writer, const struct label *label)
 
 static void add_function(struct writer *writer, const struct snapshot_function *function)
 {
-	add_label(writer, &function->label);
+	json_add_label(writer, &function->label);
 	add_number(writer, "calls", function->calls);
 	add_flag(writer, "exact", function->exact);
 	if (function->untimed)
@@ -157,7 +75,7 @@ static void add_function(struct writer *writer, const struct snapshot_function *
 	add_number(writer, "max_ns", function->max_ns);
 }
 
-static void write_skipped(struct writer *writer, const struct snapshot *snapshot)
+void json_write_skipped(struct writer *writer, const struct snapshot *snapshot)
 {
 	fputs(",\n  \"skipped\": [", writer->out);
 	for (size_t i = 0; i < snapshot->skipped.count; i++) {
@@ -216,7 +134,7 @@ int json_write(FILE *out, const struct snapshot *snapshot, const struct order *o
 
 	add_summary(&writer, snapshot);
 	flush_fields(&writer);
-	write_skipped(&writer, snapshot);
+	json_write_skipped(&writer, snapshot);
 	if (parts & JSON_FUNCTIONS)
 		write_functions(&writer, snapshot, order->functions);
 	if (parts & JSON_NODES)

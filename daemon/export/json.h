@@ -3,6 +3,7 @@
 #pragma once
 
 #include "export/order.h"
+#include "export/writer.h"
 
 enum json_part {
 	JSON_FUNCTIONS = 1 << 0,
@@ -15,3 +16,7 @@ enum json_part {
  */
 int json_write(FILE *out, const struct snapshot *snapshot, const struct order *order,
 	       unsigned int parts);
+
+/* Pieces of it, for other documents. */
+void json_add_label(struct writer *writer, const struct label *label);
+void json_write_skipped(struct writer *writer, const struct snapshot *snapshot);

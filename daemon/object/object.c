@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "base/array.h"
+#include "base/progress.h"
 #include "object/answer.h"
 #include "object/child.h"
 #include "object/copies.h"
@@ -91,6 +92,7 @@ static int ask(struct object *object, const struct message *question, struct mes
 
 	if (fd < 0)
 		return stale_error(object, error);
+	progress_step("reading %s", basename(object->path));
 	r = child_ask(&(struct child_files){ fd, -1, -1 }, object->path, question,
 		      PARSER_SECONDS * 1000, answer, error);
 	if (!copies_is_intact(&object->copies, fd))

@@ -24,7 +24,12 @@ enum object_trait {
 	OBJECT_LOCKS_MEMORY = 1 << 8,	  /* it refers to mlockall */
 	OBJECT_CHECKS_LEAKS = 1 << 9,	  /* it has LeakSanitizer, which needs ptrace for itself */
 	OBJECT_OPENS_LIBRARIES = 1 << 10, /* it refers to dlopen */
-	OBJECT_ALL_TRAITS = (1 << 11) - 1,
+	OBJECT_IS_PROGRAM = 1 << 11,
+	OBJECT_HAS_SYMBOLS = 1 << 12,
+	OBJECT_HAS_DWARF = 1 << 13,
+	OBJECT_WANTS_MCOUNT = 1 << 14, /* it imports mcount, or what starts its runtime */
+	OBJECT_WANTS_XRAY = 1 << 15,   /* it has the XRay runtime */
+	OBJECT_ALL_TRAITS = (1 << 16) - 1,
 };
 
 /* A loadable segment. */

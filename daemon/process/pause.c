@@ -34,6 +34,11 @@ static int explain_refusal(const struct process *process, pid_t tid, struct erro
 		"ptrace is forbidden on process %d", process->pid);
 }
 
+int pause_check(const struct process *process, struct error *error)
+{
+	return explain_refusal(process, process_live_thread(process), error) == -EBUSY ? -EBUSY : 0;
+}
+
 static int add_stopped(struct pause *pause, pid_t tid, struct error *error)
 {
 	struct paused_thread thread = { .tid = tid };

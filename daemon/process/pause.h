@@ -26,6 +26,9 @@ typedef int pause_work_t(struct pause *pause, void *data, struct error *error);
 int process_pause(const struct process *process, pause_work_t *work, void *data,
 		  uint64_t *longest_ns, struct error *error);
 
+/* Fails as a pause would if a debugger has the process, but stops nothing. */
+int pause_check(const struct process *process, struct error *error);
+
 struct addresses {
 	uint64_t *items;
 	size_t count;

@@ -16,6 +16,7 @@ struct spec {
 	const struct engine *engine; /* NULL leaves the choice to the daemon */
 	enum exit_style exits;
 	bool count_only;
+	bool dry_run; /* go through every step but arming */
 };
 
 /* @launched is the pid of a launch, or 0. @spec needs spec_clear() even after a failure. */

@@ -181,6 +181,34 @@ int tracer_enable(struct tracer *tracer, const struct request *request, struct s
 	return r;
 }
 
+static int list_processes(const struct session *session, struct tids *pids)
+{
+	for (size_t i = 0; i < session->watches.count; i++) {
+		const struct process *process = session->watches.items[i]->tracee->process;
+
+		if (process && ARRAY_PUSH(pids, process->pid) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int tracer_rehearse(struct tracer *tracer, const struct request *request,
+		    struct snapshot **snapshot, struct tids *pids, struct error *error)
+{
+	struct session *session;
+	int r = make_session(tracer, request, 0, &session, error);
+
+	if (r < 0)
+		return r;
+	session->spec.dry_run = true;
+	r = session_start(session, error);
+	if (r == 0 &&
+	    (list_processes(session, pids) < 0 || session_snapshot(session, false, snapshot) < 0))
+		r = error_memory(error);
+	remove_session(tracer, tracer->sessions.count - 1);
+	return r;
+}
+
 int tracer_launch(struct tracer *tracer, const struct request *request, pid_t pid, char **name,
 		  struct error *error)
 {

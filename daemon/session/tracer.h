@@ -9,6 +9,7 @@
 #include <systemd/sd-event.h>
 
 #include "base/error.h"
+#include "process/process.h"
 #include "profile/snapshot.h"
 #include "session/request.h"
 
@@ -27,6 +28,10 @@ void tracer_free(struct tracer *tracer);
 /* Start a session, and give its first flat snapshot. A failure leaves nothing attached. */
 int tracer_enable(struct tracer *tracer, const struct request *request, struct snapshot **snapshot,
 		  struct error *error);
+
+/* The same without arming anything or keeping the session. Also gives the processes it covers. */
+int tracer_rehearse(struct tracer *tracer, const struct request *request,
+		    struct snapshot **snapshot, struct tids *pids, struct error *error);
 
 /*
  * Start a session on @pid, a child of the client that is waiting to call exec, and on all that it

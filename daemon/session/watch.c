@@ -3,7 +3,10 @@
 
 #include <string.h>
 
+#include "base/progress.h"
+#include "engine/forecast.h"
 #include "engine/reader.h"
+#include "process/pause.h"
 #include "session/bind.h"
 #include "session/safety.h"
 
@@ -77,9 +80,12 @@ static int arm(const struct watch *watch, size_t first, struct error *error)
 
 	if (!probes)
 		return error_memory(error);
-	for (size_t i = 0; i < watch->holds.count - first; i++)
+	for (size_t i = 0; !watch->spec->dry_run && i < watch->holds.count - first; i++)
 		if (probes[i]->wanted != probes[i]->level)
 			probes[count++] = probes[i];
+	if (count)
+		progress_step("%s %zu functions",
+			      probes[0]->wanted ? "attaching to" : "detaching from", count);
 	r = count ? attachment->engine->arm(attachment, probes, count, error) : 0;
 	watch->results->base->pause_ns = MAX(watch->results->base->pause_ns, attachment->pause_ns);
 	return r;
@@ -185,6 +191,18 @@ static void mark_untimed(struct watch *watch, const struct hold *hold, const cha
 		row->untimed = strdup(reason);
 }
 
+/* Why the engine has not given @hold its level, or in a dry run would not; NULL if it has. */
+static const char *refusal_of(const struct watch *watch, const struct hold *hold)
+{
+	const struct probe *probe = &hold->shared->probe;
+
+	if (probe->level >= hold->level)
+		return NULL;
+	if (watch->spec->dry_run)
+		return forecast_refusal(watch->tracee->attachment, probe);
+	return probe->refusal ?: "the engine refused it";
+}
+
 /* Ask for one level less wherever the engine has refused. Returns whether it had. */
 static bool step_down(struct watch *watch, size_t first)
 {
@@ -193,9 +211,9 @@ static bool step_down(struct watch *watch, size_t first)
 	for (size_t i = first; i < watch->holds.count; i++) {
 		struct hold *hold = &watch->holds.items[i];
 		const struct probe *probe = &hold->shared->probe;
-		const char *reason = probe->refusal ?: "the engine refused it";
+		const char *reason = refusal_of(watch, hold);
 
-		if (probe->level >= hold->level)
+		if (!reason)
 			continue;
 		refused = true;
 		set_level(hold, hold->level - 1);
@@ -220,10 +238,11 @@ static void account(struct watch *watch, size_t first, bool late)
 	for (size_t i = first; i < watch->holds.count; i++) {
 		const struct hold *hold = &watch->holds.items[i];
 		const struct probe *probe = &hold->shared->probe;
+		const bool off = (watch->spec->dry_run ? hold->level : probe->level) == PROBE_OFF;
 
-		if (late || probe->level == PROBE_OFF)
+		if (late || off)
 			base->functions.items[hold->row].exact = false;
-		if (probe->level == PROBE_OFF)
+		if (off)
 			continue;
 		mark_untimed(watch, hold, why_untimable(watch, probe->function));
 		base->sites += hold->level == PROBE_TIME && probe->exits == EXITS_SITE ?
@@ -247,6 +266,8 @@ int watch_cover(struct watch *watch, bool late, struct error *error)
 	r = r								     ?:
 		    safety_check(tracee, watch->spec, watch->results, error) ?:
 		    prepare(watch, first, error);
+	if (r == 0 && watch->spec->dry_run && tracee->attachment->engine == &engine_direct)
+		r = pause_check(tracee->process, error);
 	if (r < 0) {
 		drop_holds(watch, first);
 		return r;

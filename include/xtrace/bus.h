@@ -8,6 +8,9 @@
 #define XTRACE_BUS_PATH "/org/xtrace/Tracer1"
 #define XTRACE_BUS_INTERFACE "org.xtrace.Tracer1"
 
+/* Goes to the caller of a method that takes long, with the present step as text. */
+#define XTRACE_SIGNAL_PROGRESS "Progress"
+
 #define XTRACE_RUN_DIRECTORY "/run/xtraced"
 #define XTRACE_SOCKET_PATH XTRACE_RUN_DIRECTORY "/socket"
 #define XTRACE_SOCKET_VARIABLE "XTRACE_SOCKET"

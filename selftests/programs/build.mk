@@ -54,6 +54,14 @@ $(BUILD)/programs/go/goroutines: $(SPECIAL)/goroutines.go
 	$(call say,GO)
 	$(Q)GOCACHE=$(abspath $(BUILD))/go-cache go build -o $@ $<
 
+# Builds that fall short of what was meant: -pg given only to the linker, and XRay's own threshold.
+$(eval $(call program_rules,threshold,$(CLANG) -O2 -fxray-instrument))
+$(BUILD)/programs/linked-pg/workers: selftests/programs/workers.c $(PROGRAM_HEADERS)
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)gcc -O2 $(PROGRAM_FLAGS) -c -o $@.o $< && gcc -pg -pthread -o $@ $@.o
+test-programs: $(BUILD)/programs/linked-pg/workers $(BUILD)/programs/threshold/workers
+
 .PHONY: test-programs test-programs-full
 test-programs: $(BUILD)/programs/plain/workers $(SPECIAL_PROGRAMS) \
 	$(foreach name,clang $(PLAIN_BUILDS),$(PROGRAM_NAMES:%=$(BUILD)/programs/$(name)/%))

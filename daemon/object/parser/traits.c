@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* The C library defines these symbols, which says nothing of how it was built. */
+#define IMPORTS_ONLY ((uint32_t)OBJECT_WANTS_MCOUNT)
+
 /*
  * Mangled names alone do not make C++: clang links its XRay runtime, which is C++ without
  * exceptions, into programs in C.
@@ -45,6 +48,11 @@ static const struct {
 	{ "wordexp", OBJECT_FORKS },
 	{ "syscall", OBJECT_FORKS },
 	{ "prctl", OBJECT_CONFINES },
+	{ "mcount", OBJECT_WANTS_MCOUNT },
+	{ "_mcount", OBJECT_WANTS_MCOUNT },
+	{ "__fentry__", OBJECT_WANTS_MCOUNT },
+	{ "__monstartup", OBJECT_WANTS_MCOUNT },
+	{ "__xray_init", OBJECT_WANTS_XRAY },
 	{ "mlockall", OBJECT_LOCKS_MEMORY },
 	{ "__lsan_do_leak_check", OBJECT_CHECKS_LEAKS },
 };
@@ -58,6 +66,9 @@ static const struct {
 	{ ".go.buildinfo", NULL, OBJECT_GO, false },
 	{ ".gopclntab", NULL, OBJECT_GO, false },
 	{ ".note.go.buildid", NULL, OBJECT_GO, false },
+	{ ".symtab", NULL, OBJECT_HAS_SYMBOLS, false },
+	{ ".debug_info", NULL, OBJECT_HAS_DWARF, false },
+	{ ".rodata", "XRAY_OPTIONS", OBJECT_WANTS_XRAY, true },
 	{ ".rustc", NULL, OBJECT_RUST, false },
 	{ ".comment", "rustc version", OBJECT_RUST, false },
 	{ ".rodata", "called `Option::unwrap()`", OBJECT_RUST, true },
@@ -85,7 +96,8 @@ static uint32_t symbol_traits(const struct symbol *symbol)
 	for (size_t i = 0; i < ARRAY_SIZE(telling_symbols); i++)
 		if (strncmp(telling_symbols[i].name, name, length) == 0 &&
 		    !telling_symbols[i].name[length])
-			return telling_symbols[i].trait;
+			return telling_symbols[i].trait &
+			       ~(symbol->entry.st_shndx == SHN_UNDEF ? 0 : IMPORTS_ONLY);
 	return 0;
 }
 
@@ -99,10 +111,24 @@ static bool has_section(const struct binary *binary, const char *name, const cha
 	return contents.size && memmem(contents.data, contents.size, text, strlen(text));
 }
 
+static bool is_program(const struct binary *binary)
+{
+	const struct bytes dynamic = binary_contents(binary, binary_section(binary, ".dynamic"));
+	GElf_Ehdr header;
+	Elf64_Dyn entry;
+
+	for (size_t at = 0; at + sizeof(entry) <= dynamic.size; at += sizeof(entry)) {
+		memcpy(&entry, (const char *)dynamic.data + at, sizeof(entry));
+		if (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE))
+			return true;
+	}
+	return gelf_getehdr(binary->elf, &header) && header.e_type == ET_EXEC;
+}
+
 uint32_t traits_find(const struct binary *binary)
 {
 	const bool stripped = !binary_section(binary, ".symtab");
-	uint32_t traits = 0;
+	uint32_t traits = is_program(binary) ? OBJECT_IS_PROGRAM : 0;
 
 	for (size_t i = 0; i < binary->symbols.count; i++)
 		traits |= symbol_traits(&binary->symbols.items[i]);

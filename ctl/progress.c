@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "progress.h"
+
+#include <xtrace/bus.h>
+
+#include "terminal.h"
+
+#define NO_TIMEOUT UINT64_MAX
+
+static int on_message(sd_bus_message *message, void *shown, UNUSED sd_bus_error *failure)
+{
+	const char *step;
+
+	if (sd_bus_message_is_signal(message, XTRACE_BUS_INTERFACE, XTRACE_SIGNAL_PROGRESS) > 0 &&
+	    sd_bus_message_read(message, "s", &step) > 0) {
+		print_progress(step);
+		*(bool *)shown = true;
+	}
+	return 0;
+}
+
+static int on_answer(sd_bus_message *message, void *answer, UNUSED sd_bus_error *failure)
+{
+	*(sd_bus_message **)answer = sd_bus_message_ref(message);
+	return 1;
+}
+
+static int await(sd_bus *bus, sd_bus_message *call, sd_bus_message **answer)
+{
+	CLEANUP(sd_bus_slot_unref) sd_bus_slot *filter = NULL;
+	CLEANUP(sd_bus_slot_unref) sd_bus_slot *pending = NULL;
+	bool shown = false;
+	int r = sd_bus_add_filter(bus, &filter, on_message, &shown);
+
+	if (r >= 0)
+		r = sd_bus_call_async(bus, &pending, call, on_answer, answer, NO_TIMEOUT);
+	while (!*answer && (r >= 0 || r == -EINTR))
+		r = sd_bus_process(bus, NULL) ?: sd_bus_wait(bus, NO_TIMEOUT);
+	if (shown)
+		print_progress(NULL);
+	return *answer ? 0 : r;
+}
+
+int progress_call(sd_bus *bus, sd_bus_message *call, sd_bus_error *failure, sd_bus_message **reply)
+{
+	CLEANUP(sd_bus_message_unref) sd_bus_message *answer = NULL;
+	int r;
+
+	if (!isatty(STDERR_FILENO))
+		return sd_bus_call(bus, call, NO_TIMEOUT, failure, reply);
+	r = await(bus, call, &answer);
+	if (r < 0)
+		return r;
+	if (sd_bus_message_is_method_error(answer, NULL))
+		return sd_bus_error_copy(failure, sd_bus_message_get_error(answer));
+	if (reply)
+		*reply = TAKE_PTR(answer);
+	return sd_bus_message_rewind(reply ? *reply : answer, true);
+}

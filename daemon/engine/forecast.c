@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "engine/forecast.h"
+
+#include "engine/uprobe.h"
+
+const char *forecast_direct(const struct function *function, enum probe_level level)
+{
+	const char *refusal = function->uncountable ?: function->direct_uncountable;
+
+	if (refusal || level != PROBE_TIME)
+		return refusal;
+	return function->untimable ?: function->direct_untimable;
+}
+
+const char *forecast_refusal(const struct attachment *attachment, const struct probe *probe)
+{
+	if (probe->wanted <= probe->level)
+		return NULL;
+	return attachment->engine == &engine_direct ?
+		       forecast_direct(probe->function, probe->wanted) :
+		       uprobe_refusal(attachment, probe);
+}

@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The verbs that only look: inspect, doctor and enable --dry-run; and the progress line."""
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+from harness import (BUILD, ENGINES, changed_code_bytes, check, contains, counted,
+                     equal, equal_counts, mappings, own_counts, program, refused, test)
+
+WORKERS = counted("workers")
+NAMES = {"handle", "parse_header", "parse_body"}
+
+
+def names(functions):
+    return {function["name"] for function in functions}
+
+
+def on_terminal(t, *arguments):
+    """All that xtracectl writes when a terminal has both its outputs."""
+    master, slave = pty.openpty()
+    output = b""
+    with subprocess.Popen([BUILD / "xtracectl", "--no-pager", *arguments], stdout=slave,
+                          stderr=slave, env={**t.env, "TERM": "xterm"}):
+        os.close(slave)
+        with open(master, "rb", buffering=0) as terminal:
+            try:
+                while chunk := terminal.read(4096):
+                    output += chunk
+                    yield output.decode()
+            except OSError:
+                pass
+
+
+@test()
+def inspect_agrees_with_binutils(t):
+    path = t.copy(program("workers"))
+    t.drop_privileges()
+    found, = t.json("inspect", path, *WORKERS)["objects"]
+    equal((found["kind"], found["compiler_sites"]), ("program", ["xray"]), "kind and sites")
+    contains(t.output("readelf", "-n", path), f"Build ID: {found['build_id']}$")
+    equal(names(found["functions"]), NAMES, "functions")
+    symbols = t.output("nm", path)
+    for function in found["functions"]:
+        contains(symbols, f"^{int(function['address'], 16):016x} t {function['name']}$")
+        equal((function["origin"], function["direct"]["timable"], function["trap"]["timable"]),
+              ("xray", True, True), function["name"])
+    contains(t.ctl("inspect", path, *WORKERS, "--exclude", "handle"),
+             "Sites: xray", r"direct: 2 can be counted.* 2 timed", r"bpf: 2 can be counted")
+
+
+@test()
+def inspect_gives_the_flags_for_sites(t):
+    text = t.ctl("inspect", program("workers", "plain"))
+    contains(text, "no compiler-made sites", "gcc -fpatchable", "clang -fxray", "rustc -Z")
+    check("refers to" not in text, "a plain build was taken for a failed one")
+    contains(t.ctl("inspect", program("workers", "linked-pg")), "refers to mcount.*no sites")
+    contains(t.ctl("inspect", program("workers", "threshold")), "instruction-threshold=1")
+    check("threshold" not in t.ctl("inspect", program("workers")), "a needless note")
+
+
+@test()
+def inspect_a_process(t):
+    target = t.start_target(program("workers"))
+    found = t.json("inspect", target.pid, *WORKERS)
+    equal({file["path"] for file in found["objects"]},
+          {fields[5] for fields in mappings(target.pid)
+           if "x" in fields[1] and fields[-1].startswith("/")}, "objects")
+    for file in found["objects"]:
+        is_own = file["path"] == str(program("workers"))
+        equal(file["kind"], "program" if is_own else "shared library", file["path"])
+        equal(names(file["functions"]), NAMES if is_own else set(), "functions")
+        equal(file["notes"], [], "advice")
+
+
+@test()
+def inspect_refuses_bad_input(t):
+    (t.folder / "text").write_text("no program\n" * 20)
+    os.mkfifo(t.folder / "fifo")
+    for arguments, cause, remedy in (
+        ([], "needs a file", "name a"),
+        (["missing"], "missing does not exist", "name a"),
+        (["fifo"], "not a regular file", "name a"),
+        (["text"], "ELF", "remedy"),
+        (["99999999999"], "not a pid", r"\./"),
+        (["2147483647"], "2147483647", "remedy"),
+        ([program("workers"), "-f", "parse_bdy"], "no function matches", "parse_body"),
+    ):
+        refused(t.try_ctl("inspect", *arguments), cause=cause, remedy=remedy)
+
+
+@test()
+def doctor_agrees_with_record(t):
+    path = t.copy(program("recursion"))
+    for _ in range(2):
+        found = t.json("doctor")
+        equal({row["engine"] for row in found["engines"]}, {"direct", "kmod", "bpf"}, "engines")
+        for row in found["engines"]:
+            result = t.try_ctl("record", f"--engine={row['engine']}", *counted("recursion"),
+                               "--count", "--", path)
+            equal(row["ok"], result.status == 0, f"the verdict on {row['engine']}")
+        for row in found["checks"]:
+            check(row["detail"] and (row["ok"] or row["remedy"]), f"nothing to act on: {row}")
+        t.drop_privileges()
+    contains(t.ctl("doctor"), "direct: works", "bpf: does not work", "remedy: .*root")
+
+
+@test()
+def doctor_finds_the_service(t):
+    equal(t.json("doctor")["service"]["ok"], False, "without a service")
+    t.start_daemon()
+    contains(t.ctl("doctor"), r"ok +service .*running")
+
+
+@test(engine=ENGINES)
+def dry_run_foretells_enable(t, engine):
+    t.start_daemon()
+    target = t.start_target(program("workers"))
+    before = mappings(target.pid)
+    plan = json.loads(t.enable(engine, "--dry-run", "--json", target.pid))
+    equal((plan["engine"], plan["pids"]), (engine, [target.pid]), "engine and processes")
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+    equal(mappings(target.pid), before, "mappings")
+    equal(t.json("status")["sessions"], [], "sessions")
+    contains(t.enable(engine, "--dry-run", target.pid, *WORKERS), "nothing was attached",
+             f"Processes: {target.pid}$", "Would time: .*3 functions", "^ +parse_body$")
+
+    t.enable(engine, target.pid)
+    real = t.json("report")
+    for key in ("functions", "skipped"):
+        equal(names(plan[key]), names(real[key]), key)
+    equal((plan["name"], plan["sites"]), (real["name"], real["sites"]), "name and sites")
+
+
+@test(engine=ENGINES)
+def dry_run_leaves_a_session_alone(t, engine):
+    t.start_daemon()
+    target = t.start_target(program("workers"))
+    t.enable(engine, "--name", "web", "--count", target.pid, *WORKERS)
+    t.enable(engine, "--dry-run", target.pid)
+    counts = own_counts(target.ask("run 20"))
+    equal_counts(t.report().counts("calls"), counts)
+    t.ctl("disable", "web")
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+
+
+@test()
+def dry_run_fails_like_enable(t):
+    t.start_daemon()
+    target = t.start_target(program("workers"))
+    t.enable("direct", "--name", "web", target.pid, *WORKERS)
+    for arguments in ([f"{target.pid}/parse_bdy"], ["2147483647"], [target.pid, "--name", "web"],
+                      [target.pid, "--engine=bpf"], [target.pid, "--exits=return"]):
+        dry = t.try_ctl("enable", "--dry-run", *arguments)
+        refused(dry, cause="xtracectl: ", remedy="remedy")
+        equal(dry, t.try_ctl("enable", *arguments), "the real refusal")
+
+
+@test(guests=None)
+def long_work_shows_progress(t):
+    """A frozen parser keeps the daemon at its first step until that has been shown."""
+    daemon = t.start_daemon()
+    target = t.start_target(program("workers"))
+    t.enable("direct", "--dry-run", target.pid, "-f", "handle")
+    parsers = [int(pid) for children in Path(f"/proc/{daemon.pid}/task").glob("*/children")
+               for pid in children.read_text().split()]
+    check(parsers, "the daemon has no parser")
+    for pid in parsers:
+        os.kill(pid, signal.SIGSTOP)
+    for text in on_terminal(t, "enable", "--engine=direct", f"{target.pid}/parse_*"):
+        while "reading" in text and parsers:
+            os.kill(parsers.pop(), signal.SIGCONT)
+    contains(text, "reading workers")
+    last = re.sub(r"\x1b\[\?7[hl]", "", text).rpartition("\r\x1b[K")[2]
+    contains(last, r"\Aworkers: 2 functions")
