@@ -2,7 +2,7 @@
 # The entry points of the tests. T=PATTERN picks tests by name.
 
 RUN_TESTS = XTRACE_BUILD=$(abspath $(BUILD)) selftests/e2e/run $(foreach glob,$(T),'$(glob)')
-TEST_INPUTS := all test-programs $(BUILD)/duk $(BUILD)/oracle/small.json $(BUILD)/oracle/bench.json
+TEST_INPUTS := all $(BUILD)/dump-plans test-programs $(BUILD)/duk $(BUILD)/oracle/small.json $(BUILD)/oracle/bench.json
 
 $(BUILD)/oracle/%.json: selftests/duktape/%.js $(BUILD)/duk selftests/e2e/oracle
 	$(call say,ORACLE)

@@ -197,7 +197,7 @@ static void test_lies(UNUSED void **state)
 	assert_lie(&facts, origin = 99);
 	assert_lie(&facts, origin = ORIGIN_NONE);
 	assert_lie(&facts, obstacle = OBSTACLE_COUNT);
-	assert_lie(&facts, obstacle = OBSTACLE_NO_SLEDS);
+	assert_lie(&facts, obstacle = OBSTACLE_UNDECODABLE);
 	assert_lie(&facts, name = "");
 	assert_lie(&facts, sites[0].role = SITE_EXIT);
 	assert_lie(&facts, sites[1].role = 99);

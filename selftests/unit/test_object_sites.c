@@ -57,6 +57,8 @@ static void check_against_llvm_xray(struct object *object, const char *name)
 	for (size_t i = 0; i < all.count; i++) {
 		const struct function *function = all.items[i];
 
+		if (function->origin != ORIGIN_XRAY)
+			continue;
 		assert_int_equal(function->n_windows, function->n_sites);
 		for (size_t j = 0; j < function->n_sites; j++, unseen--) {
 			snprintf(line, sizeof(line), "0x%" PRIX64 " 0x%" PRIX64 " %s\n",
@@ -107,8 +109,24 @@ static void test_build(void **state)
 
 	stuck = select_one(object, "never_returns");
 	assert_null(stuck->uncountable);
-	assert_contains(stuck->untimable, "no exit sled");
-	assert_int_equal(select_one(object, "never")->origin, ORIGIN_NONE);
+	assert_null(stuck->untimable);
+	assert_int_equal(stuck->n_sites, 1);
+	assert_int_equal(select_one(object, "never")->origin, ORIGIN_PLAIN);
+}
+
+/* One of its two sites may have a sled, and decoding finds the rest. */
+static void check_leaf(struct object *object, enum function_origin origin, int site_with_sled)
+{
+	const struct function *leaf = select_one(object, "leaf");
+
+	assert_int_equal(leaf->origin, origin);
+	assert_null(leaf->untimable);
+	assert_int_equal(leaf->n_sites, 2);
+	assert_int_equal(leaf->sites[1].role, SITE_EXIT);
+	if (site_with_sled < 0)
+		return;
+	assert_int_equal(leaf->windows[0].kind, WINDOW_SLED);
+	assert_int_equal(leaf->windows[0].address, leaf->sites[site_with_sled].address);
 }
 
 static void test_missing_sleds(UNUSED void **state)
@@ -116,14 +134,11 @@ static void test_missing_sleds(UNUSED void **state)
 	CLEANUP(object_unref) struct object *threshold = fixture_open("sleds-threshold");
 	CLEANUP(object_unref) struct object *entries = fixture_open("sleds-entry");
 	CLEANUP(object_unref) struct object *exits = fixture_open("sleds-exit");
-	CLEANUP(object_unref) struct object *plain = fixture_open("clones");
 
-	assert_contains(select_one(threshold, "leaf")->uncountable, "instruction threshold");
-	assert_null(select_one(threshold, "always")->untimable);
-	assert_null(select_one(entries, "leaf")->uncountable);
-	assert_contains(select_one(entries, "leaf")->untimable, "entry sleds only");
-	assert_contains(select_one(exits, "leaf")->uncountable, "no entry sled");
-	assert_contains(select_one(plain, "main")->uncountable, "-fxray-instrument");
+	check_leaf(threshold, ORIGIN_PLAIN, -1);
+	assert_int_equal(select_one(threshold, "always")->origin, ORIGIN_XRAY);
+	check_leaf(entries, ORIGIN_XRAY, 0);
+	check_leaf(exits, ORIGIN_PLAIN, 1);
 }
 
 static void test_map(void **state)

@@ -22,13 +22,20 @@ static bool is_indirect_jump(const struct instruction *at)
 	return at->flow == FLOW_JUMP && at->operand == OPERAND_NONE;
 }
 
-/* The entry of a case that cannot happen may point at the end of a piece, or at an empty one. */
-static bool is_unreachable_case(const struct body *body, uint64_t target)
+/*
+ * The entry of a case that cannot happen may point at the end of a piece, or at an empty one. Nor
+ * does a table end where it points into what may be a cold part that was not recognised.
+ */
+static bool may_be_case(const struct body *body, uint64_t target)
 {
 	const struct layout *layout = body->layout;
 	const struct piece *before = piece_at(layout, target - 1);
 
-	return layout_test(layout, layout->starts, target) || (before && before->end == target);
+	if (layout_test(layout, layout->starts, target))
+		return true;
+	return before &&
+	       (before->end == target ||
+		(!before->named && !layout_test(layout, layout->pointed, before->address)));
 }
 
 /* Returns whether the bytes from @address up to @limit begin with a table. */
@@ -46,7 +53,7 @@ static bool mark_table(struct body *body, uint64_t address, uint64_t limit)
 			at->marks |= MARK_TARGET | MARK_REACHED;
 			body->table_to_start |= target == body->function->address;
 			found = true;
-		} else if (!is_unreachable_case(body, target)) {
+		} else if (!may_be_case(body, target)) {
 			break;
 		}
 	}

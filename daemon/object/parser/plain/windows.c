@@ -26,6 +26,12 @@ struct choice {
 	unsigned int cost;
 };
 
+struct search {
+	struct body *body;
+	struct plan *plan;
+	struct extents used; /* padding that is given out, which goes byte by byte */
+};
+
 static bool is_movable(const struct body *body, const struct instruction *at)
 {
 	return (at->marks & (MARK_LIVE | MARK_PINNED | MARK_GAP)) == MARK_LIVE &&
@@ -95,9 +101,32 @@ static bool grow(const struct body *body, struct instruction *first, struct inst
 	       code_size(first, last) + spare_from(body, last + 1) >= needed;
 }
 
-static bool choose(const struct body *body, struct instruction *site, size_t needed,
+static bool overlap(uint64_t address, uint64_t size, const struct extent *other)
+{
+	return address < other->address + other->size && other->address < address + size;
+}
+
+static bool is_unused(const struct search *search, uint64_t address, uint64_t size)
+{
+	for (size_t i = 0; i < search->used.count; i++)
+		if (overlap(address, size, &search->used.items[i]))
+			return false;
+	return true;
+}
+
+/* The padding that a window overwrites may have gone to the hop of an earlier one. */
+static bool has_its_padding(const struct search *search, const struct choice *choice)
+{
+	const size_t moved = code_size(choice->first, choice->last);
+
+	return choice->size == moved ||
+	       is_unused(search, instruction_end(choice->last), choice->size - moved);
+}
+
+static bool choose(const struct search *search, struct instruction *site, size_t needed,
 		   struct choice *best)
 {
+	const struct body *body = search->body;
 	bool found = false;
 
 	if (!is_movable(body, site))
@@ -105,7 +134,7 @@ static bool choose(const struct body *body, struct instruction *site, size_t nee
 	for (struct instruction *first = site;; first--) {
 		struct choice choice;
 
-		if (grow(body, first, site, needed, &choice) &&
+		if (grow(body, first, site, needed, &choice) && has_its_padding(search, &choice) &&
 		    (!found || choice.cost < best->cost)) {
 			*best = choice;
 			found = true;
@@ -115,13 +144,6 @@ static bool choose(const struct body *body, struct instruction *site, size_t nee
 			return found;
 	}
 }
-
-/* The plan's windows, as the search sees them: what a window or a hop overwrites is used. */
-struct search {
-	struct body *body;
-	struct plan *plan;
-	struct extents used; /* of padding, whose instructions may be shared byte by byte */
-};
 
 static void fill_window(struct body *body, const struct choice *choice, struct window *window)
 {
@@ -145,28 +167,6 @@ static int add_window(struct search *search, const struct choice *choice, uint64
 	if (hop && ARRAY_PUSH(&search->used, (struct extent){ hop, code_rules.jump_size }) < 0)
 		return -ENOMEM;
 	return ARRAY_PUSH(&search->plan->windows, window);
-}
-
-static bool overlap(uint64_t address, uint64_t size, const struct extent *other)
-{
-	return address < other->address + other->size && other->address < address + size;
-}
-
-static bool is_unused(const struct search *search, uint64_t address, uint64_t size)
-{
-	for (size_t i = 0; i < search->used.count; i++)
-		if (overlap(address, size, &search->used.items[i]))
-			return false;
-	return true;
-}
-
-/* The padding that a window overwrites may have gone to the hop of an earlier one. */
-static bool has_its_padding(const struct search *search, const struct choice *choice)
-{
-	const size_t moved = code_size(choice->first, choice->last);
-
-	return choice->size == moved ||
-	       is_unused(search, instruction_end(choice->last), choice->size - moved);
 }
 
 /* Let the window that ends shortly before @site go on to it. */
@@ -228,12 +228,10 @@ static int cover(struct search *search, const struct site *site, bool may_hop)
 
 	if (!at || (at->marks & MARK_TAKEN))
 		return 0;
-	if (choose(search->body, at, code_rules.jump_size, &choice) &&
-	    has_its_padding(search, &choice))
+	if (choose(search, at, code_rules.jump_size, &choice))
 		return add_window(search, &choice, 0);
 	if (extend_previous(search, at) || !may_hop ||
-	    !choose(search->body, at, code_rules.short_jump_size, &choice) ||
-	    !has_its_padding(search, &choice))
+	    !choose(search, at, code_rules.short_jump_size, &choice))
 		return 0;
 	hop = find_hop(search, &choice);
 	return hop ? add_window(search, &choice, hop) : 0;

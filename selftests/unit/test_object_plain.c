@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The plans for the hard shapes of plain code, with and without a symbol table. */
+#include "objects.h"
+
+#define IF_SIGN 9 /* 1 plus the condition code of x86-64 */
+
+static const struct shape {
+	const char *name;
+	const char *roles;  /* a letter for each site: entry, return, tail, unknown, loop */
+	const char *reason; /* part of why the direct engine cannot time it */
+	bool countable;	    /* by the direct engine */
+} shapes[] = {
+	{ "control", "er", NULL, true },
+	{ "tiny", "er", NULL, true },
+	{ "cramped", "er", "no room", false },
+	{ "marked", "er", NULL, true },
+	{ "hopping", "er", NULL, true },
+	{ "looping", "elr", NULL, true },
+	{ "counting_down", "", "loops back", false },
+	{ "near_entered", "er", "no room", true },
+	{ "near_jumper", "et", NULL, true },
+	{ "far_entered", "er", "no room", true },
+	{ "pointed_at", "er", "no room", true },
+	{ "address_taken", "er", "no room", true },
+	{ "landing", "er", "no room", true },
+	{ "switching", "er", "no room", true },
+	{ "computing", "eur", "indirect jump", true },
+	{ "decoy_target", "er", NULL, true },
+	{ "system_call", "er", "no room", false },
+	{ "falling", "e", "not its own", true },
+	{ "tails", "ettu", NULL, true },
+	{ "endless", "e", NULL, true },
+	{ "with_data", "er", NULL, true },
+	{ "garbage", "", "does not decode", false },
+	{ "restorer", "", "signal handlers", false },
+	{ "outermost", "", "not entered by a call", false },
+	{ "restartable", "", "restartable", false },
+	{ "sizeless", "er", NULL, true },
+	{ "framed", "err", NULL, true },
+	{ "frameless", "err", NULL, true },
+};
+
+static void check_shape(const struct function *function, const struct shape *shape)
+{
+	char roles[8] = "";
+
+	for (size_t i = 0; i < MIN(function->n_sites, sizeof(roles) - 1); i++)
+		roles[i] = "ertul"[function->sites[i].role];
+	if (strcmp(roles, shape->roles) != 0 || !function->direct_uncountable != shape->countable ||
+	    !function->direct_untimable != !shape->reason)
+		fail_msg("%s has the sites \"%s\", and the obstacle: %s", shape->name, roles,
+			 function->direct_untimable ?: "none");
+	if (shape->reason)
+		assert_contains(function->direct_untimable, shape->reason);
+}
+
+static void test_shapes(void **state)
+{
+	CLEANUP(object_unref) struct object *object = fixture_open(*state);
+	CLEANUP(array_free) struct selection all = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++)
+		check_shape(select_one(object, shapes[i].name), &shapes[i]);
+	/* The decoy is the only other function: neither cold part is one. */
+	all = select_functions(object, NULL, NULL);
+	assert_int_equal(all.count, ARRAY_SIZE(shapes) + 1);
+}
+
+static void test_details(UNUSED void **state)
+{
+	CLEANUP(object_unref) struct object *object = fixture_open("shapes-named");
+	const struct function *function = select_one(object, "tiny");
+
+	assert_int_equal(function->n_windows, 1);
+	assert_int_equal(function->windows[0].code_size, 3);
+	assert_int_equal(function->windows[0].size, 5);
+
+	function = select_one(object, "marked");
+	assert_int_equal(function->windows[0].address, function->address + 4);
+	assert_int_equal(function->sites[0].trap_address, function->address + 7);
+	assert_int_equal(function->sites[0].trap_sp_offset, 0);
+
+	function = select_one(object, "hopping");
+	assert_int_equal(function->windows[0].size, 2);
+	assert_int_equal(function->windows[0].hop, function->address + function->size);
+
+	function = select_one(object, "tails");
+	assert_int_equal(function->sites[1].condition, IF_SIGN);
+	assert_int_equal(function->tails[function->sites[1].tail].address,
+			 select_one(object, "control")->address);
+
+	/* The trap engines need no room. */
+	assert_null(select_one(object, "cramped")->untimable);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_prestate(test_shapes, "shapes-named"),
+		cmocka_unit_test_prestate(test_shapes, "shapes-stripped"),
+		cmocka_unit_test(test_details),
+	};
+
+	object_parser_main(argc, argv);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
