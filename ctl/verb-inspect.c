@@ -12,7 +12,7 @@
 
 #define NAME_ONE "name a compiled program, a shared library or a pid"
 
-/* The costs are those of Documentation/performance.rst, rounded. */
+/* The costs are rounded from Documentation/performance.rst; a count is one trap of a timed call. */
 static const struct kind {
 	const char *key, *title, *count_cost, *time_cost;
 } kinds[] = {

@@ -16,7 +16,7 @@
 static bool is_runtime(const struct function *function)
 {
 	static const char *const parts[] = { "__xray", "__sanitizer", "register_tm_clones",
-					     "frame_dummy" };
+					     "frame_dummy", "atexit" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		if (strstr(function->name, parts[i]))
@@ -38,7 +38,7 @@ static int note_threshold(struct inspected *file)
 		return 0;
 	return strings_addf(
 		&file->notes,
-		"no XRay sleds in %zu function%s; clang leaves out those under 200 instructions without a loop, unless given -fxray-instruction-threshold=1",
+		"no XRay sleds in %zu function%s; clang leaves out those under 200 instructions without a loop, unless given -fxray-instruction-threshold=1, and those marked xray_never_instrument",
 		bare, bare == 1 ? "" : "s");
 }
 

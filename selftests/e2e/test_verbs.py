@@ -58,8 +58,8 @@ def inspect_gives_the_flags_for_sites(t):
     contains(text, "no compiler-made sites", "gcc -fpatchable", "clang -fxray", "rustc -Z")
     check("refers to" not in text, "a plain build was taken for a failed one")
     contains(t.ctl("inspect", program("workers", "linked-pg")), "refers to mcount.*no sites")
-    contains(t.ctl("inspect", program("workers", "threshold")), "instruction-threshold=1")
-    check("threshold" not in t.ctl("inspect", program("workers")), "a needless note")
+    contains(t.ctl("inspect", program("workers", "threshold"), *WORKERS), "instruction-threshold=1")
+    check("threshold" not in t.ctl("inspect", program("workers"), *WORKERS), "a needless note")
 
 
 @test()
@@ -100,7 +100,7 @@ def doctor_agrees_with_record(t):
         equal({row["engine"] for row in found["engines"]}, {"direct", "kmod", "bpf"}, "engines")
         for row in found["engines"]:
             result = t.try_ctl("record", f"--engine={row['engine']}", *counted("recursion"),
-                               "--count", "--", path)
+                               "--count", "--", path, 3)
             equal(row["ok"], result.status == 0, f"the verdict on {row['engine']}")
         for row in found["checks"]:
             check(row["detail"] and (row["ok"] or row["remedy"]), f"nothing to act on: {row}")
@@ -170,9 +170,9 @@ def long_work_shows_progress(t):
     check(parsers, "the daemon has no parser")
     for pid in parsers:
         os.kill(pid, signal.SIGSTOP)
-    for text in on_terminal(t, "enable", "--engine=direct", f"{target.pid}/parse_*"):
+    for text in on_terminal(t, "enable", "--engine=direct", f"{target.pid}/parse_body"):
         while "reading" in text and parsers:
             os.kill(parsers.pop(), signal.SIGCONT)
     contains(text, "reading workers")
     last = re.sub(r"\x1b\[\?7[hl]", "", text).rpartition("\r\x1b[K")[2]
-    contains(last, r"\Aworkers: 2 functions")
+    contains(last, r"\Aworkers: 1 function")
