@@ -9,7 +9,7 @@ OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-DAEMON_PACKAGES := libsystemd libmnl libbpf libelf libdw sqlite3 json-c
+DAEMON_PACKAGES := libsystemd libmnl libbpf libelf libdw liblzma sqlite3 json-c
 CTL_PACKAGES := libsystemd json-c smartcols
 
 XT_CPPFLAGS := -D_GNU_SOURCE -DXTRACE_VERSION='"$(VERSION)"' -Iinclude -Idaemon \

@@ -86,6 +86,8 @@ static int add_name(struct strings *names, const json_object *function, bool sha
 
 	if (!shared)
 		r = strings_add(names, name);
+	else if (*file && !field_number(function, "line"))
+		r = strings_addf(names, "%s [%s]", name, basename(file));
 	else if (*file)
 		r = strings_addf(names, "%s [%s:%" PRIu64 "]", name, basename(file),
 				 field_number(function, "line"));

@@ -2,6 +2,7 @@
 /* How ELF files for this processor are marked and relocated. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 extern const uint16_t linkage_machine; /* e_machine */
@@ -10,7 +11,12 @@ enum relocation_kind {
 	RELOCATION_OTHER,
 	RELOCATION_RELATIVE, /* the load bias plus the addend */
 	RELOCATION_ABSOLUTE, /* a symbol plus the addend, in data that the program may change */
+	RELOCATION_IFUNC,    /* what the resolver at the addend returns */
 	RELOCATION_IMPORT,   /* a symbol, in a slot that only the loader writes */
 };
 
 enum relocation_kind linkage_relocation_kind(uint32_t type);
+
+/* Put in @found up to @most addresses that the @size bytes of @code take or load from. */
+size_t linkage_references(const uint8_t *code, size_t size, uint64_t address, uint64_t *found,
+			  size_t most);

@@ -274,6 +274,26 @@ static int claim(struct map *claimed, const struct window *window)
 	return 0;
 }
 
+#define SWAP(a, b)                           \
+	do {                                 \
+		const typeof(a) kept_ = (a); \
+		(a) = (b);                   \
+		(b) = kept_;                 \
+	} while (0)
+
+/* A debug file can turn up later. The sites stay, since they may be in use. */
+static void take_better_names(struct function *known, struct function *fresh)
+{
+	if (fresh->n_symbols <= known->n_symbols && (!fresh->line || known->line))
+		return;
+	SWAP(known->name, fresh->name);
+	SWAP(known->symbols, fresh->symbols);
+	SWAP(known->n_symbols, fresh->n_symbols);
+	SWAP(known->file, fresh->file);
+	SWAP(known->line, fresh->line);
+	SWAP(known->inlined_into, fresh->inlined_into);
+}
+
 static int intern_function(struct wire *wire, struct facts *facts, const struct function **interned)
 {
 	CLEANUP(function_free) struct function *function = calloc(1, sizeof(*function));
@@ -285,8 +305,10 @@ static int intern_function(struct wire *wire, struct facts *facts, const struct 
 		return -EBADMSG;
 	judge_for_direct(function);
 	*interned = map_get(&facts->functions, function->address);
-	if (*interned)
+	if (*interned) {
+		take_better_names((struct function *)*interned, function);
 		return 0;
+	}
 	for (size_t i = 0; i < function->n_windows; i++) {
 		r = claim(&facts->claimed, &function->windows[i]);
 		if (r < 0)

@@ -101,14 +101,11 @@ static int explain(int r, const struct child_end *end, const char *path, struct 
 
 static int start_child(const struct child_files *files, int socket)
 {
-	const int fds[PARSER_FDS] = { [PARSER_FILE_FD] = files->object,
-				      [PARSER_SOCKET_FD] = socket,
-				      [PARSER_DEBUG_FD] = files->debug,
-				      [PARSER_SHARED_FD] = files->shared };
+	const int fds[] = { [PARSER_FILE_FD] = files->object,
+			    [PARSER_SOCKET_FD] = socket,
+			    [PARSER_DEBUG_FD] = files->debug };
 
-	return server_fork(fds, files->debug < 0  ? PARSER_DEBUG_FD :
-				files->shared < 0 ? PARSER_SHARED_FD :
-						    PARSER_FDS);
+	return server_fork(fds, files->debug < 0 ? PARSER_DEBUG_FD : PARSER_FDS);
 }
 
 int child_ask(const struct child_files *files, const char *path, const struct message *question,

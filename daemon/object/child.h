@@ -7,8 +7,7 @@
 
 struct child_files {
 	int object;
-	int debug;  /* its separate debug file, or -1 */
-	int shared; /* the file that dwz made of what @debug shares with others, or -1 */
+	int debug; /* its separate debug file, or -1 */
 };
 
 /*

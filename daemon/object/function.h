@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A function of an object file, with all that an engine needs to trace it. Immutable. */
+/* A function of an object file, with all that an engine needs to trace it. Only names change. */
 #pragma once
 
 #include <stdbool.h>
@@ -36,7 +36,8 @@ struct function {
 	const char *file; /* NULL without debug information */
 	uint32_t line;
 	enum function_origin origin;
-	bool inlined; /* it stands for inlined copies: each site is an entry, and none is timed */
+	bool inlined;  /* it stands for inlined copies: each site is an entry, and none is timed */
+	bool codeless; /* only a name, as of a function that was inlined everywhere */
 	struct strings inlined_into; /* functions with inlined copies of it, which are not seen */
 
 	/* Why it cannot be counted, or can be counted but not timed; NULL where it can. */

@@ -2,6 +2,7 @@
 /* The daemon's side: shared objects, and the answers that they remember. */
 #include "object/object.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/queue.h>
 
@@ -11,8 +12,10 @@
 #include "object/child.h"
 #include "object/copies.h"
 #include "object/nearest.h"
+#include "object/remarks.h"
+#include "object/search.h"
 
-#define IDLE_OBJECTS_MAX 32
+#define IDLE_OBJECTS_MAX 512
 #define IDLE_FUNCTIONS_MAX 32768
 #define MEMOS_MAX 32
 #define ERRNO_MAX 4095
@@ -22,6 +25,9 @@ struct memo {
 	struct message question;
 	struct selection selection;
 	bool *matched;
+	struct remarks remarks;
+	int status; /* a failure is remembered too */
+	struct error error;
 };
 
 struct object {
@@ -30,6 +36,10 @@ struct object {
 	char *path; /* under which it was first opened */
 	struct copies copies;
 	struct facts facts;
+	struct error *failure; /* why it is no object, which is then all that is known */
+	bool has_dwarf;
+	char *debug_link;
+	uid_t owner;
 	struct memo *memos[MEMOS_MAX];
 	size_t next_memo; /* the oldest, which the next one replaces */
 };
@@ -44,6 +54,7 @@ static void memo_free(struct memo *memo)
 	free(memo->question.items);
 	free(memo->selection.items);
 	free(memo->matched);
+	remarks_clear(&memo->remarks);
 	free(memo);
 }
 DEFINE_CLEANUP(struct memo *, memo_free)
@@ -56,6 +67,8 @@ static void object_free(struct object *object)
 	copies_release(&object->copies);
 	free(object->copies.items);
 	free(object->path);
+	free(object->failure);
+	free(object->debug_link);
 	free(object);
 }
 DEFINE_CLEANUP(struct object *, object_free)
@@ -83,8 +96,8 @@ static int stale_error(const struct object *object, struct error *error)
 }
 
 /* On success @result reads the part of @answer after the status. */
-static int ask(struct object *object, const struct message *question, struct message *answer,
-	       struct wire *result, struct error *error)
+static int ask(struct object *object, int debug, const struct message *question,
+	       struct message *answer, struct wire *result, struct error *error)
 {
 	const int fd = copies_pick(&object->copies);
 	const char *cause, *remedy;
@@ -93,7 +106,7 @@ static int ask(struct object *object, const struct message *question, struct mes
 	if (fd < 0)
 		return stale_error(object, error);
 	progress_step("reading %s", basename(object->path));
-	r = child_ask(&(struct child_files){ fd, -1, -1 }, object->path, question,
+	r = child_ask(&(struct child_files){ fd, debug }, object->path, question,
 		      PARSER_SECONDS * 1000, answer, error);
 	if (!copies_is_intact(&object->copies, fd))
 		return stale_error(object, error);
@@ -109,6 +122,29 @@ static int ask(struct object *object, const struct message *question, struct mes
 	if (!wire_is_done(result))
 		return answer_error(object, -EBADMSG, error);
 	return error_set(error, r, remedy, "%s: %s", object->path, cause);
+}
+
+static int remember_failure(struct object **object, const struct error *error)
+{
+	(*object)->failure = malloc(sizeof(*error));
+	if (!(*object)->failure)
+		return -ENOEXEC;
+	*(*object)->failure = *error;
+	TAILQ_INSERT_HEAD(&objects_known, *object, link);
+	object_unref(object_ref(TAKE_PTR(*object)));
+	return -ENOEXEC;
+}
+
+static int read_debug_link(struct object *object, struct wire *result)
+{
+	const char *link;
+
+	object->has_dwarf = get_number(result, 1);
+	link = get_text(result, NAME_MAX);
+	if (!*link || strchr(link, '/'))
+		return 0;
+	object->debug_link = strdup(link);
+	return object->debug_link ? 0 : -ENOMEM;
 }
 
 static int object_new(int fd, const struct stat *status, const char *path, struct object **made,
@@ -127,10 +163,12 @@ static int object_new(int fd, const struct stat *status, const char *path, struc
 	if (r < 0)
 		return error_errno(error, r, "cannot keep %s open", path);
 	begin_question(object, QUESTION_INFO, &question);
-	r = ask(object, &question, &answer, &result, error);
+	r = ask(object, -1, &question, &answer, &result, error);
 	if (r < 0)
-		return r;
-	r = answer_read_info(&result, (uint64_t)status->st_size, &object->facts);
+		return r == -ENOEXEC ? remember_failure(&object, error) : r;
+	object->owner = status->st_uid;
+	r = read_debug_link(object, &result) ?:
+		    answer_read_info(&result, (uint64_t)status->st_size, &object->facts);
 	if (r < 0)
 		return answer_error(object, r, error);
 	TAILQ_INSERT_HEAD(&objects_known, object, link);
@@ -144,6 +182,8 @@ static int find_known(int fd, const struct stat *status, const char *path, struc
 	int r;
 
 	TAILQ_FOREACH(*found, &objects_known, link) {
+		if ((*found)->failure && strcmp((*found)->path, path) != 0)
+			continue;
 		r = copies_recognize(&(*found)->copies, fd, status);
 		if (r)
 			return r;
@@ -176,6 +216,11 @@ int object_open(int fd, const char *path, struct object **object, struct error *
 	if (r == 0)
 		return object_new(fd, &status, path, object, error);
 	*object = object_ref(known);
+	if (known->failure) {
+		*error = *known->failure;
+		object_unref(TAKE_PTR(*object));
+		return -ENOEXEC;
+	}
 	return 0;
 }
 
@@ -243,60 +288,129 @@ static const struct memo *find_memo(const struct object *object, const struct me
 	return NULL;
 }
 
-static int make_memo(struct object *object, const struct message *question, size_t n_patterns,
-		     const struct memo **made, struct error *error)
+/* @n_patterns is NULL for a question whose answer is only its status. */
+static int fill_memo(struct object *object, int debug, const size_t *n_patterns, struct memo *memo)
 {
-	CLEANUP(memo_free) struct memo *memo = calloc(1, sizeof(*memo));
 	CLEANUP(array_free) struct message answer = {};
 	struct wire result;
+	int r = ask(object, debug, &memo->question, &answer, &result, &memo->error);
+
+	if (r < 0 || !n_patterns)
+		return r;
+	memo->matched = calloc(*n_patterns + 1, sizeof(*memo->matched));
+	r = memo->matched ? remarks_read(&result, &object->facts, &memo->remarks) : -ENOMEM;
+	r = r	  ?:
+		    answer_read_selection(&result, &object->facts, memo->matched, *n_patterns,
+					  &memo->selection);
+	return r < 0 ? answer_error(object, r, &memo->error) : 0;
+}
+
+static int recall(struct object *object, int debug, const struct message *question,
+		  const size_t *n_patterns, const struct memo **found, struct error *error)
+{
+	CLEANUP(memo_free) struct memo *memo = NULL;
+
+	if (question->failed)
+		return error_memory(error);
+	*found = find_memo(object, question);
+	if (!*found) {
+		*found = memo = calloc(1, sizeof(*memo));
+		if (!memo)
+			return error_memory(error);
+		put_bytes(&memo->question, question->items, question->count);
+		memo->status = fill_memo(object, debug, n_patterns, memo);
+	}
+	if ((*found)->status)
+		*error = (*found)->error;
+	/* Other failures are of the moment. */
+	if (memo && (!memo->status || memo->status == -ENOEXEC)) {
+		memo_free(object->memos[object->next_memo]);
+		object->memos[object->next_memo] = TAKE_PTR(memo);
+		object->next_memo = (object->next_memo + 1) % MEMOS_MAX;
+	}
+	return (*found)->status;
+}
+
+struct debug_choice {
+	struct object *object;
+	struct strings *notes;
+	uint64_t key; /* stands for the file that was taken, in its present state; 0 for none */
+};
+
+static int try_debug_file(void *context, int fd, const struct stat *status, const char *path)
+{
+	const int64_t state[] = { (int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
+				  status->st_ctim.tv_sec, status->st_ctim.tv_nsec };
+	const uint64_t key = hash_bytes(state, sizeof(state)) | 1;
+	CLEANUP(array_free) struct message question = {};
+	struct debug_choice *choice = context;
+	const struct memo *memo;
+	struct error error;
+
+	begin_question(choice->object, QUESTION_DEBUG, &question);
+	put_number(&question, key);
+	if (recall(choice->object, fd, &question, NULL, &memo, &error) < 0)
+		return strings_addf(choice->notes, "the debug file %s is not used for %s", path,
+				    error.cause);
+	choice->key = key;
+	return 1;
+}
+
+static int hand_out(const struct memo *memo, const struct lookup *lookup,
+		    struct selection *selection)
+{
+	int r = strings_add_all(lookup->notes, &memo->remarks.notes);
+
+	for (size_t i = 0; r == 0 && i < memo->selection.count; i++)
+		if (!remarks_rule_out(&memo->remarks, memo->selection.items[i], lookup))
+			r = ARRAY_PUSH(selection, memo->selection.items[i]);
+	for (size_t i = 0; r == 0 && i < memo->remarks.codeless.count; i++)
+		r = ARRAY_PUSH(selection, memo->remarks.codeless.items[i]);
+	return r;
+}
+
+int object_select_in(struct object *object, const struct lookup *lookup,
+		     const struct selector *selector, struct selection *selection, bool *matched,
+		     struct error *error)
+{
+	const size_t n_patterns = selector->patterns ? selector->patterns->count : 0;
+	struct debug_choice choice = { .object = object, .notes = lookup->notes };
+	const struct search search = { .build_id = object->facts.build_id,
+				       .link = object->debug_link,
+				       .dirs = selector->debug_dirs,
+				       .lookup = lookup,
+				       .owner = object->owner,
+				       .try = try_debug_file,
+				       .context = &choice };
+	CLEANUP(array_free) struct message question = {};
+	CLEANUP(close) int debug = -1;
+	const struct memo *memo;
 	int r;
 
-	if (!memo)
+	if (!object->has_dwarf && search_debug_file(&search, &debug) < 0)
 		return error_memory(error);
-	put_bytes(&memo->question, question->items, question->count);
-	memo->matched = calloc(n_patterns + 1, sizeof(*memo->matched));
-	if (!memo->matched)
-		return error_memory(error);
-	r = ask(object, &memo->question, &answer, &result, error);
+	begin_question(object, QUESTION_SELECT, &question);
+	put_number(&question, choice.key);
+	put_number(&question, lookup->is_program);
+	put_texts(&question, selector->patterns);
+	put_texts(&question, selector->excludes);
+	r = recall(object, debug, &question, &n_patterns, &memo, error);
 	if (r < 0)
 		return r;
-	r = answer_read_selection(&result, &object->facts, memo->matched, n_patterns,
-				  &memo->selection);
-	if (r < 0)
-		return answer_error(object, r, error);
-	*made = memo;
-	memo_free(object->memos[object->next_memo]);
-	object->memos[object->next_memo] = TAKE_PTR(memo);
-	object->next_memo = (object->next_memo + 1) % MEMOS_MAX;
-	return 0;
+	for (size_t i = 0; matched && i < n_patterns; i++)
+		matched[i] |= memo->matched[i];
+	return hand_out(memo, lookup, selection) < 0 ? error_memory(error) : 0;
 }
 
 int object_select(struct object *object, const struct selector *selector,
 		  struct selection *selection, bool *matched, struct error *error)
 {
-	const size_t n_patterns = selector->patterns ? selector->patterns->count : 0;
-	CLEANUP(array_free) struct message question = {};
-	const struct memo *memo;
+	CLEANUP(strings_clear) struct strings notes = {};
+	const struct lookup lookup = {
+		.path = object->path, .root = -1, .is_program = true, .notes = &notes
+	};
 
-	begin_question(object, QUESTION_SELECT, &question);
-	put_texts(&question, selector->patterns);
-	put_texts(&question, selector->excludes);
-	if (question.failed)
-		return error_memory(error);
-	memo = find_memo(object, &question);
-	if (!memo) {
-		const int r = make_memo(object, &question, n_patterns, &memo, error);
-
-		if (r < 0)
-			return r;
-	}
-	if (ARRAY_RESERVE(selection, selection->count + memo->selection.count) < 0)
-		return error_memory(error);
-	for (size_t i = 0; i < memo->selection.count; i++)
-		selection->items[selection->count++] = memo->selection.items[i];
-	for (size_t i = 0; matched && i < n_patterns; i++)
-		matched[i] |= memo->matched[i];
-	return 0;
+	return object_select_in(object, &lookup, selector, selection, matched, error);
 }
 
 /* An object that cannot answer has nothing to suggest. */
@@ -309,7 +423,7 @@ static int collect_suggestions(struct object *object, const char *pattern, struc
 
 	begin_question(object, QUESTION_SUGGEST, &question);
 	put_text(&question, pattern);
-	if (ask(object, &question, &answer, &result, &error) < 0)
+	if (ask(object, -1, &question, &answer, &result, &error) < 0)
 		return 0;
 	for (size_t left = get_number(&result, NEAREST_MAX); left; left--) {
 		const uint64_t distance = get_number(&result, UINT64_MAX);

@@ -57,7 +57,8 @@ struct selector {
 };
 
 struct selection {
-	const struct function **items; /* by address; each lives as long as its object */
+	const struct function *
+		*items; /* by address, the codeless last; they live as long as their object */
 	size_t count;
 	size_t capacity;
 };
@@ -88,6 +89,21 @@ int object_file_offset(const struct object *object, uint64_t address, uint64_t *
  */
 int object_select(struct object *object, const struct selector *selector,
 		  struct selection *selection, bool *matched, struct error *error);
+
+/* How one process has an object. */
+struct lookup {
+	const char *path; /* as the process sees it */
+	int root;	  /* its root directory, or -1 */
+	bool is_program;
+	struct strings *notes; /* takes what the user should know */
+	/* The pointer at @address, both as addresses of the file; 0 if unknown. May be NULL. */
+	uint64_t (*read_pointer)(const struct lookup *lookup, uint64_t address);
+};
+
+/* object_select() with the debug files that the process can see, and its choices for IFUNCs. */
+int object_select_in(struct object *object, const struct lookup *lookup,
+		     const struct selector *selector, struct selection *selection, bool *matched,
+		     struct error *error);
 
 /* Put in @names the few names of @objects that come nearest to @pattern, the best first. */
 int object_suggest(struct object *const *objects, size_t n_objects, const char *pattern,

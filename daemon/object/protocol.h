@@ -6,10 +6,14 @@
  * A question is its enum question, the file's label, and its arguments. An answer is 0 and the
  * result, or an errno, a cause and a remedy. "x..." is a count and that many of x.
  *
- *   QUESTION_INFO                            build id, traits, origins, segment...
- *   QUESTION_SELECT   pattern..., exclude... a 0 or 1 for each pattern, function... by address
+ *   QUESTION_INFO                            has DWARF, debuglink, build id, traits, origins,
+ *                                            segment...
+ *   QUESTION_DEBUG                           nothing, if the debug file is of this build
+ *   QUESTION_SELECT   debug file's key, is a program, pattern..., exclude...
+ *                                            remarks, a 0 or 1 for each pattern, function...
  *   QUESTION_SUGGEST  pattern                (distance, name)...
  *
+ *   remarks:  note..., struct ifunc_choice..., (address, name, reason)... of functions without code
  *   segment:  address, offset, file size, memory size, executable
  *   function: address, size, line, origin, obstacle, name, file, symbol..., struct site...,
  *             struct window..., (address, import)..., inlined, inlined into...
@@ -30,7 +34,6 @@ enum {
 	PARSER_FILE_FD,
 	PARSER_SOCKET_FD,
 	PARSER_DEBUG_FD,
-	PARSER_SHARED_FD,
 	PARSER_FDS,
 };
 
@@ -55,8 +58,18 @@ struct child_end {
 #define SEGMENTS_MAX 256
 #define ADDRESS_MAX (UINT64_C(1) << 62) /* so that an address plus a size never wraps */
 
+#define CHOICES_MAX 16384
+#define CODELESS_MAX 256
+
+/* A function that is wanted if the pointer at @slot leads to it; in any case if @slot is 0. */
+struct ifunc_choice {
+	uint64_t function;
+	uint64_t slot;
+};
+
 enum question {
 	QUESTION_INFO,
+	QUESTION_DEBUG,
 	QUESTION_SELECT,
 	QUESTION_SUGGEST,
 };

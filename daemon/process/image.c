@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "process/memory.h"
+
 #define DELETED " (deleted)"
 
 bool mapping_is_object_code(const struct mapping *mapping)
@@ -146,6 +148,35 @@ int image_open(const struct process *process, const struct mapping *mapping, str
 				 "%s is mapped as code where it has none", m->path);
 	*image = TAKE_PTR(m);
 	return 0;
+}
+
+struct image_lookup {
+	struct lookup lookup;
+	uint64_t bias;
+	int memory;
+};
+
+static uint64_t read_pointer(const struct lookup *lookup, uint64_t address)
+{
+	const struct image_lookup *in = CONTAINER_OF(lookup, struct image_lookup, lookup);
+	uint64_t pointer;
+
+	return memory_read(in->memory, address + in->bias, &pointer, sizeof(pointer)) < 0 ?
+		       0 :
+		       pointer - in->bias;
+}
+
+int image_select(const struct image *image, const struct process *process,
+		 const struct selector *selector, struct selection *selection, bool *matched,
+		 struct strings *notes, struct error *error)
+{
+	CLEANUP(close) int root = process_open_file(process, "root", O_PATH);
+	CLEANUP(close) int memory = process_open_file(process, "mem", O_RDONLY);
+	const struct image_lookup in = {
+		{ image->path, root, image->is_program, notes, read_pointer }, image->bias, memory
+	};
+
+	return object_select_in(image->object, &in.lookup, selector, selection, matched, error);
 }
 
 void image_free(struct image *image)

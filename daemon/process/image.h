@@ -24,5 +24,10 @@ bool image_owns(const struct image *image, const struct mapping *mapping);
 
 int image_open(const struct process *process, const struct mapping *mapping, struct image **image,
 	       struct error *error);
+/* object_select() for the image as @process has it. @notes takes what the user should know. */
+int image_select(const struct image *image, const struct process *process,
+		 const struct selector *selector, struct selection *selection, bool *matched,
+		 struct strings *notes, struct error *error);
+
 void image_free(struct image *image);
 DEFINE_CLEANUP(struct image *, image_free)

@@ -126,8 +126,12 @@ static int hold_selected(struct watch *watch, struct loaded *file, struct target
 	const struct selector selector = { &target->patterns, &watch->spec->excludes,
 					   &watch->spec->debug_dirs };
 	CLEANUP(array_free) struct selection selection = {};
-	int r = object_select(file->image->object, &selector, &selection, target->matched, error);
+	CLEANUP(strings_clear) struct strings notes = {};
+	int r = image_select(file->image, watch->tracee->process, &selector, &selection,
+			     target->matched, &notes, error);
 
+	for (size_t i = 0; i < notes.count; i++)
+		results_note(watch->results, "%s", notes.items[i]);
 	if (r < 0)
 		return r;
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {

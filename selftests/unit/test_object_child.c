@@ -57,8 +57,8 @@ static int order_child(const char *order, unsigned int timeout_ms, struct messag
 	int r;
 
 	put_text(&question, order);
-	r = child_ask(&(struct child_files){ inheritable, -1, -1 }, "/some/file", &question,
-		      timeout_ms, answer, error);
+	r = child_ask(&(struct child_files){ inheritable, -1 }, "/some/file", &question, timeout_ms,
+		      answer, error);
 	return r;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "arch/linkage.h"
 
+#include <Zydis/Zydis.h>
 #include <elf.h>
 
 const uint16_t linkage_machine = EM_X86_64;
@@ -10,6 +11,8 @@ enum relocation_kind linkage_relocation_kind(uint32_t type)
 	switch (type) {
 	case R_X86_64_RELATIVE:
 		return RELOCATION_RELATIVE;
+	case R_X86_64_IRELATIVE:
+		return RELOCATION_IFUNC;
 	case R_X86_64_64:
 		return RELOCATION_ABSOLUTE;
 	case R_X86_64_GLOB_DAT:
@@ -18,4 +21,31 @@ enum relocation_kind linkage_relocation_kind(uint32_t type)
 	default:
 		return RELOCATION_OTHER;
 	}
+}
+
+size_t linkage_references(const uint8_t *code, size_t size, uint64_t address, uint64_t *found,
+			  size_t most)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	const ZydisDecodedOperand *source = &operands[1];
+	ZydisDecodedInstruction instruction;
+	ZydisDecoder decoder;
+	size_t count = 0;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	for (size_t at = 0; at < size && count < most; at += instruction.length) {
+		if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code + at, size - at, &instruction,
+						       operands)))
+			break;
+		if (instruction.operand_count_visible != 2)
+			continue;
+		if (source->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    source->mem.base == ZYDIS_REGISTER_RIP)
+			found[count++] = address + at + instruction.length +
+					 (uint64_t)source->mem.disp.value;
+		else if (source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+			 instruction.mnemonic == ZYDIS_MNEMONIC_MOV)
+			found[count++] = source->imm.value.u;
+	}
+	return count;
 }

@@ -136,26 +136,44 @@ static int read_sections(struct binary *binary, const Elf64_Ehdr *file, struct e
 }
 
 /* NULL if it has none that can be used. */
-static const char *symbol_name(const struct binary *binary, size_t strings, const GElf_Sym *entry)
+static const char *symbol_name(Elf *elf, size_t strings, const GElf_Sym *entry)
 {
-	const char *name = elf_strptr(binary->elf, strings, entry->st_name);
+	const char *name = elf_strptr(elf, strings, entry->st_name);
 
 	return name && *name && strnlen(name, TEXT_MAX) < TEXT_MAX ? name : NULL;
 }
 
-static int read_symbols(struct binary *binary, const struct section *table, struct error *error)
+int binary_add_symbols(struct binary *binary, Elf *elf, Elf_Scn *table)
 {
-	Elf_Data *data = elf_getdata(table->scn, NULL);
+	Elf_Data *data = elf_getdata(table, NULL);
+	const char *file = NULL;
 	struct symbol symbol;
+	GElf_Shdr header;
 
-	if (!data)
-		return corrupt("a symbol table cannot be read", error);
+	if (!data || !gelf_getshdr(table, &header))
+		return -ENOEXEC;
 	for (int i = 0; gelf_getsym(data, i, &symbol.entry); i++) {
-		symbol.name = symbol_name(binary, table->header.sh_link, &symbol.entry);
+		symbol.name = symbol_name(elf, header.sh_link, &symbol.entry);
+		if (GELF_ST_TYPE(symbol.entry.st_info) == STT_FILE)
+			file = symbol.name;
+		/* A hidden symbol that the linker made local can stand after any file. */
+		symbol.file =
+			GELF_ST_BIND(symbol.entry.st_info) == STB_LOCAL && !symbol.entry.st_other ?
+				file :
+				NULL;
 		if (symbol.name && ARRAY_PUSH(&binary->symbols, symbol) < 0)
-			return error_memory(error);
+			return -ENOMEM;
 	}
 	return 0;
+}
+
+static int read_symbols(struct binary *binary, const struct section *table, struct error *error)
+{
+	const int r = binary_add_symbols(binary, binary->elf, table->scn);
+
+	if (r == -ENOEXEC)
+		return corrupt("a symbol table cannot be read", error);
+	return r < 0 ? error_memory(error) : 0;
 }
 
 int binary_open(int fd, const char *label, struct binary *binary, struct error *error)
@@ -232,7 +250,8 @@ static int read_relocation_table(struct binary *binary, const struct section *ta
 		if (relocation.kind != RELOCATION_RELATIVE &&
 		    gelf_getsym(symbol_data, (int)GELF_R_SYM(entry.r_info), &symbol)) {
 			relocation.value += symbol.st_value;
-			relocation.symbol = symbol_name(binary, symbols_header.sh_link, &symbol);
+			relocation.symbol =
+				symbol_name(binary->elf, symbols_header.sh_link, &symbol);
 		}
 		if (ARRAY_PUSH(&binary->relocations, relocation) < 0)
 			return -ENOMEM;

@@ -2,6 +2,7 @@
 /* The file under examination. What is read from it lasts until the child ends. */
 #pragma once
 
+#include <elfutils/libdw.h>
 #include <gelf.h>
 
 #include "arch/linkage.h"
@@ -23,6 +24,7 @@ struct section {
 struct symbol {
 	const char *name; /* never empty */
 	GElf_Sym entry;
+	const char *file; /* the source of a static one, or NULL */
 };
 
 struct relocation {
@@ -34,7 +36,10 @@ struct relocation {
 
 struct binary {
 	Elf *elf;
-	const char *label; /* the file's name without its directory */
+	Elf *debug;	      /* its separate debug file, or NULL */
+	Dwarf *dwarf;	      /* see debug_dwarf() */
+	struct strings notes; /* for the user */
+	const char *label;    /* the file's name without its directory */
 	struct bytes file;
 	ARRAY(struct segment) segments;
 	ARRAY(struct section) sections;
@@ -43,6 +48,15 @@ struct binary {
 };
 
 int binary_open(int fd, const char *label, struct binary *binary, struct error *error);
+
+/* Add the symbol @table of @elf. Returns 0, -ENOEXEC or -ENOMEM. */
+int binary_add_symbols(struct binary *binary, Elf *elf, Elf_Scn *table);
+
+static inline bool symbol_is_ifunc(const struct symbol *symbol)
+{
+	return GELF_ST_TYPE(symbol->entry.st_info) == STT_GNU_IFUNC &&
+	       symbol->entry.st_shndx != SHN_UNDEF;
+}
 
 /* The first section of that name, or NULL. */
 const struct section *binary_section(const struct binary *binary, const char *name);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "object/parser/catalog.h"
+#include "object/parser/debug.h"
 #include "object/protocol.h"
 
 static bool unit_is_wanted(Dwarf_Die *unit, const struct catalog *catalog)
@@ -55,7 +56,7 @@ static void apply_row(Dwarf_Die *unit, Dwarf_Line *row, struct catalog *catalog)
 	if (at == catalog->count)
 		return;
 	candidate = &catalog->items[at];
-	if (candidate->address != address || candidate->file ||
+	if (candidate->address != address || candidate->line ||
 	    dwarf_lineendsequence(row, &ends) < 0 || ends || dwarf_lineno(row, &line) < 0 ||
 	    line <= 0)
 		return;
@@ -63,9 +64,9 @@ static void apply_row(Dwarf_Die *unit, Dwarf_Line *row, struct catalog *catalog)
 	candidate->line = candidate->file ? (uint32_t)line : 0;
 }
 
-void catalog_find_lines(const struct binary *binary, struct catalog *catalog)
+void catalog_find_lines(struct binary *binary, struct catalog *catalog)
 {
-	Dwarf *dwarf = catalog->count ? dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL) : NULL;
+	Dwarf *dwarf = catalog->count ? debug_dwarf(binary) : NULL;
 	Dwarf_CU *cursor = NULL;
 	Dwarf_Die unit;
 

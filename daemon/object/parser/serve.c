@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The parser child: it answers one question, and leaves its memory for the kernel to free. */
 #include <elfutils/libdwelf.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/io.h"
+#include "object/parser/annotate.h"
+#include "object/parser/debug.h"
 #include "object/parser/forks.h"
 #include "object/parser/finder.h"
 #include "object/parser/match.h"
@@ -79,6 +82,16 @@ static void put_build_id(struct message *answer, Elf *elf)
 	put_text(answer, text);
 }
 
+static void put_debug_link(struct message *answer, const struct binary *binary)
+{
+	GElf_Word crc;
+	const char *link = dwelf_elf_gnu_debuglink(binary->elf, &crc);
+
+	put_number(answer,
+		   binary_section(binary, ".debug_info") && binary_section(binary, ".symtab"));
+	put_text(answer, link && strlen(link) <= NAME_MAX ? link : "");
+}
+
 static void answer_info(const struct parser *parser, struct message *answer)
 {
 	const struct binary *binary = &parser->binary;
@@ -86,6 +99,7 @@ static void answer_info(const struct parser *parser, struct message *answer)
 
 	for (size_t i = 0; i < ARRAY_SIZE(finders); i++)
 		origins |= parser->present[i] & COMPILER_ORIGINS;
+	put_debug_link(answer, binary);
 	put_build_id(answer, binary->elf);
 	put_number(answer, traits_find(binary) | (origins ? OBJECT_INSTRUMENTED : 0));
 	put_number(answer, origins);
@@ -140,6 +154,7 @@ static int answer_select(struct parser *parser, struct wire *question, struct me
 	CLEANUP(strings_clear) struct strings excludes = {};
 	const struct selector selector = { .patterns = &patterns, .excludes = &excludes };
 	struct catalog *catalog = &parser->catalog;
+	const bool is_program = get_number(question, 1);
 	CLEANUP(free) bool *matched = NULL;
 
 	if (get_texts(question, &patterns) < 0 || get_texts(question, &excludes) < 0)
@@ -193,7 +208,16 @@ static int answer_question(struct parser *parser, struct wire *question, struct 
 	const enum question kind = (enum question)get_number(question, QUESTION_SUGGEST);
 	int r = binary_open(PARSER_FILE_FD, get_text(question, TEXT_MAX / 2), &parser->binary,
 			    error);
+	const bool has_debug_file = (kind == QUESTION_DEBUG || kind == QUESTION_SELECT) &&
+				    get_number(question, UINT64_MAX);
 
+	if (r == 0 && kind == QUESTION_DEBUG) {
+		put_number(answer, 0);
+		return debug_check(&parser->binary, PARSER_DEBUG_FD, error);
+	}
+	if (r == 0 && kind != QUESTION_INFO &&
+	    debug_load(&parser->binary, has_debug_file ? PARSER_DEBUG_FD : -1) < 0)
+		return error_memory(error);
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(finders); i++)
 		r = finders[i]->detect(&parser->binary, &parser->present[i], error);
 	if (r == 0 && kind != QUESTION_INFO)
