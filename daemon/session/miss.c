@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/miss.h"
 
+#include <string.h>
+
 #define BUILD_WITH_SLEDS "build it with clang -fxray-instrument -fxray-instruction-threshold=1"
 
 static bool has_matched(const struct target *target)
@@ -34,6 +36,22 @@ static int explain_no_match(const struct tracee *tracee, const struct target *ta
 	return -ENOENT;
 }
 
+/* A refusal carries no notes, and a debug file that was passed over may be its cause. */
+static int blame_debug_file(const struct snapshot *base, int code, struct error *error)
+{
+	const size_t length = strlen(error->cause);
+
+	for (size_t i = 0; i < base->notes.count; i++) {
+		if (!strstr(base->notes.items[i], "the debug file "))
+			continue;
+		snprintf(error->cause + length, sizeof(error->cause) - length, "; %s",
+			 base->notes.items[i]);
+		error_remedy(error, "give --debug-dir the debug files of this very build");
+		break;
+	}
+	return code;
+}
+
 int explain_miss(const struct watch *watch, const struct target *target, struct error *error)
 {
 	const struct tracee *tracee = watch->tracee;
@@ -48,7 +66,12 @@ int explain_miss(const struct watch *watch, const struct target *target, struct 
 		}
 	}
 	if (!has_matched(target))
-		return explain_no_match(tracee, target, where, error);
+		return blame_debug_file(base, explain_no_match(tracee, target, where, error),
+					error);
+	if (base->skipped.count && strstr(base->skipped.items[0].reason, "inlined into"))
+		return error_set(error, -ENOENT, "trace those functions, or build it with noinline",
+				 "%s cannot be traced: %s", base->skipped.items[0].name,
+				 base->skipped.items[0].reason);
 	if (!(tracee_traits(tracee) & OBJECT_INSTRUMENTED))
 		return error_set(error, -ENOENT, BUILD_WITH_SLEDS, "%s has no XRay sleds", where);
 	if (!base->skipped.count)

@@ -13,6 +13,7 @@ import tracers
 from figures import Bench, Case
 from harness import (HOST_ENGINES, Context, Oracle, check, counted, equal_counts, own_counts,
                      program)
+from harness.paths import XTRACECTL
 from tracers import Workload
 
 MB = 1e6
@@ -192,3 +193,20 @@ def recording(bench: Bench, t: Context) -> None:
             t.ctl(*command.split(), "-i", "recording")
             seconds.append(time.perf_counter() - start)
         bench.target(command, median(seconds), 0.2, "s")
+
+
+@section
+def lookup(bench: Bench, t: Context) -> None:
+    """finding one function in Debian's libLLVM, from the start of record to its end"""
+    command = ("record", "--budget=off", "-o", "recording", "-f", "llvm::sys::getProcessTriple",
+               "--", "llvm-size", "--version")
+    seconds, peaks = [], []
+    for _ in range(bench.repeats):
+        start = time.perf_counter()
+        # Each process reaps its children, so the peak of the largest reaches time(1).
+        t.output("/usr/bin/time", "-f", "%M", "-o", "peak", XTRACECTL, *command)
+        seconds.append(time.perf_counter() - start)
+        peaks.append(int((t.folder / "peak").read_text()) * 1024 / MB)
+        check(len(t.report("-i", "recording").functions) == 1, "the function was not found")
+    bench.target("wall time", median(seconds), 1, "s")
+    bench.target("largest process", max(peaks), 300, "MB")

@@ -52,14 +52,15 @@ static int find_choices(const struct binary *binary, const struct catalog *selec
 			continue;
 		r = picks(selector, &variant->name, 1);
 		if (r > 0)
-			r = ARRAY_PUSH(choices,
-				       (struct ifunc_choice){ variant->address,
+			r = ARRAY_PUSH(choices, (struct ifunc_choice){
+							variant->address,
 							find_slot(binary, variant->resolver) });
 		r = r	  ?:
 			    picks(selector, selected->items[at].names,
 				  selected->items[at].n_names - selected->items[at].n_ifunc_names);
 		if (r > 0)
-			r = ARRAY_PUSH(choices, (struct ifunc_choice){ .function = variant->address });
+			r = ARRAY_PUSH(choices,
+				       (struct ifunc_choice){ .function = variant->address });
 		if (r < 0)
 			return r;
 	}

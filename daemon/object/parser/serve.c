@@ -161,9 +161,9 @@ static int answer_select(struct parser *parser, struct wire *question, struct me
 		return -ENOMEM;
 	matched = calloc(patterns.count + 1, sizeof(*matched));
 	if (!matched || match_select(catalog, &selector, matched) < 0 ||
-	    plain_drop_parts(parser->plain, catalog) < 0)
+	    plain_drop_parts(parser->plain, catalog) < 0 ||
+	    annotate(&parser->binary, catalog, &selector, is_program, matched, answer) < 0)
 		return -ENOMEM;
-	catalog_find_lines(&parser->binary, catalog);
 
 	for (size_t i = 0; i < patterns.count; i++)
 		put_number(answer, matched[i]);

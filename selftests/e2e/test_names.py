@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Finding functions by name. selftests/names/main.c says how often each is called."""
+import json
+import shutil
+
+from harness import BUILD, Need, check, contains, equal, refused, test
+
+NAMES = BUILD / "names"
+ENGINES = ("direct", "kmod")
+
+
+def record(t, path, *patterns, options=(), engine="direct"):
+    chosen = [word for pattern in patterns for word in ("-f", pattern)]
+    return t.record(engine, *options, *chosen, "--", path)[1]
+
+
+def place(source, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, path)
+
+
+def build_id_path():
+    note = (NAMES / "bfd").read_bytes().partition(b"\x14\0\0\0\3\0\0\0GNU\0")[2][:20].hex()
+    return f".build-id/{note[:2]}/{note[2:]}.debug"
+
+
+@test(layout=("bfd", "lld", "gold", "no-pie", "static", "static-pie"))
+def layouts_aliases_and_clones(t, layout):
+    report = record(t, NAMES / layout, "nickname", "feeble", "cloned*")
+    clone, = (name for name in report.counts() if name.startswith("cloned."))
+    report.check_exact({"nickname": 2, "feeble": 1, clone: 1})
+    equal(report["nickname"]["aliases"], ["original"], "aliases")
+    check(not any("cold" in row["name"] for row in report.functions), "a cold part has a row")
+
+
+@test()
+def folded_code_shows_every_name(t):
+    row, = record(t, NAMES / "folded", "lookalike").functions
+    equal((row["calls"], {row["name"], *row["aliases"]}),
+          (3, {"lookalike", "nickname", "original"}), "the one row")
+
+
+@test(layout=("bfd", "no-dwarf"))
+def statics_are_told_apart(t, layout):
+    rows = record(t, NAMES / layout, "twin").functions
+    equal({row["file"].split("/")[-1]: row["calls"] for row in rows},
+          {"main.c": 1, "other.c": 2}, "calls by file")
+
+
+@test()
+def inlining_is_explained(t):
+    report = record(t, NAMES / "bfd", "in_places", "everywhere", "feeble")
+    equal([report["in_places"][key] for key in ("calls", "partial", "inlined_into")],
+          [1, True, ["host"]], "in_places")
+    equal(report["feeble"]["partial"], False, "feeble is partial")
+    refused(t.try_ctl("record", "-f", "everywhere", "--", NAMES / "bfd"),
+            cause="inlined into host", remedy="noinline")
+
+
+@test(layout=("bfd", "static"))
+def ifunc_at_launch(t, layout):
+    report = record(t, NAMES / layout, "chosen")
+    equal({row["name"]: row["calls"] for row in report.functions}, {"fast": 1, "slow": 0}, "rows")
+
+
+@test(engine=ENGINES)
+def ifunc_of_a_replaced_program(t, engine):
+    t.start_daemon()
+    path = t.copy(NAMES / "bfd")
+    target = t.start_target(path)
+    path.unlink()
+    place(NAMES / "other", path)
+    t.enable(engine, f"{target.pid}/chosen")
+    target.ask("")
+    equal({row["name"]: row["calls"] for row in t.report().functions}, {"fast": 1}, "rows")
+
+
+@test(where=("link", "hidden", "checksum", "directory", "build-id"))
+def separate_debug_file(t, where):
+    build = "no-id" if where == "checksum" else "bfd"
+    path = {"hidden": ".debug/bfd.debug", "directory": "d/bfd.debug",
+            "build-id": f"d/{build_id_path()}"}.get(where, f"{build}.debug")
+    (t.folder / "d").mkdir()
+    place(NAMES / f"{build}.debug", t.folder / path)
+    row = record(t, t.copy(NAMES / f"{build}.stripped"), "host",
+                 options=("--debug-dir", "d"))["host"]
+    equal((row["calls"], row["file"].split("/")[-1], row["line"] > 0), (1, "main.c", True), "host")
+
+
+@test(engine=ENGINES)
+def mini_debug_info(t, engine):
+    record(t, NAMES / "mini", "host", engine=engine).check_exact({"host": 1})
+
+
+@test(build=("bfd", "no-id"))
+def debug_file_of_another_build(t, build):
+    other = "other" if build == "bfd" else "other-no-id"
+    place(NAMES / f"{other}.debug", t.folder / f"{build}.debug")
+    path = t.copy(NAMES / f"{build}.stripped")
+    refused(t.try_ctl("record", "-f", "host", "--", path),
+            cause="another build", remedy="--debug-dir")
+    contains(json.dumps(record(t, path, "puts").data["notes"]), "another build")
+
+
+@test(needs=[Need.ROOT])
+def debug_file_in_the_root_of_the_process(t):
+    """The link is absolute, and leads nowhere outside that root."""
+    root = t.folder / "root"
+    place(NAMES / "bfd.debug", root / "names.debug")
+    place(NAMES / "bfd.stripped", root / "program")
+    for word in t.output("ldd", NAMES / "bfd").split():
+        if word.startswith("/"):
+            place(word, root / word[1:])
+    link = root / "usr/lib/debug" / build_id_path()
+    link.parent.mkdir(parents=True)
+    link.symlink_to("/names.debug")
+    t.start_daemon()
+    target = t.start_target("chroot", root, "/program")
+    t.enable("direct", f"{target.pid}/host")
+    target.ask("")
+    t.report().check_exact({"host": 1})
