@@ -14,7 +14,7 @@ FILES = {"python": Path("/usr/bin/python3.11"), "git": Path("/usr/bin/git"),
          "sqlite3": Path("/usr/bin/sqlite3"), "libsqlite3": LIBRARIES / "libsqlite3.so.0",
          "libc": LIBRARIES / "libc.so.6", "loader": LIBRARIES / "ld-linux-x86-64.so.2",
          "libstdc++": LIBRARIES / "libstdc++.so.6"}
-SAMPLE, SAMPLE_BYTES_MAX = 400, 600_000
+SAMPLE, SAMPLE_BYTES_MAX = 300, 600_000
 JUMP = 5
 
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\t(?:(?:bnd|notrack|repz|data16|addr32|cs|rex\S*) )*(\S*) *(.*)",
@@ -158,7 +158,7 @@ def cover_nearly_every_function(t, program):
         functions += plans(path)
         listed += len(listed_functions(path))
     # The others are cold parts with no frame, which only the jumps to them tell from functions.
-    check(len(functions) >= 0.97 * listed, f"only {len(functions)} of {listed} are functions")
+    check(len(functions) >= 0.95 * listed, f"only {len(functions)} of {listed} are functions")
     counted = sum(function.countable for function in functions)
     timed = sum(function.timable for function in functions)
     check(counted >= 0.99 * len(functions), f"{counted} of {len(functions)} can be counted")

@@ -29,6 +29,19 @@ static int find_jumpers(struct layout *layout, const struct piece *piece, struct
 	return 0;
 }
 
+static bool has_indirect_jump(const struct layout *layout, const struct piece *piece)
+{
+	const uint8_t *code = binary_code(layout->binary, piece->address).data;
+	struct instruction instruction;
+
+	for (uint64_t at = piece->address;
+	     instruction_decode(code + (at - piece->address), piece->end - at, at, &instruction);
+	     at += instruction.length)
+		if (instruction.flow == FLOW_JUMP && instruction.operand == OPERAND_NONE)
+			return true;
+	return false;
+}
+
 /*
  * A compiler writes the unwind entry of a cold part right after that of its function, and the
  * linker puts the part's code before it. That tells a part with no frame from a function that is
@@ -54,7 +67,7 @@ int piece_find_owner(struct layout *layout, struct piece *piece)
 		before = NULL;
 
 	if (!jumpers.any)
-		piece->owner = before;
+		piece->owner = before && has_indirect_jump(layout, before) ? before : NULL;
 	else if (is_part || jumpers.inside || jumpers.only == before)
 		piece->owner = jumpers.only;
 	/* The jump to a label that is never reached can land on the next function's part. */

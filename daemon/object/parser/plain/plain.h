@@ -7,7 +7,7 @@
 struct plain;
 
 /* Add to @extents what the unwind tables list. These return 0 or -ENOMEM. */
-int plain_open(struct binary *binary, struct plain **plain, struct extents *extents);
+int plain_open(struct binary *binary, struct plain **opened, struct extents *extents);
 
 /* Take the cold parts of functions out of @catalog. It may decode, so select first. */
 int plain_drop_parts(struct plain *plain, struct catalog *catalog);
