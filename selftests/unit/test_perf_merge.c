@@ -104,7 +104,7 @@ static void on_events(struct sink *sink UNUSED, uint64_t thread, const struct ev
 
 static void on_loss(struct sink *sink UNUSED, uint64_t thread, uint64_t count)
 {
-	assert_int_equal(thread, THREAD_ALL);
+	assert_true(thread == THREAD_ALL || !count);
 	memset(world.told, true, sizeof(world.told));
 	world.lost += count;
 }
@@ -216,7 +216,7 @@ static void a_client_that_left_hears_nothing(void **state UNUSED)
 {
 	emit(0, 0);
 	pass();
-	perf_merge_remove(&world.merge, &world.client);
+	perf_merge_remove(&world.merge, &world.client, is_odd);
 	emit(0, 0);
 	pass();
 	assert_int_equal(world.delivered, 1);

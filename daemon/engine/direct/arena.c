@@ -298,6 +298,7 @@ void arena_flush(struct arena *arena)
 {
 	reader_lock();
 	read_slots(arena, true);
+	reap(arena);
 	reader_unlock();
 }
 

@@ -296,10 +296,15 @@ int perf_merge_add(struct perf_merge *merge, struct perf_client *client)
 	return 0;
 }
 
-void perf_merge_remove(struct perf_merge *merge, struct perf_client *client)
+void perf_merge_remove(struct perf_merge *merge, struct perf_client *client,
+		       bool (*is_dead)(uint64_t thread))
 {
-	MAP_FOREACH(thread, &client->threads)
+	MAP_FOREACH(thread, &client->threads) {
+		/* The calls that a living thread has open are in flight, not unwound. */
+		if (!is_dead(thread->key))
+			client->sink->loss(client->sink, thread->key, 0);
 		client->sink->thread_end(client->sink, thread->key);
+	}
 	map_clear(&client->threads);
 	map_remove(&merge->clients, client->id);
 	client->joined = false;

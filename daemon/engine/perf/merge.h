@@ -84,7 +84,8 @@ struct perf_merge {
 };
 
 int perf_merge_add(struct perf_merge *merge, struct perf_client *client);
-void perf_merge_remove(struct perf_merge *merge, struct perf_client *client);
+void perf_merge_remove(struct perf_merge *merge, struct perf_client *client,
+		       bool (*is_dead)(uint64_t thread));
 
 /* Deliver all that happened before now. Returns the most bytes that waited in any one ring. */
 uint64_t perf_merge_pass(struct perf_merge *merge);

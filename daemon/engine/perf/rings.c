@@ -289,7 +289,7 @@ void perf_rings_leave(struct perf_rings *rings, struct perf_client *client)
 		return;
 	perf_rings_flush(rings);
 	reader_lock();
-	perf_merge_remove(&rings->session->merge, client);
+	perf_merge_remove(&rings->session->merge, client, thread_is_dead);
 	reader_unlock();
 	stop_if_unused(rings);
 }
