@@ -39,7 +39,7 @@ def unused_pid():
     return int(Path("/proc/sys/kernel/pid_max").read_text())
 
 
-@test()
+@test(guests=None)
 def no_such_pid(t):
     t.start_daemon()
     refused(t.try_ctl("enable", "--engine=direct", unused_pid()),
@@ -47,7 +47,7 @@ def no_such_pid(t):
             remedy=r"\bps\b|pgrep|pidof")
 
 
-@test(engine=ENGINES)
+@test(engine=ENGINES, guests=None)
 def one_bad_target_attaches_nothing(t, engine):
     t.start_daemon()
     target = t.start_target(program("workers"))
@@ -55,23 +55,23 @@ def one_bad_target_attaches_nothing(t, engine):
                   cause="parse_haeder", remedy="parse_header")
 
 
-@test()
+@test(guests=None)
 def no_match_in_record(t):
     refuse_record(t, "-f", "recovre", "--", program("jumps"), cause="recovre", remedy="recover")
 
 
-@test()
+@test(guests=None)
 def no_such_command(t):
     refuse_record(t, "--", t.folder / "absent", cause="absent", remedy="path|spell|name")
 
 
-@test()
+@test(guests=None)
 def not_an_elf_file(t):
     path = executable(t, "noise", bytes(range(256)))
     refuse_record(t, "--", path, cause="noise.*(ELF|format)", remedy="program|#!|build")
 
 
-@test(kept=("header", "half", "all_but_the_section_table"))
+@test(kept=("header", "half", "all_but_the_section_table"), guests=None)
 def truncated_program(t, kept):
     whole = program("jumps").read_bytes()
     size = {"header": 40, "half": len(whole) // 2}.get(kept, len(whole) - 100)
@@ -79,7 +79,7 @@ def truncated_program(t, kept):
                   cause="stump.*(trunc|cut short|damaged|format)", remedy="build|install|copy")
 
 
-@test()
+@test(guests=None)
 def no_daemon(t):
     for arguments in (["status"], ["report"], ["enable", unused_pid()], ["disable", "--all"]):
         refused(t.try_ctl(*arguments), cause="not running|cannot (reach|connect)|no daemon",
@@ -98,7 +98,7 @@ def no_module(t):
         t.output("modprobe", "xtrace")
 
 
-@test()
+@test(guests=None)
 def no_privilege_for_bpf(t):
     jumps = t.copy(program("jumps"))
     t.drop_privileges()
@@ -112,7 +112,7 @@ def no_privilege_for_the_module(t):
     refuse_record(t, "--engine=kmod", "--", jumps, cause="privilege|CAP_|permi", remedy="root|sudo")
 
 
-@test(needs=[Need.ROOT])
+@test(needs=[Need.ROOT], guests=None)
 def no_privilege_for_the_service(t):
     t.start_daemon()
     target = t.start_target(program("workers"))
@@ -121,7 +121,7 @@ def no_privilege_for_the_service(t):
     equal(changed_code_bytes(target.pid), 0, "changed bytes")
 
 
-@test(place=("missing_folder", "read_only_folder", "folder"))
+@test(place=("missing_folder", "read_only_folder", "folder"), guests=None)
 def unwritable_output(t, place):
     jumps = t.copy(program("jumps"))
     (t.folder / "closed").mkdir(0o555)
@@ -131,7 +131,7 @@ def unwritable_output(t, place):
             cause=path[place].partition("/")[0], remedy="choose|another|writ|create|name")
 
 
-@test(kind=("missing", "empty", "text", "other_database", "truncated"))
+@test(kind=("missing", "empty", "text", "other_database", "truncated"), guests=None)
 def not_a_recording(t, kind):
     path = t.folder / "input"
     if kind == "other_database":
@@ -147,7 +147,7 @@ def not_a_recording(t, kind):
             remedy="record|path|name")
 
 
-@test()
+@test(guests=None)
 def recording_of_a_later_version(t):
     t.ctl("record", "-o", "out", "--", program("jumps"))
     database = sqlite3.connect(t.folder / "out")
@@ -169,7 +169,7 @@ def return_probes_in_cxx(t, engine):
                   cause=r"C\+\+", remedy="--exits")
 
 
-@test()
+@test(guests=None)
 def names_of_sessions(t):
     t.start_daemon()
     target = t.start_target(program("workers"))

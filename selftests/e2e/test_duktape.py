@@ -36,7 +36,7 @@ def counts_and_tree(t, engine):
     equal_counts(report.paths(), reference.paths())
 
 
-@test(engine=ENGINES, tier=Tier.CHECK)
+@test(engine=ENGINES, tier=Tier.CHECK, guests=None, module=Tier.FULL)
 def count_only(t, engine):
     stdout, report = t.record(engine, "--count", *DUK_FUNCTIONS, "--", DUK, script("small"))
     check_against_callgrind(stdout, report, "small")
@@ -56,7 +56,7 @@ def ten_million_calls(t):
     check(sum(report.counts().values()) >= 10_000_000, "the script has become too small")
 
 
-@test()
+@test(guests=None)
 def without_root(t):
     duk, small = t.copy(DUK), t.copy(script("small"))
     t.drop_privileges()
@@ -68,7 +68,7 @@ def without_root(t):
                         if name.startswith("duk_")})
 
 
-@test()
+@test(guests=None)
 def table_goes_to_standard_error(t):
     result = t.try_ctl("record", "--budget=off", "-f", "duk_push_*", "--", DUK, script("small"))
     oracle = Oracle("small")

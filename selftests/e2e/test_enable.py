@@ -43,7 +43,7 @@ def life_of_a_session(t, engine, compiler):
     equal(target.finish().status, 0, "the target's status")
 
 
-@test(engine=ENGINES)
+@test(engine=ENGINES, guests=None, module=Tier.FULL)
 def patterns_choose_functions(t, engine):
     target = serve(t)
     for arguments, names in (
@@ -58,7 +58,7 @@ def patterns_choose_functions(t, engine):
         t.report().check_exact(only(counts, *names))
 
 
-@test(engine=ENGINES)
+@test(engine=ENGINES, guests=None, module=Tier.FULL)
 def count_only(t, engine):
     target = serve(t)
     t.enable(engine, "--count", target.pid, *WORKERS)
@@ -68,7 +68,7 @@ def count_only(t, engine):
     equal(report.counts("timed_calls"), {}, "timed calls")
 
 
-@test(engine=ENGINES)
+@test(engine=ENGINES, guests=None)
 def overlapping_sessions(t, engine):
     """They share parse_body, which one counts and the other times."""
     target = serve(t)
@@ -95,7 +95,7 @@ def other_process_is_not_counted(t, engine):
     t.report().check_exact(counts)
 
 
-@test(engine=ENGINES)
+@test(engine=ENGINES, module=Tier.FULL)
 def results_outlive_the_process(t, engine):
     """Its forked child works too, which a plain enable does not follow."""
     target = serve(t)
@@ -119,7 +119,7 @@ def auto_never_stops_the_process(t):
     check(report.data["engine_reason"], "no reason for the engine")
 
 
-@test(engine=ENGINES, tier=Tier.CHECK, timeout=120)
+@test(engine=ENGINES, tier=Tier.CHECK, timeout=120, module=Tier.FULL)
 def full_ring_loses_timings_only(t, engine):
     """The daemon is stopped while the target writes ever more, until a ring overflows."""
     daemon = t.start_daemon()

@@ -30,7 +30,7 @@ def tail_calls(t, engine, build):
     check(report["ping"]["total_ns"] <= report["drive"]["total_ns"], "the chain outlasts drive")
 
 
-@test(engine=ENGINES)
+@test(engine=ENGINES, module=Tier.FULL)
 def tail_call_into_untraced_code(t, engine):
     _, report = t.record(engine, "-f", "direct", "--", program("tails"), 0)
     report.check_exact({"direct": 10})
@@ -43,7 +43,7 @@ def millions_of_tail_calls(t, build):
     check(len(report.data["nodes"]) < 20, f"{len(report.data['nodes'])} nodes")
 
 
-@test(engine=ENGINES, build=BUILDS, guests=None)
+@test(engine=ENGINES, build=BUILDS, guests=None, module=Tier.FULL)
 def longjmp(t, engine, build):
     report = record_counted(t, engine, *own("jumps", build))
     equal(report.paths(), report.timeable(UNWOUND_TREE), "tree")
@@ -85,7 +85,7 @@ def pthread_exit(t, engine, build):
           report.timeable({"outer": 10, "middle": 10, "inner": 10}), "unwound calls")
 
 
-@test(engine=ENGINES, build=BUILDS, guests=None)
+@test(engine=ENGINES, build=BUILDS, guests=None, module=Tier.FULL)
 def deep_recursion(t, engine, build):
     report = record_counted(t, engine, *own("recursion", build), 10_000)
     equal(report.lost_events, 0, "lost events")
@@ -98,7 +98,7 @@ def deep_recursion(t, engine, build):
               f"recursion multiplied the total: {report['descend']} under {report['start']}")
 
 
-@test(engine=TRAP_ENGINES)
+@test(engine=TRAP_ENGINES, module=Tier.FULL)
 def return_probes_time_plain_calls(t, engine):
     report = record_counted(t, engine, "--exits=return", *own("recursion"), 20)
     equal_counts(report.counts("timed_calls"), {"start": 1, "descend": 20})

@@ -48,7 +48,7 @@ def direct_steps_aside_for_a_killing_filter(t, build):
     check_lives(target)
 
 
-@test(engine=TRAP_ENGINES)
+@test(engine=TRAP_ENGINES, module=Tier.FULL)
 def traps_work_under_a_killing_filter(t, engine):
     check_traced(t, engine, start_confined(t, "killing"))
 

@@ -7,7 +7,7 @@ import stat
 from harness import ENGINES, check, contains, equal, counted, own, own_counts, program, test
 
 
-@test(status=(0, 1, 42))
+@test(status=(0, 1, 42), guests=None)
 def keeps_status_and_streams(t, status):
     text = "one\ntwo, unfinished"
     result = t.try_ctl("record", "--budget=off", "-o", "out", *own("streams"), status,
@@ -17,7 +17,7 @@ def keeps_status_and_streams(t, status):
     t.report("-i", "out").check_exact({"copy": len(text)})
 
 
-@test(death=("SIGTERM", "SIGKILL"))
+@test(death=("SIGTERM", "SIGKILL"), guests=None)
 def command_dies_by_signal(t, death):
     number = signal.Signals[death].value
     result = t.try_ctl("record", "--budget=off", "-o", "out", *own("streams"), -number,
@@ -41,7 +41,7 @@ def follows_fork_and_exec(t, engine):
     equal(report["chore"]["timed_calls"], 127, "timed calls")
 
 
-@test()
+@test(guests=None)
 def follows_a_shell_to_its_children(t):
     stdout, report = t.record("direct", *counted("family"), "--", "sh", "-c", '"$0" 5; "$0" 7',
                               program("family"))
@@ -49,7 +49,7 @@ def follows_a_shell_to_its_children(t):
     report.check_exact({"chore": 12})
 
 
-@test()
+@test(guests=None)
 def recording_stands_alone(t):
     """It is private, versioned SQLite, needs no program, and is not changed by being read."""
     copy, recording = t.copy(program("jumps")), t.folder / "out"

@@ -61,10 +61,10 @@ def whole_static_program(t, engine, linking):
       build=("clang", "gcc-O2"), guests=None)
 def signal_inside_a_stub(t, engine, reaction, build):
     stdout, report = t.record(engine, *own("interrupts", build), reaction, INTERRUPTIONS)
-    # A call that is left between its entry and its first statement does not count itself.
+    # A call can be left between the probe and its own count, which come in either order.
     slack = 0 if reaction == "backtrace" else INTERRUPTIONS
     made, seen = own_counts(stdout)["step"], report["step(long)"]["calls"]
-    check(made <= seen <= made + slack, f"{seen} calls seen of {made}")
+    check(abs(seen - made) <= slack, f"{seen} calls seen of {made}")
 
 
 @test(guests=None)

@@ -35,14 +35,14 @@ def disable_restores_code(t, engine, build):
 
 
 # reset looks at every process of the machine, so it stays off the host.
-@test(engine=ENGINES, needs=[Need.GUEST])
+@test(engine=ENGINES, needs=[Need.GUEST], tier=Tier.FULL)
 def reset_restores_code(t, engine):
     _, target = start_traced(t, engine)
     t.ctl("reset")
     check_restored(target)
 
 
-@test(engine=ENGINES)
+@test(engine=ENGINES, module=Tier.FULL)
 def stopping_the_daemon_restores_code(t, engine):
     daemon, target = start_traced(t, engine)
     daemon.send_signal(signal.SIGTERM)
@@ -120,7 +120,7 @@ def cycles_under_load(t, engine, build):
     check_restored(target)
 
 
-@test(engine=ENGINES, build=BUILDS, guests=Tier.FULL)
+@test(engine=ENGINES, build=BUILDS, guests=Tier.FULL, module=Tier.FULL)
 def blocked_calls_are_not_interrupted(t, engine, build):
     t.start_daemon()
     target = t.start_target(program("blocked", build))

@@ -4,7 +4,9 @@
  * the heap's addresses, the environment, the working directory, the time and random numbers.
  * For programs with one thread.
  */
+#include <errno.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -91,6 +93,19 @@ void *realloc(void *block, size_t size)
 void free(void *block)
 {
 	(void)block;
+}
+
+/* The true value is an address, which Python hashes. */
+pthread_t pthread_self(void)
+{
+	return 1;
+}
+
+int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+	(void)thread;
+	(void)attributes;
+	return ENOSYS;
 }
 
 ssize_t getrandom(void *buffer, size_t size, unsigned int flags)
