@@ -170,11 +170,12 @@ int image_select(const struct image *image, const struct process *process,
 		 const struct selector *selector, struct selection *selection, bool *matched,
 		 struct strings *notes, struct error *error)
 {
-	CLEANUP(close) int root = process_open_file(process, "root", O_PATH);
-	CLEANUP(close) int memory = process_open_file(process, "mem", O_RDONLY);
-	const struct image_lookup in = {
-		{ image->path, root, image->is_program, notes, read_pointer }, image->bias, memory
-	};
+	CLEANUP(close) int root = process ? process_open_file(process, "root", O_PATH) : -1;
+	CLEANUP(close) int memory = process ? process_open_file(process, "mem", O_RDONLY) : -1;
+	const struct image_lookup in = { { image->path, root, !process || image->is_program, notes,
+					   read_pointer },
+					 image->bias,
+					 memory };
 
 	return object_select_in(image->object, &in.lookup, selector, selection, matched, error);
 }

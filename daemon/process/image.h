@@ -24,7 +24,7 @@ bool image_owns(const struct image *image, const struct mapping *mapping);
 
 int image_open(const struct process *process, const struct mapping *mapping, struct image **image,
 	       struct error *error);
-/* object_select() for the image as @process has it. @notes takes what the user should know. */
+/* object_select() for the image as @process has it, if not NULL. @notes takes what to tell. */
 int image_select(const struct image *image, const struct process *process,
 		 const struct selector *selector, struct selection *selection, bool *matched,
 		 struct strings *notes, struct error *error);

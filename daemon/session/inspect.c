@@ -79,8 +79,8 @@ static int explain_miss(const struct inspection *inspection, const char *pattern
 	return -ENOENT;
 }
 
-static int select_functions(const struct request *request, struct inspection *inspection,
-			    struct error *error)
+static int select_functions(const struct process *process, const struct request *request,
+			    struct inspection *inspection, struct error *error)
 {
 	const struct strings *patterns = &request->patterns;
 	const struct selector selector = { .patterns = patterns,
@@ -93,8 +93,8 @@ static int select_functions(const struct request *request, struct inspection *in
 		return error_memory(error);
 	for (size_t i = 0; i < inspection->files.count; i++) {
 		struct inspected *file = &inspection->files.items[i];
-		const int r = object_select(file->image->object, &selector, &file->selection,
-					    matched, error);
+		const int r = image_select(file->image, process, &selector, &file->selection,
+					   matched, &file->notes, error);
 
 		if (r < 0 && !inspection->pid)
 			return r;
@@ -176,7 +176,7 @@ int inspect_file(int fd, const char *path, const struct request *request,
 	if (r < 0)
 		return r;
 	return note_languages(inspection) < 0 ? error_memory(error) :
-						select_functions(request, inspection, error);
+						select_functions(NULL, request, inspection, error);
 }
 
 static int add_mapping(const struct process *process, const struct mapping *mapping,
@@ -212,5 +212,5 @@ int inspect_process(pid_t pid, const struct request *request, struct inspection 
 				 "process %d is a kernel thread, or is exiting", pid);
 	if (note_languages(inspection) < 0 || note_confinement(process, &inspection->notes) < 0)
 		return error_memory(error);
-	return select_functions(request, inspection, error);
+	return select_functions(process, request, inspection, error);
 }

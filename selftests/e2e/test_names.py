@@ -119,3 +119,10 @@ def debug_file_in_the_root_of_the_process(t):
     t.enable("direct", f"{target.pid}/host")
     target.ask("")
     t.report().check_exact({"host": 1})
+
+
+@test(guests=None)
+def name_without_its_abi_tag(t):
+    listed = t.ctl("inspect", "-f", "std::locale::name", "--json",
+                   t.output("gcc", "-print-file-name=libstdc++.so.6").strip())
+    contains(listed, r"std::locale::name\[abi:cxx11\]")

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "object/server.h"
 #include "objects.h"
 
 #define CORRUPTIONS 150
@@ -132,6 +133,7 @@ static long child_faults(void)
 {
 	struct rusage usage;
 
+	server_stop();
 	getrusage(RUSAGE_CHILDREN, &usage);
 	return usage.ru_minflt;
 }

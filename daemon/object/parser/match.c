@@ -146,6 +146,18 @@ static bool short_name_may_match(const struct matcher *matcher, const char *full
 	return false;
 }
 
+/* Nobody writes a function's ABI tags. Returns whether @name had any. */
+static bool drop_abi_tags(char *name)
+{
+	bool dropped = false;
+
+	for (char *end; name && (name = strstr(name, "[abi:")) && (end = strchr(name, ']'));) {
+		memmove(name, end + 1, strlen(end));
+		dropped = true;
+	}
+	return dropped;
+}
+
 static int try_stem(struct matcher *matcher, const char *stem, size_t candidate)
 {
 	CLEANUP(free) char *full = name_demangle(stem, true);
@@ -154,9 +166,10 @@ static int try_stem(struct matcher *matcher, const char *stem, size_t candidate)
 		full && short_name_may_match(matcher, full) ? name_demangle(stem, false) : NULL;
 
 	if (try_spelling(matcher, stem, candidate) < 0 ||
-	    try_spelling(matcher, full, candidate) < 0)
+	    try_spelling(matcher, full, candidate) < 0 ||
+	    try_spelling(matcher, brief, candidate) < 0)
 		return -ENOMEM;
-	return try_spelling(matcher, brief, candidate);
+	return drop_abi_tags(brief) ? try_spelling(matcher, brief, candidate) : 0;
 }
 
 static int try_symbol(struct matcher *matcher, const char *symbol, size_t candidate)
