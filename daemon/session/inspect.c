@@ -167,7 +167,8 @@ int inspect_file(int fd, const char *path, const struct request *request,
 	if (!image)
 		return error_memory(error);
 	image->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	image->path = strdup(path);
+	/* A debug file is also looked for beside the file. */
+	image->path = realpath(path, NULL) ?: strdup(path);
 	if (image->fd < 0 || !image->path)
 		return error_errno(error, -errno, "cannot keep %s open", path);
 	r = object_open(image->fd, path, &image->object, error);

@@ -63,6 +63,17 @@ def inspect_gives_the_flags_for_sites(t):
 
 
 @test()
+def inspect_finds_debug_files(t):
+    path = t.copy(program("workers"))
+    t.output("objcopy", "--only-keep-debug", path, "workers.debug")
+    t.output("objcopy", "--strip-all", "--add-gnu-debuglink=workers.debug", path)
+    found, = t.json("inspect", "workers", "-f", "handle")["objects"]
+    equal((found["stripped"], names(found["functions"])), (True, {"handle"}), "names")
+    t.output("objcopy", "--only-keep-debug", program("recursion"), "workers.debug")
+    contains(t.ctl("inspect", "workers", "--exclude", "*"), "Note: .*debug file")
+
+
+@test()
 def inspect_a_process(t):
     target = t.start_target(program("workers"))
     found = t.json("inspect", target.pid, *WORKERS)
