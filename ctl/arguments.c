@@ -41,6 +41,8 @@ static const struct option_spec {
 	{ "engine", 0, "ENGINE", TEXT, GROUP_TRACE, FIELD(engine),
 	  "auto (default), direct, kmod or bpf" },
 	{ "count", 0, NULL, FLAG, GROUP_TRACE, FIELD(count), "Count calls without timing them" },
+	{ "children", 0, NULL, FLAG, GROUP_TRACE, FIELD(children),
+	  "Also trace the descendants of a PID, present and future" },
 	{ "exits", 0, "HOW", TEXT, GROUP_TRACE, FIELD(exits),
 	  "See a call end at its 'site' or by its 'return'" },
 	{ "budget", 0, "off", TEXT, GROUP_TRACE, FIELD(budget),

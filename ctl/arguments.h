@@ -30,6 +30,7 @@ struct arguments {
 
 	struct strings patterns, excludes, debug_dirs;
 	const char *name, *engine, *exits, *budget;
+	bool children;
 	bool count;
 
 	const char *top_text, *sort;

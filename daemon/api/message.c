@@ -25,6 +25,7 @@ static const struct option_key {
 	{ "exits", "s", OPTIONS_TRACE, offsetof(struct options, request.exits) },
 	{ "budget", "s", OPTIONS_TRACE, offsetof(struct options, request.budget) },
 	{ "count", "b", OPTIONS_TRACE, offsetof(struct options, request.count_only) },
+	{ "children", "b", OPTIONS_TRACE, offsetof(struct options, request.children) },
 	{ "sort", "s", OPTIONS_EXPORT, offsetof(struct options, sort) },
 };
 

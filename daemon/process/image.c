@@ -32,15 +32,12 @@ bool image_owns(const struct image *image, const struct mapping *mapping)
 }
 
 /* Open by way of O_PATH, since opening a device or a FIFO that a user has mapped could do harm. */
-static int open_if_regular(const struct process *process, const char *name, uint64_t inode)
+static int reopen_if_regular(int handle, uint64_t inode)
 {
-	CLEANUP(close) int handle = process_open_file(process, name, O_PATH);
 	struct stat status;
 	char path[32];
 	int fd;
 
-	if (handle < 0)
-		return handle;
 	if (fstat(handle, &status) < 0)
 		return -errno;
 	if (!S_ISREG(status.st_mode))
@@ -50,6 +47,13 @@ static int open_if_regular(const struct process *process, const char *name, uint
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
+}
+
+static int open_if_regular(const struct process *process, const char *name, uint64_t inode)
+{
+	CLEANUP(close) int handle = process_open_file(process, name, O_PATH);
+
+	return handle < 0 ? handle : reopen_if_regular(handle, inode);
 }
 
 static bool is_program(const struct process *process, const struct mapping *mapping)
@@ -118,11 +122,60 @@ static int find_bias(struct image *image)
 	return r;
 }
 
+bool image_is_whole(const struct image *image, const struct maps *maps)
+{
+	const struct object_info *info = object_info(image->object);
+
+	for (size_t i = 0; i < info->n_segments; i++) {
+		const struct segment *segment = &info->segments[i];
+		const uint64_t last = image->bias + segment->address + segment->file_size - 1;
+		const struct mapping *mapping = maps_find(maps, last);
+
+		if (!segment->file_size)
+			continue;
+		/* The loader first maps the whole span as if it were the first segment. */
+		if (!mapping || mapping->inode != image->text.inode ||
+		    mapping->offset + (last - mapping->start) !=
+			    segment->offset + segment->file_size - 1 ||
+		    (segment->executable && !mapping->executable))
+			return false;
+	}
+	return true;
+}
+
+size_t path_length_undeleted(const char *path)
+{
+	const size_t length = strlen(path), mark = strlen(DELETED);
+
+	return length > mark && strcmp(path + length - mark, DELETED) == 0 ? length - mark : length;
+}
+
+int image_open_file(const char *path, struct image **image, struct error *error)
+{
+	CLEANUP(image_free) struct image *m = calloc(1, sizeof(*m));
+	CLEANUP(close) int handle = -1;
+	int r;
+
+	if (!m)
+		return error_memory(error);
+	handle = open(path, O_PATH | O_CLOEXEC);
+	m->fd = handle < 0 ? -errno : reopen_if_regular(handle, 0);
+	if (m->fd == -ENOEXEC)
+		return error_set(error, m->fd, "name a compiled program or a shared library",
+				 "%s is not a regular file", path);
+	if (m->fd < 0)
+		return error_errno(error, m->fd, "cannot open %s", path);
+	m->path = strdup(path);
+	r = m->path ? object_open(m->fd, path, &m->object, error) : error_memory(error);
+	if (r == 0)
+		*image = TAKE_PTR(m);
+	return r;
+}
+
 int image_open(const struct process *process, const struct mapping *mapping, struct image **image,
 	       struct error *error)
 {
 	CLEANUP(image_free) struct image *m = calloc(1, sizeof(*m));
-	size_t length = strlen(mapping->path);
 	int r;
 
 	if (!m)
@@ -134,9 +187,7 @@ int image_open(const struct process *process, const struct mapping *mapping, str
 	if (m->fd < 0)
 		return error_errno(error, m->fd, "cannot open %s as process %d has it mapped",
 				   mapping->path, process->pid);
-	if (length > strlen(DELETED) && !strcmp(mapping->path + length - strlen(DELETED), DELETED))
-		length -= strlen(DELETED);
-	m->path = strndup(mapping->path, length);
+	m->path = strndup(mapping->path, path_length_undeleted(mapping->path));
 	if (!m->path)
 		return error_memory(error);
 	r = object_open(m->fd, m->path, &m->object, error);

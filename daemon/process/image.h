@@ -22,6 +22,15 @@ bool mapping_is_object_code(const struct mapping *mapping);
 /* Whether @mapping is of the file of @image, and where @image has it. */
 bool image_owns(const struct image *image, const struct mapping *mapping);
 
+/* Whether the loader has mapped every segment of @image. */
+bool image_is_whole(const struct image *image, const struct maps *maps);
+
+/* The length of @path without the kernel's mark for a deleted file. */
+size_t path_length_undeleted(const char *path);
+
+/* The file at @path, wherever it is mapped: the image has no addresses. */
+int image_open_file(const char *path, struct image **image, struct error *error);
+
 int image_open(const struct process *process, const struct mapping *mapping, struct image **image,
 	       struct error *error);
 /* object_select() for the image as @process has it, if not NULL. @notes takes what to tell. */

@@ -19,18 +19,39 @@ static int choose_for_running(struct choice *choice, struct error *error)
 	return -EPERM;
 }
 
+static int check_for_file(const struct spec *spec, struct error *error)
+{
+	if (spec->engine == &engine_direct)
+		return error_set(error, -ENOTSUP,
+				 "use --engine=kmod or --engine=bpf, or name the processes",
+				 "the direct engine cannot trace a file in every process");
+	if (spec->exits == EXITS_RETURN)
+		return error_set(
+			error, -ENOTSUP, "use --exits=site, or name the processes",
+			"a file: target reaches processes that may not bear a return probe");
+	return 0;
+}
+
 int choose_engine(const struct spec *spec, const struct engine *owner, struct choice *choice,
 		  struct error *error)
 {
-	int r = 0;
+	const bool file_wide = spec->targets.items[0].scope == &scope_file;
+	int r = file_wide ? check_for_file(spec, error) : 0;
 
+	if (r < 0)
+		return r;
 	if (spec->engine)
 		*choice = (struct choice){ spec->engine, "it was asked for", NULL };
 	else if (owner)
 		*choice = (struct choice){ owner, "another tracing session uses it there", NULL };
-	else if (spec->targets.items[0].scope == SCOPE_LAUNCH)
+	else if (spec->targets.items[0].scope == &scope_launch)
 		*choice =
 			(struct choice){ &engine_direct, "it is the cheapest for a launch", NULL };
+	else if (file_wide)
+		*choice =
+			engine_kmod.check(error) == 0 ?
+				(struct choice){ &engine_kmod, "the module is loaded", NULL } :
+				(struct choice){ &engine_bpf, "the module is not available", NULL };
 	else
 		r = choose_for_running(choice, error);
 	r = r ?: choice->engine->check(error);

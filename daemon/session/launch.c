@@ -117,6 +117,8 @@ static bool handle_event(void *data, enum follow_event event, pid_t tid)
 		name_command(launch, watch->tracee);
 		if (event == FOLLOW_HELD)
 			gate_admit(watch->tracee);
+		if (event == FOLLOW_EXEC || event == FOLLOW_STARTED)
+			watch->tracee->starting = event == FOLLOW_EXEC;
 		watch->tracee->process->held = 0;
 		watch->tracee->process->followed = follow;
 	}

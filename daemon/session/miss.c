@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#define BUILD_WITH_SLEDS "build it with clang -fxray-instrument -fxray-instruction-threshold=1"
-
 static bool has_matched(const struct target *target)
 {
 	for (size_t i = 0; i < target->patterns.count; i++)
@@ -72,14 +70,15 @@ int explain_miss(const struct watch *watch, const struct target *target, struct 
 		return error_set(error, -ENOENT, "trace those functions, or build it with noinline",
 				 "%s cannot be traced: %s", base->skipped.items[0].name,
 				 base->skipped.items[0].reason);
-	if (!(tracee_traits(tracee) & OBJECT_INSTRUMENTED))
-		return error_set(error, -ENOENT, BUILD_WITH_SLEDS, "%s has no XRay sleds", where);
+	if (!base->skipped.count && !watch->spec->excludes.count)
+		return error_set(error, -ENOENT, "install its debug file, or give --debug-dir",
+				 "no function is to be found in %s", where);
 	if (!base->skipped.count)
 		return error_set(error, -ENOENT, "narrow --exclude",
 				 "every function of %s that matches is excluded", where);
 	return error_set(error, -ENOENT,
 			 target->traced ? "remove the other tracer, or try another engine" :
-					  BUILD_WITH_SLEDS,
+					  "'xtracectl inspect' shows what can be traced there",
 			 "no function of %s that matches can be traced; %s: %s", where,
 			 base->skipped.items[0].name, base->skipped.items[0].reason);
 }

@@ -12,7 +12,7 @@ static int copy_text(char **to, const char *from)
 
 int request_copy(struct request *to, const struct request *from)
 {
-	*to = (struct request){ .count_only = from->count_only };
+	*to = (struct request){ .count_only = from->count_only, .children = from->children };
 	if (strings_add_all(&to->targets, &from->targets) < 0 ||
 	    strings_add_all(&to->patterns, &from->patterns) < 0 ||
 	    strings_add_all(&to->excludes, &from->excludes) < 0 ||

@@ -15,6 +15,7 @@ struct request {
 	char *exits;
 	char *budget;
 	bool count_only;
+	bool children;
 };
 
 int request_copy(struct request *to, const struct request *from);

@@ -8,6 +8,53 @@
 
 #define NOTES_MAX 32
 
+enum object_fate {
+	FATE_TRACED = 1 << 0,
+	FATE_UNLOADED = 1 << 1,
+	FATE_DOUBTED = 1 << 2,
+};
+
+/* Processes with different roots spell one file differently, so only its name counts. */
+static uint64_t object_key(const char *path)
+{
+	return hash_bytes(basename(path), strlen(basename(path)));
+}
+
+static uintptr_t fate_of(const struct results *results, const char *path)
+{
+	return (uintptr_t)map_get(&results->objects, object_key(path));
+}
+
+static int add_fate(struct results *results, const char *path, enum object_fate fate)
+{
+	return map_put(&results->objects, object_key(path),
+		       (void *)(fate_of(results, path) | fate));
+}
+
+void results_doubt_object(struct results *results, const char *path)
+{
+	if (fate_of(results, path) && add_fate(results, path, FATE_DOUBTED) < 0)
+		results->incomplete = true;
+}
+
+void results_note_unload(struct results *results, const char *path)
+{
+	if (add_fate(results, path, FATE_UNLOADED) < 0)
+		results->incomplete = true;
+}
+
+static void apply_doubts(const struct results *results, struct snapshot *snapshot)
+{
+	const uintptr_t doubtful = FATE_DOUBTED | (results->blind ? FATE_UNLOADED : 0);
+
+	for (size_t i = 0; i < snapshot->functions.count; i++) {
+		struct snapshot_function *row = &snapshot->functions.items[i];
+
+		if (results->incomplete || (fate_of(results, row->label.object) & doubtful))
+			row->exact = false;
+	}
+}
+
 int results_init(struct results *results)
 {
 	*results = (struct results){ .base = calloc(1, sizeof(*results->base)),
@@ -21,6 +68,7 @@ void results_clear(struct results *results)
 	profile_freep(&results->profile);
 	map_clear(&results->rows);
 	map_clear(&results->skipped);
+	map_clear(&results->objects);
 }
 
 static uint64_t identity(const struct image *image, const struct function *function)
@@ -69,7 +117,8 @@ int results_row(struct results *results, const struct image *image, const struct
 	reader_lock();
 	r = profile_reserve(results->profile, *row + 1);
 	reader_unlock();
-	if (r < 0 || ARRAY_RESERVE(&results->base->functions, count + 1) < 0)
+	if (r < 0 || add_fate(results, image->path, FATE_TRACED) < 0 ||
+	    ARRAY_RESERVE(&results->base->functions, count + 1) < 0)
 		return -ENOMEM;
 	added = &results->base->functions.items[count];
 	*added = (struct snapshot_function){ .exact = !map_get(&results->skipped, key) };
@@ -173,6 +222,7 @@ int results_snapshot(const struct results *results, bool tree, struct snapshot *
 	    strings_add_all(&copy->notes, &base->notes) < 0)
 		return -ENOMEM;
 	r = copy_functions(copy, base);
+	apply_doubts(results, copy);
 	for (size_t i = 0; r == 0 && i < base->skipped.count; i++)
 		r = add_skipped(copy, base->skipped.items[i].name, base->skipped.items[i].object,
 				base->skipped.items[i].reason);

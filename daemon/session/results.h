@@ -12,6 +12,9 @@ struct results {
 	struct profile *profile;
 	struct map rows;    /* by a function's identity; holds its index + 1 */
 	struct map skipped; /* the same, as a set */
+	struct map objects; /* by file name, for those with rows; holds enum object_fate */
+	bool incomplete;    /* any row may lack calls */
+	bool blind;	    /* a library may have been loaded unseen */
 };
 
 int results_init(struct results *results);
@@ -24,6 +27,12 @@ int results_row(struct results *results, const struct image *image, const struct
 /* List @function as matched but not traced. If it is traced elsewhere, its row is not exact. */
 int results_skip(struct results *results, const struct image *image,
 		 const struct function *function, const char *reason);
+
+/* The file at @path has run untraced, so its rows are not exact. */
+void results_doubt_object(struct results *results, const char *path);
+
+/* The file at @path has been unloaded. */
+void results_note_unload(struct results *results, const char *path);
 
 /* Tell the user something, once. */
 void results_note(struct results *results, const char *format, ...) PRINTF(2, 3);

@@ -1,69 +1,81 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/roster.h"
 
-struct member {
+struct seat {
 	struct roster *roster;
 	struct tracee *tracee;
 	sd_event_source *exit;
 };
 
-static void member_free(struct member *member)
+static void seat_free(struct seat *seat)
 {
-	sd_event_source_unref(member->exit);
-	if (member->tracee)
-		LIST_REMOVE(member->tracee, link);
-	tracee_freep(&member->tracee);
-	free(member);
+	sd_event_source_unref(seat->exit);
+	if (seat->tracee)
+		LIST_REMOVE(seat->tracee, link);
+	tracee_freep(&seat->tracee);
+	free(seat);
 }
-DEFINE_CLEANUP(struct member *, member_free)
+DEFINE_CLEANUP(struct seat *, seat_free)
 
-static void end(struct member *member)
+static void end(struct seat *seat)
 {
-	struct roster *roster = member->roster;
+	struct roster *roster = seat->roster;
 
-	map_remove(&roster->members, (uint64_t)member->tracee->process->pid);
-	roster->ended(roster, member->tracee);
-	member_free(member);
+	map_remove(&roster->members, (uint64_t)seat->tracee->process->pid);
+	roster->ended(roster, seat->tracee);
+	seat_free(seat);
 }
 
 static int handle_exit(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
-		       void *member)
+		       void *seat)
 {
-	end(member);
+	const struct seat *exited = seat;
+	struct roster *roster = exited->roster;
+	const pid_t pid = exited->tracee->process->pid;
+
+	roster->exiting(roster);
+	roster_find(roster, pid);
 	return 0;
+}
+
+struct tracee *roster_peek(const struct roster *roster, pid_t pid)
+{
+	const struct seat *seat = map_get(&roster->members, (uint64_t)pid);
+
+	return seat ? seat->tracee : NULL;
 }
 
 struct tracee *roster_find(struct roster *roster, pid_t pid)
 {
-	struct member *member = map_get(&roster->members, (uint64_t)pid);
+	struct seat *seat = map_get(&roster->members, (uint64_t)pid);
 
-	if (!member)
+	if (!seat)
 		return NULL;
-	if (!tracee_has_ended(member->tracee))
-		return member->tracee;
-	end(member);
+	if (!tracee_has_ended(seat->tracee))
+		return seat->tracee;
+	end(seat);
 	return NULL;
 }
 
 static int add(struct roster *roster, pid_t pid, pid_t held, const struct engine *engine,
 	       struct tracee **tracee, struct error *error)
 {
-	CLEANUP(member_free) struct member *member = calloc(1, sizeof(*member));
+	CLEANUP(seat_free) struct seat *seat = calloc(1, sizeof(*seat));
 	int r;
 
-	if (!member)
+	if (!seat)
 		return error_memory(error);
-	member->roster = roster;
-	r = tracee_new(pid, held, engine, &member->tracee, error);
+	seat->roster = roster;
+	r = tracee_new(pid, held, engine, &seat->tracee, error);
 	if (r < 0)
 		return r;
-	member->tracee->peers = &roster->tracees;
-	LIST_INSERT_HEAD(&roster->tracees, member->tracee, link);
-	r = sd_event_add_io(roster->loop, &member->exit, member->tracee->process->pidfd, EPOLLIN,
-			    handle_exit, member);
-	if (r < 0 || map_put(&roster->members, (uint64_t)pid, member) < 0)
+	seat->tracee->peers = &roster->tracees;
+	LIST_INSERT_HEAD(&roster->tracees, seat->tracee, link);
+	r = sd_event_add_io(roster->loop, &seat->exit, seat->tracee->process->pidfd, EPOLLIN,
+			    handle_exit, seat);
+	if (r < 0 || map_put(&roster->members, (uint64_t)pid, seat) < 0)
 		return error_errno(error, r < 0 ? r : -ENOMEM, "cannot watch process %d", pid);
-	*tracee = TAKE_PTR(member)->tracee;
+	*tracee = TAKE_PTR(seat)->tracee;
 	return 0;
 }
 
@@ -82,14 +94,44 @@ int roster_get(struct roster *roster, pid_t pid, pid_t held, const struct engine
 	return 0;
 }
 
-void roster_put(struct roster *roster, struct tracee *tracee)
+int roster_get_file(struct roster *roster, const char *path, const struct engine *engine,
+		    struct tracee **tracee, struct error *error)
+{
+	CLEANUP(image_free) struct image *image = NULL;
+	int r = image_open_file(path, &image, error);
+
+	if (r < 0)
+		return r;
+	LIST_FOREACH(*tracee, &roster->tracees, link)
+		if (!(*tracee)->process && (*tracee)->attachment->engine == engine &&
+		    images_share_file((*tracee)->files.items[0]->image, image))
+			return 0;
+	r = tracee_new_for_file(TAKE_PTR(image), engine, tracee, error);
+	if (r < 0)
+		return r;
+	(*tracee)->peers = &roster->tracees;
+	LIST_INSERT_HEAD(&roster->tracees, *tracee, link);
+	return 0;
+}
+
+static void put_process(struct roster *roster, struct tracee *tracee)
 {
 	const uint64_t pid = (uint64_t)tracee->process->pid;
-	struct member *member = map_get(&roster->members, pid);
+	struct seat *seat = map_get(&roster->members, pid);
 
 	tracee->process->held = 0;
-	if (!member || member->tracee != tracee || !LIST_EMPTY(&tracee->listeners))
+	if (!seat || seat->tracee != tracee || !LIST_EMPTY(&tracee->listeners))
 		return;
 	map_remove(&roster->members, pid);
-	member_free(member);
+	seat_free(seat);
+}
+
+void roster_put(struct roster *roster, struct tracee *tracee)
+{
+	if (tracee->process) {
+		put_process(roster, tracee);
+	} else if (LIST_EMPTY(&tracee->listeners)) {
+		LIST_REMOVE(tracee, link);
+		tracee_free(tracee);
+	}
 }

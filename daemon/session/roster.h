@@ -9,13 +9,22 @@
 struct roster {
 	sd_event *loop;
 	struct tracees tracees;
-	struct map members; /* by pid */
+	struct map members; /* by pid, so without the file-wide ones */
+	/* Called first, if it has exited: the last chance to hear what it did. */
+	void (*exiting)(struct roster *roster);
 	/* Called when a tracee has ended. It must free every watch of it. */
 	void (*ended)(struct roster *roster, struct tracee *tracee);
 };
 
 /* The tracee of @pid, or NULL. One that has ended is taken off first. */
 struct tracee *roster_find(struct roster *roster, pid_t pid);
+
+/* The same, even if it has ended. */
+struct tracee *roster_peek(const struct roster *roster, pid_t pid);
+
+/* Find or make the file-wide tracee of @path. */
+int roster_get_file(struct roster *roster, const char *path, const struct engine *engine,
+		    struct tracee **tracee, struct error *error);
 
 /* Find or make it. Fails if another engine has it. With @held, as in struct process. */
 int roster_get(struct roster *roster, pid_t pid, pid_t held, const struct engine *engine,

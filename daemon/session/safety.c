@@ -23,6 +23,10 @@ static int check_return_probes(const struct tracee *tracee, struct error *error)
 	const uint32_t traits = tracee_traits(tracee);
 	uint64_t seccomp = 0;
 
+	if (!tracee->process)
+		return error_set(
+			error, -ENOTSUP, USE_SITES,
+			"a file: target reaches processes that may not bear a return probe");
 	for (size_t i = 0; i < ARRAY_SIZE(unwinders); i++)
 		if (traits & unwinders[i].trait)
 			return error_set(
@@ -54,7 +58,7 @@ static bool wants_probes(const struct loaded *file, bool return_probes)
 static int check_sharing(const struct tracee *swapper, const struct tracee *bystander,
 			 struct error *error)
 {
-	if (!swapper->attachment->engine->has_return_probes ||
+	if (!swapper->process || !swapper->attachment->engine->has_return_probes ||
 	    !bystander->attachment->engine->has_return_probes ||
 	    check_return_probes(bystander, error) == 0)
 		return 0;
@@ -64,13 +68,37 @@ static int check_sharing(const struct tracee *swapper, const struct tracee *byst
 		for (size_t j = 0; j < bystander->files.count; j++) {
 			const struct loaded *theirs = bystander->files.items[j];
 
-			if (ours->text.device == theirs->text.device &&
-			    ours->text.inode == theirs->text.inode && wants_probes(theirs, false) &&
-			    wants_probes(ours, true))
+			if (wants_probes(ours, true) && wants_probes(theirs, false) &&
+			    images_share_file(ours->image, theirs->image))
 				return error_set(
 					error, -EBUSY, "trace that file with --exits=site in both",
 					"%s; and the return probes on %s for process %d would reach it too",
 					error->cause, ours->image->path, swapper->process->pid);
+		}
+	}
+	return 0;
+}
+
+/* A file-wide probe lands in every process, whichever engine has that. */
+static int check_one_engine(const struct tracee *tracee, const struct tracee *peer,
+			    struct error *error)
+{
+	if ((tracee->process && peer->process) ||
+	    tracee->attachment->engine == peer->attachment->engine)
+		return 0;
+	for (size_t i = 0; i < tracee->files.count; i++) {
+		const struct loaded *ours = tracee->files.items[i];
+
+		for (size_t j = 0; wants_probes(ours, false) && j < peer->files.count; j++) {
+			const struct loaded *theirs = peer->files.items[j];
+
+			if (wants_probes(theirs, false) &&
+			    images_share_file(ours->image, theirs->image))
+				return error_set(
+					error, -EBUSY,
+					"use that engine, or disable the tracing sessions that have it",
+					"the %s engine is already tracing %s",
+					peer->attachment->engine->name, ours->image->path);
 		}
 	}
 	return 0;
@@ -83,8 +111,9 @@ static int check_peers(const struct tracee *tracee, struct error *error)
 
 	LIST_FOREACH(peer, tracee->peers, link)
 		if (r == 0 && peer != tracee)
-			r = check_sharing(tracee, peer, error) ?:
-								 check_sharing(peer, tracee, error);
+			r = check_one_engine(tracee, peer, error)      ?:
+				    check_sharing(tracee, peer, error) ?:
+				    check_sharing(peer, tracee, error);
 	return r;
 }
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "engine/reader.h"
 #include "session/choice.h"
+#include "session/members.h"
 #include "session/miss.h"
 
 static const struct engine *present_owner(struct roster *roster, const struct spec *spec)
@@ -18,19 +19,6 @@ static const struct engine *present_owner(struct roster *roster, const struct sp
 			return tracee->attachment->engine;
 	}
 	return NULL;
-}
-
-/* A wrong pid is the likelier mistake, so it is named before any want of an engine. */
-static int check_pids(const struct spec *spec, struct error *error)
-{
-	int r = 0;
-
-	for (size_t i = 0; r == 0 && i < spec->targets.count; i++) {
-		CLEANUP(process_free) struct process *process = NULL;
-
-		r = process_open(spec->targets.items[i].pid, &process, error);
-	}
-	return r;
 }
 
 int session_new(struct roster *roster, const struct request *request, pid_t launched,
@@ -45,7 +33,6 @@ int session_new(struct roster *roster, const struct request *request, pid_t laun
 		return error_memory(error);
 	s->roster = roster;
 	r = spec_parse(request, launched, &s->spec, error) ?:
-		    check_pids(&s->spec, error)		   ?:
 		    choose_engine(&s->spec, present_owner(roster, &s->spec), &choice, error);
 	if (r)
 		return r;
@@ -81,10 +68,23 @@ static void abandon_watch(struct session *session, size_t index)
 	struct watch *watch = session->watches.items[index];
 	struct error error;
 
-	if (watch_release(watch, &error) < 0)
-		log_warning("process %d keeps idle probes until 'xtracectl reset': %s",
-			    watch->tracee->process->pid, error.cause);
+	if (watch_release(watch, &error) < 0) {
+		log_warning("idle probes stay until 'xtracectl reset': %s", error.cause);
+		watch_doubt(watch);
+	}
 	remove_watch(session, index);
+}
+
+void session_drop(struct session *session, struct watch *watch)
+{
+	if (!watch->has_probed && !session->launch)
+		session->results.base->processes--;
+	for (size_t i = 0; i < session->watches.count; i++) {
+		if (session->watches.items[i] == watch) {
+			abandon_watch(session, i);
+			return;
+		}
+	}
 }
 
 void session_free(struct session *session)
@@ -97,7 +97,7 @@ void session_free(struct session *session)
 	free(session);
 }
 
-static struct watch *find_watch(const struct session *session, const struct tracee *tracee)
+struct watch *session_find_watch(const struct session *session, const struct tracee *tracee)
 {
 	const struct listener *listener;
 
@@ -110,15 +110,10 @@ static struct watch *find_watch(const struct session *session, const struct trac
 	return NULL;
 }
 
-int session_watch(struct session *session, struct target *target, pid_t pid, pid_t held,
-		  struct watch **watch, struct error *error)
+static int watch_tracee(struct session *session, struct target *target, struct tracee *tracee,
+			struct watch **watch, struct error *error)
 {
-	struct tracee *tracee;
-	const int r = roster_get(session->roster, pid, held, session->engine, &tracee, error);
-
-	if (r < 0)
-		return r;
-	*watch = find_watch(session, tracee);
+	*watch = session_find_watch(session, tracee);
 	if (!*watch) {
 		if (ARRAY_RESERVE(&session->watches, session->watches.count + 1) == 0)
 			*watch = watch_new(tracee, &session->spec, &session->results);
@@ -127,12 +122,40 @@ int session_watch(struct session *session, struct target *target, pid_t pid, pid
 			return error_memory(error);
 		}
 		session->watches.items[session->watches.count++] = *watch;
-		session->results.base->processes++;
+		session->results.base->processes += tracee->process != NULL;
 	}
 	for (size_t i = 0; i < (*watch)->targets.count; i++)
 		if ((*watch)->targets.items[i] == target)
 			return 0;
 	return ARRAY_PUSH(&(*watch)->targets, target) < 0 ? error_memory(error) : 0;
+}
+
+int session_watch(struct session *session, struct target *target, pid_t pid, pid_t held,
+		  struct watch **watch, struct error *error)
+{
+	struct tracee *tracee;
+
+	return roster_get(session->roster, pid, held, session->engine, &tracee, error) ?:
+		       watch_tracee(session, target, tracee, watch, error);
+}
+
+/* For the targets that name one thing, which must lead to a probe. */
+static int watch_named(struct session *session, struct target *target, struct error *error)
+{
+	struct tracee *tracee;
+	struct watch *watch;
+
+	if (target->scope == &scope_pid)
+		return session_watch(session, target, target->pid, 0, &watch, error);
+	if (target->scope != &scope_file)
+		return 0;
+	return roster_get_file(session->roster, target->path, session->engine, &tracee, error) ?:
+		       watch_tracee(session, target, tracee, &watch, error);
+}
+
+bool session_is_open(const struct session *session)
+{
+	return session->results.base->active && !session->closing;
 }
 
 bool session_has_probed(const struct session *session)
@@ -161,15 +184,11 @@ int session_start(struct session *session, struct error *error)
 {
 	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < session->spec.targets.count; i++) {
-		struct target *target = &session->spec.targets.items[i];
-		struct watch *watch;
-
-		r = session_watch(session, target, target->pid, 0, &watch, error);
-	}
+	for (size_t i = 0; r == 0 && i < session->spec.targets.count; i++)
+		r = watch_named(session, &session->spec.targets.items[i], error);
 	for (size_t i = 0; r == 0 && i < session->watches.count; i++)
 		r = start_watch(session, session->watches.items[i], error);
-	return r;
+	return r ?: members_start(session, error);
 }
 
 static void finish(struct session *session)
@@ -181,10 +200,23 @@ static void finish(struct session *session)
 	base->active = false;
 }
 
+void session_finish_if_over(struct session *session)
+{
+	for (size_t i = 0; i < session->spec.targets.count; i++) {
+		const struct target *target = &session->spec.targets.items[i];
+
+		if (!target->scope->has_ended || !target->scope->has_ended(target))
+			return;
+	}
+	if (!session->watches.count)
+		finish(session);
+}
+
 int session_stop(struct session *session, struct error *error)
 {
 	int result = 0;
 
+	session->closing = true;
 	for (size_t i = session->watches.count; i-- > 0;) {
 		struct error cause;
 		const int r = watch_release(session->watches.items[i], &cause);
@@ -202,17 +234,16 @@ int session_stop(struct session *session, struct error *error)
 
 void session_lose(struct session *session, const struct tracee *tracee)
 {
-	for (size_t i = 0; i < session->watches.count; i++) {
-		if (session->watches.items[i]->tracee != tracee)
-			continue;
-		if (!session->launch)
+	struct watch *watch = session_find_watch(session, tracee);
+
+	if (!watch)
+		return;
+	for (size_t i = 0; !session->launch && i < watch->targets.count; i++)
+		if (watch->targets.items[i]->pid == tracee->process->pid)
 			results_note(&session->results, "process %d has %s", tracee->process->pid,
 				     process_is_alive(tracee->process) ? "called exec" : "exited");
-		abandon_watch(session, i);
-		if (!session->launch && !session->watches.count)
-			finish(session);
-		return;
-	}
+	session_drop(session, watch);
+	session_finish_if_over(session);
 }
 
 int session_snapshot(const struct session *session, bool tree, struct snapshot **snapshot)

@@ -13,6 +13,7 @@ struct session {
 	ARRAY(struct watch *) watches;
 	uint64_t since_ns;
 	struct launch *launch; /* while it follows a command */
+	bool closing;	       /* it has been told to stop */
 };
 
 /* Check the request and choose the engine. Nothing is attached yet, and it has no name. */
@@ -23,12 +24,23 @@ int session_new(struct roster *roster, const struct request *request, pid_t laun
 void session_free(struct session *session);
 DEFINE_CLEANUP(struct session *, session_free)
 
-/* Attach to the running processes that the targets name. Fails if one leads to no probe. */
+/* Attach to what the targets name now. Fails if a lone pid or a file leads to no probe. */
 int session_start(struct session *session, struct error *error);
 
 /* The session's watch of process @pid, made if need be, with @target among its targets. */
 int session_watch(struct session *session, struct target *target, pid_t pid, pid_t held,
 		  struct watch **watch, struct error *error);
+
+struct watch *session_find_watch(const struct session *session, const struct tracee *tracee);
+
+/* Let go of one process, and keep its counts. */
+void session_drop(struct session *session, struct watch *watch);
+
+/* Whether it takes new processes and files. */
+bool session_is_open(const struct session *session);
+
+/* End it if it has no process left, and can get none. */
+void session_finish_if_over(struct session *session);
 
 /* Whether any function is or was probed. */
 bool session_has_probed(const struct session *session);

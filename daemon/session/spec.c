@@ -72,8 +72,13 @@ static int parse_targets(const struct request *request, pid_t launched, struct s
 		struct target *target = &spec->targets.items[spec->targets.count++];
 
 		r = launched ? target_for_launch(launched, &request->patterns, target, error) :
-			       target_parse(request->targets.items[i], &request->patterns, target,
-					    error);
+			       target_parse(request->targets.items[i], &request->patterns,
+					    request->children, target, error);
+		/* A process that both kinds reach would be counted twice. */
+		if (r == 0 &&
+		    (target->scope == &scope_file) != (spec->targets.items[0].scope == &scope_file))
+			r = error_set(error, -EINVAL, "give them tracing sessions of their own",
+				      "file: targets cannot be mixed with others");
 	}
 	return r;
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/target.h"
 
-#include <limits.h>
 #include <string.h>
+
+#include "process/cgroup.h"
 
 static int finish(struct target *target, const char *text, const struct strings *patterns,
 		  struct error *error)
@@ -18,21 +19,48 @@ static int finish(struct target *target, const char *text, const struct strings 
 	return target->text && target->matched ? 0 : error_memory(error);
 }
 
-int target_parse(const char *text, const struct strings *patterns, struct target *target,
-		 struct error *error)
+static const struct scope *find_scope(const char *text, bool children)
 {
-	const char *rest = text + strspn(text, "0123456789");
-	const long pid = strtol(text, NULL, 10);
+	static const struct scope *const named[] = { &scope_exe, &scope_cgroup, &scope_file };
+	const size_t digits = strspn(text, "0123456789");
 
-	*target = (struct target){ .scope = SCOPE_PID };
-	if (rest == text || (*rest && *rest != '/'))
-		return error_set(error, -EINVAL, "write PID or PID/GLOB, such as 1234/parse_*",
-				 "'%s' is not a target", text);
-	if (pid <= 0 || pid > INT_MAX)
-		return error_set(error, -ESRCH, "find the pid with pgrep or ps",
-				 "no process has pid %.*s", (int)(rest - text), text);
-	target->pid = (pid_t)pid;
-	if (*rest && strings_add(&target->patterns, rest + 1) < 0)
+	if (digits && (!text[digits] || text[digits] == '/'))
+		return children ? &scope_family : &scope_pid;
+	for (size_t i = 0; i < ARRAY_SIZE(named); i++)
+		if (strncmp(text, named[i]->prefix, strlen(named[i]->prefix)) == 0)
+			return named[i];
+	return NULL;
+}
+
+static int explain_no_scope(const char *text, struct error *error)
+{
+	error_format(error, "write PID[/GLOB], exe:NAME[/GLOB], cgroup:PATH or file:PATH",
+		     "'%s' is not a target", text);
+	if (text[0] == '/')
+		error_remedy(error, "did you mean exe:%s or file:%s? Otherwise, give a PID", text,
+			     text);
+	else if (*text && !memchr(text, ':', strcspn(text, "/")))
+		error_remedy(error, "for a program of that name, write exe:%s; or PID[/GLOB]",
+			     text);
+	return -EINVAL;
+}
+
+int target_parse(const char *text, const struct strings *patterns, bool children,
+		 struct target *target, struct error *error)
+{
+	const char *glob = NULL;
+	int r;
+
+	*target = (struct target){ .scope = find_scope(text, children) };
+	if (!target->scope)
+		return explain_no_scope(text, error);
+	if (children && target->scope != &scope_family)
+		return error_set(error, -EINVAL, "leave it out, or give a pid",
+				 "--children does not apply to '%s'", text);
+	r = target->scope->parse(target, text + strlen(target->scope->prefix), &glob, error);
+	if (r < 0)
+		return r;
+	if (glob && strings_add(&target->patterns, glob) < 0)
 		return error_memory(error);
 	return finish(target, text, patterns, error);
 }
@@ -40,13 +68,37 @@ int target_parse(const char *text, const struct strings *patterns, struct target
 int target_for_launch(pid_t pid, const struct strings *patterns, struct target *target,
 		      struct error *error)
 {
-	*target = (struct target){ .scope = SCOPE_LAUNCH, .pid = pid };
+	*target = (struct target){ .scope = &scope_launch, .pid = pid };
 	return finish(target, "the command", patterns, error);
 }
 
 void target_clear(struct target *target)
 {
+	MAP_FOREACH(entry, &target->members)
+		free(entry->value);
+	map_clear(&target->members);
+	process_freep(&target->process);
+	cgroup_freep(&target->cgroup);
+	free(target->path);
 	free(target->text);
 	free(target->matched);
 	strings_clear(&target->patterns);
+}
+
+struct member *target_admit(struct target *target, pid_t pid)
+{
+	struct member *member = target_member(target, pid);
+
+	if (member)
+		return member;
+	member = calloc(1, sizeof(*member));
+	if (member && map_put(&target->members, (uint64_t)pid, member) == 0)
+		return member;
+	free(member);
+	return NULL;
+}
+
+void target_dismiss(struct target *target, pid_t pid)
+{
+	free(map_remove(&target->members, (uint64_t)pid));
 }

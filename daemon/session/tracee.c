@@ -2,8 +2,13 @@
 #include "session/tracee.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
 #include "process/memory.h"
+
+/* A file that is still partly mapped after this long is meant to be. */
+#define LOADING_NS (500 * NS_PER_MS)
 
 static struct tracee *tracee_of(struct sink *sink)
 {
@@ -49,16 +54,25 @@ static int check_traceable(const struct process *process, struct error *error)
 	return 0;
 }
 
+static struct tracee *allocate(void)
+{
+	struct tracee *tracee = calloc(1, sizeof(*tracee));
+
+	if (tracee) {
+		tracee->memory = -1;
+		tracee->sink = (struct sink){ share_events, share_loss, share_thread_end };
+	}
+	return tracee;
+}
+
 int tracee_new(pid_t pid, pid_t held, const struct engine *engine, struct tracee **tracee,
 	       struct error *error)
 {
-	CLEANUP(tracee_free) struct tracee *t = calloc(1, sizeof(*t));
+	CLEANUP(tracee_free) struct tracee *t = allocate();
 	int r;
 
 	if (!t)
 		return error_memory(error);
-	t->memory = -1;
-	t->sink = (struct sink){ share_events, share_loss, share_thread_end };
 	r = process_open(pid, &t->process, error) ?: check_traceable(t->process, error);
 	if (r < 0)
 		return r;
@@ -84,6 +98,25 @@ static void loaded_free(struct loaded *file)
 }
 DEFINE_CLEANUP(struct loaded *, loaded_free)
 
+int tracee_new_for_file(struct image *image, const struct engine *engine, struct tracee **tracee,
+			struct error *error)
+{
+	CLEANUP(tracee_free) struct tracee *t = allocate();
+	struct loaded *file = t ? calloc(1, sizeof(*file)) : NULL;
+	int r;
+
+	if (!file || ARRAY_PUSH(&t->files, file) < 0) {
+		free(file);
+		image_free(image);
+		return error_memory(error);
+	}
+	*file = (struct loaded){ .image = image, .serial = ++t->last_serial };
+	r = engine->attach(NULL, &t->sink, &t->attachment, error);
+	if (r == 0)
+		*tracee = TAKE_PTR(t);
+	return r;
+}
+
 void tracee_free(struct tracee *tracee)
 {
 	if (tracee->attachment)
@@ -91,6 +124,7 @@ void tracee_free(struct tracee *tracee)
 	for (size_t i = 0; i < tracee->files.count; i++)
 		loaded_free(tracee->files.items[i]);
 	free(tracee->files.items);
+	free(tracee->spare_numbers.items);
 	closep(&tracee->memory);
 	process_freep(&tracee->process);
 	free(tracee);
@@ -98,33 +132,64 @@ void tracee_free(struct tracee *tracee)
 
 bool tracee_has_ended(const struct tracee *tracee)
 {
-	return memory_is_gone(tracee->memory) || !process_is_alive(tracee->process);
+	return tracee->process &&
+	       (memory_is_gone(tracee->memory) || !process_is_alive(tracee->process));
 }
 
 static bool loaded_owns(const struct loaded *file, const struct mapping *mapping)
 {
-	if (file->gone)
+	if (file->gone || file->reloaded)
 		return false;
 	if (file->image)
 		return image_owns(file->image, mapping);
 	return file->text.start == mapping->start && file->text.inode == mapping->inode;
 }
 
-static int add_file(struct tracee *tracee, const struct mapping *mapping)
+static bool is_still_mapped(const struct tracee *tracee, const struct mapping *mapping)
+{
+	CLEANUP(maps_clear) struct maps maps = {};
+	const struct mapping *now;
+	struct error ignored;
+
+	maps_read(tracee->process, &maps, &ignored);
+	now = maps_find(&maps, mapping->start);
+	return now && now->inode == mapping->inode && now->end == mapping->end;
+}
+
+static bool is_loading(const struct tracee *tracee, const struct image *image,
+		       const struct maps *maps)
+{
+	return image && !image->is_program && !tracee->process->held &&
+	       !image_is_whole(image, maps) &&
+	       (!tracee->unsettled_ns || now_ns() - tracee->unsettled_ns < LOADING_NS);
+}
+
+/* -EAGAIN if the loader is still at work on it. */
+static int add_file(struct tracee *tracee, const struct maps *maps, const struct mapping *mapping,
+		    uint64_t found_ns)
 {
 	CLEANUP(loaded_free) struct loaded *file = calloc(1, sizeof(*file));
 	struct error error;
+	int r;
 
 	if (!file)
 		return -ENOMEM;
 	file->text = *mapping;
 	file->text.path = NULL;
-	if (image_open(tracee->process, mapping, &file->image, &error) < 0) {
+	r = image_open(tracee->process, mapping, &file->image, &error);
+	if (r < 0) {
+		/* It was unmapped a moment ago. */
+		if (r == -ENOENT && !is_still_mapped(tracee, mapping))
+			return 0;
 		file->error = malloc(sizeof(error));
 		if (!file->error)
 			return -ENOMEM;
 		*file->error = error;
 	}
+	if (is_loading(tracee, file->image, maps))
+		return -EAGAIN;
+	file->found_ns = found_ns;
+	file->serial = ++tracee->last_serial;
 	if (ARRAY_PUSH(&tracee->files, file) < 0)
 		return -ENOMEM;
 	file = NULL;
@@ -134,10 +199,18 @@ static int add_file(struct tracee *tracee, const struct mapping *mapping)
 int tracee_scan(struct tracee *tracee, struct error *error)
 {
 	CLEANUP(maps_clear) struct maps maps = {};
-	const int r = maps_read(tracee->process, &maps, error);
+	const uint64_t now = now_ns();
+	bool unsettled = false;
+	int r;
 
+	if (!tracee->process)
+		return 0;
+	r = maps_read(tracee->process, &maps, error);
 	if (r < 0)
 		return r;
+	if (tracee_has_ended(tracee))
+		return error_set(error, -ESRCH, "trace a process that is running",
+				 "process %d has exited or called exec", tracee->process->pid);
 	for (size_t i = 0; i < tracee->files.count; i++) {
 		struct loaded *file = tracee->files.items[i];
 		const struct mapping *mapping = maps_find(&maps, file->text.start);
@@ -152,10 +225,73 @@ int tracee_scan(struct tracee *tracee, struct error *error)
 
 		for (size_t j = 0; !known && j < tracee->files.count; j++)
 			known = loaded_owns(tracee->files.items[j], mapping);
-		if (!known && add_file(tracee, mapping) < 0)
+		r = known ? 0 : add_file(tracee, &maps, mapping, now);
+		if (r == -ENOMEM)
 			return error_memory(error);
+		unsettled |= r == -EAGAIN;
 	}
+	tracee->unsettled_ns = unsettled ? tracee->unsettled_ns ?: now : 0;
 	return 0;
+}
+
+static bool is_in_use(const struct loaded *file)
+{
+	MAP_FOREACH(entry, &file->probes) {
+		const struct probe *probe = &((const struct shared_probe *)entry->value)->probe;
+
+		if (probe->wanted != PROBE_OFF || probe->level != PROBE_OFF)
+			return true;
+	}
+	return false;
+}
+
+/* The direct engine hands numbers out again by itself, since its stubs have them built in. */
+static void keep_numbers(struct tracee *tracee, const struct loaded *file)
+{
+	MAP_FOREACH(entry, &file->probes) {
+		const struct probe *probe = &((const struct shared_probe *)entry->value)->probe;
+
+		if (probe->numbered && tracee->attachment->engine != &engine_direct)
+			(void)ARRAY_PUSH(&tracee->spare_numbers, probe->number);
+	}
+}
+
+void tracee_prune(struct tracee *tracee)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < tracee->files.count; i++) {
+		struct loaded *file = tracee->files.items[i];
+
+		if (!file->gone || is_in_use(file)) {
+			tracee->files.items[kept++] = file;
+			continue;
+		}
+		keep_numbers(tracee, file);
+		loaded_free(file);
+	}
+	tracee->files.count = kept;
+}
+
+bool tracee_has_seen(const struct tracee *tracee, uint64_t address, uint64_t time_ns)
+{
+	for (size_t i = 0; i < tracee->files.count; i++) {
+		const struct loaded *file = tracee->files.items[i];
+
+		if (file->image && address >= file->image->start && address < file->image->end)
+			return file->found_ns > time_ns;
+	}
+	return false;
+}
+
+bool images_share_file(const struct image *a, const struct image *b)
+{
+	struct stat ours, theirs;
+
+	if (a->text.inode && a->text.inode == b->text.inode && a->text.device == b->text.device)
+		return true;
+	return fstat(a->fd, &ours) == 0 && fstat(b->fd, &theirs) == 0 &&
+	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
 const struct image *tracee_program(const struct tracee *tracee)
@@ -201,7 +337,8 @@ uint32_t tracee_own_traits(const struct tracee *tracee)
 	return gather_traits(tracee, false);
 }
 
-struct shared_probe *loaded_probe(struct loaded *file, const struct function *function)
+struct shared_probe *loaded_probe(struct tracee *tracee, struct loaded *file,
+				  const struct function *function)
 {
 	struct shared_probe *shared = map_get(&file->probes, (uintptr_t)function);
 
@@ -213,6 +350,10 @@ struct shared_probe *loaded_probe(struct loaded *file, const struct function *fu
 		return NULL;
 	}
 	shared->probe = (struct probe){ .image = file->image, .function = function };
+	if (tracee->spare_numbers.count) {
+		shared->probe.number = tracee->spare_numbers.items[--tracee->spare_numbers.count];
+		shared->probe.numbered = true;
+	}
 	return shared;
 }
 

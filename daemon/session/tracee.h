@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * One process, from an attach until it exits or calls exec. One engine owns it, and the tracing
- * sessions that watch it share its probes and its events.
+ * sessions that watch it share its probes and its events. A tracee without a process stands for one
+ * file in every process.
  */
 #pragma once
 
@@ -22,6 +23,9 @@ struct loaded {
 	struct image *image; /* NULL if it cannot be read */
 	struct error *error; /* why not */
 	struct map probes;   /* struct shared_probe, by struct function */
+	uint64_t serial;     /* rises with each file of the tracee, from 1 */
+	uint64_t found_ns;
+	bool reloaded; /* the same file has taken its place, so the next scan takes it for gone */
 	bool gone;
 };
 
@@ -36,17 +40,24 @@ LIST_HEAD(tracees, tracee);
 struct tracee {
 	const struct tracees *peers; /* every tracee, this one included */
 	LIST_ENTRY(tracee) link;
-	struct process *process;
+	struct process *process; /* NULL if it is file-wide */
 	int memory;
 	struct attachment *attachment;
 	struct sink sink;
-	ARRAY(struct loaded *) files;	 /* in the order found; those that are gone stay */
+	ARRAY(struct loaded *) files;	 /* in the order found */
 	LIST_HEAD(, listener) listeners; /* changed under the reader lock */
+	ARRAY(uint32_t) spare_numbers;	 /* of the probes of files that are gone */
+	uint64_t last_serial;
+	uint64_t unsettled_ns; /* since when a library has been only partly mapped; or 0 */
+	bool starting;	       /* the launch follower is seeing it through its loader */
 };
 
 /* With @held, as in struct process. */
 int tracee_new(pid_t pid, pid_t held, const struct engine *engine, struct tracee **tracee,
 	       struct error *error);
+/* A file-wide tracee. It takes @image, also when it fails. */
+int tracee_new_for_file(struct image *image, const struct engine *engine, struct tracee **tracee,
+			struct error *error);
 void tracee_free(struct tracee *tracee);
 DEFINE_CLEANUP(struct tracee *, tracee_free)
 
@@ -55,6 +66,15 @@ bool tracee_has_ended(const struct tracee *tracee);
 
 /* Bring the list of files up to date. */
 int tracee_scan(struct tracee *tracee, struct error *error);
+
+/* Free the files that are gone, once nothing holds their probes. */
+void tracee_prune(struct tracee *tracee);
+
+/* Whether a scan after @time_ns has found the file that is at @address. */
+bool tracee_has_seen(const struct tracee *tracee, uint64_t address, uint64_t time_ns);
+
+/* Whether both are one file to the kernel's probes. */
+bool images_share_file(const struct image *a, const struct image *b);
 
 /* The image of the program itself, or NULL. */
 const struct image *tracee_program(const struct tracee *tracee);
@@ -66,7 +86,8 @@ uint32_t tracee_traits(const struct tracee *tracee);
 uint32_t tracee_own_traits(const struct tracee *tracee);
 
 /* The probe of @function, made if need be; NULL without memory. */
-struct shared_probe *loaded_probe(struct loaded *file, const struct function *function);
+struct shared_probe *loaded_probe(struct tracee *tracee, struct loaded *file,
+				  const struct function *function);
 
 /* Move one user of @shared from one level to another, and work out what is wanted now. */
 void shared_probe_move(struct shared_probe *shared, enum probe_level from, enum probe_level to);

@@ -7,13 +7,15 @@
 #include "base/io.h"
 #include "engine/direct/sweep.h"
 #include "session/launch.h"
+#include "session/scout.h"
 
 #define ACTIVE_MAX 256
 #define KEPT_MAX 32
 
 struct tracer {
 	struct roster roster;
-	ARRAY(struct session *) sessions; /* oldest first */
+	struct sessions sessions; /* oldest first */
+	struct scout scout;
 };
 
 static const char *name_of(const struct session *session)
@@ -34,12 +36,20 @@ static void tracee_ended(struct roster *roster, struct tracee *tracee)
 		session_lose(tracer->sessions.items[i], tracee);
 }
 
+static void tracee_exiting(struct roster *roster)
+{
+	scout_listen(&CONTAINER_OF(roster, struct tracer, roster)->scout);
+}
+
 int tracer_new(sd_event *loop, struct tracer **tracer, struct error *error)
 {
 	*tracer = calloc(1, sizeof(**tracer));
 	if (!*tracer)
 		return error_memory(error);
-	(*tracer)->roster = (struct roster){ .loop = loop, .ended = tracee_ended };
+	(*tracer)->roster =
+		(struct roster){ .loop = loop, .exiting = tracee_exiting, .ended = tracee_ended };
+	(*tracer)->scout =
+		(struct scout){ .roster = &(*tracer)->roster, .sessions = &(*tracer)->sessions };
 	return 0;
 }
 
@@ -54,6 +64,7 @@ static void remove_session(struct tracer *tracer, size_t index)
 	if (session->launch)
 		launch_finish(session, &ignored);
 	session_free(session);
+	scout_rest(&tracer->scout);
 }
 
 void tracer_free(struct tracer *tracer)
@@ -102,7 +113,7 @@ static void drop_oldest_results(struct tracer *tracer)
 	}
 }
 
-/* The process's own name, with a number if that is taken. */
+/* The name of the process or the file, with a number if that is taken. */
 static char *make_name(const struct tracer *tracer, const struct target *target)
 {
 	CLEANUP(free) char *comm = NULL;
@@ -110,14 +121,16 @@ static char *make_name(const struct tracer *tracer, const struct target *target)
 	size_t length = 0;
 
 	snprintf(name, sizeof(name), "/proc/%d/comm", target->pid);
-	if (target->scope == SCOPE_PID &&
-	    read_file_at(AT_FDCWD, name, sizeof(stem), &comm, NULL) == 0)
-		for (const char *c = comm; *c && length < sizeof(stem) - 1; c++)
-			if (is_session_name_character(*c) && (length || *c != '-'))
-				stem[length++] = *c;
+	if (target->process)
+		read_file_at(AT_FDCWD, name, sizeof(stem), &comm, NULL);
+	else if (target->path)
+		comm = strdup(basename(target->path));
+	for (const char *c = comm; c && *c && length < sizeof(stem) - 1; c++)
+		if (is_session_name_character(*c) && (length || *c != '-'))
+			stem[length++] = *c;
 	if (!length)
 		snprintf(stem, sizeof(stem), "%s",
-			 target->scope == SCOPE_LAUNCH ? "record" : "trace");
+			 target->scope == &scope_launch ? "record" : "trace");
 	snprintf(name, sizeof(name), "%s", stem);
 	for (unsigned int n = 2; index_of(tracer, name) >= 0; n++)
 		snprintf(name, sizeof(name), "%s-%u", stem, n);
@@ -143,11 +156,14 @@ static int make_session(struct tracer *tracer, const struct request *request, pi
 	base = (*session)->results.base;
 	base->name = request->name ? strdup(request->name) :
 				     make_name(tracer, &(*session)->spec.targets.items[0]);
-	if (!base->name || ARRAY_PUSH(&tracer->sessions, *session) < 0) {
+	r = base->name ? scout_serve(&tracer->scout, *session, error) : error_memory(error);
+	if (r == 0 && ARRAY_PUSH(&tracer->sessions, *session) < 0)
+		r = error_memory(error);
+	if (r < 0) {
 		session_free(*session);
-		return error_memory(error);
+		scout_rest(&tracer->scout);
 	}
-	return 0;
+	return r;
 }
 
 /* Only a session that has started may displace older results. */
@@ -243,8 +259,13 @@ static int disable(struct session *session, struct error *error)
 int tracer_disable(struct tracer *tracer, const char *name, struct error *error)
 {
 	const ssize_t index = find(tracer, name, error);
-	const int r = index < 0 ? (int)index : disable(tracer->sessions.items[index], error);
+	int r;
 
+	if (index < 0)
+		return (int)index;
+	scout_catch_up(&tracer->scout);
+	r = disable(tracer->sessions.items[index], error);
+	scout_rest(&tracer->scout);
 	drop_oldest_results(tracer);
 	return r;
 }
@@ -283,6 +304,7 @@ int tracer_snapshot(struct tracer *tracer, const char *name, enum snapshot_detai
 		return error_set(error, -ENOENT,
 				 "start one with 'xtracectl enable', or read a recording with -i",
 				 "there is no tracing session");
+	scout_catch_up(&tracer->scout);
 	if (session_snapshot(tracer->sessions.items[index], detail == SNAPSHOT_TREE, snapshot) < 0)
 		return error_memory(error);
 	return 0;
@@ -292,6 +314,7 @@ int tracer_reset(struct tracer *tracer, struct strings *lines, struct error *err
 {
 	int result = 0;
 
+	scout_catch_up(&tracer->scout);
 	for (size_t i = 0; i < tracer->sessions.count; i++) {
 		struct session *session = tracer->sessions.items[i];
 		int r;

@@ -101,7 +101,7 @@ static const char *why_untimable(const struct watch *watch, const struct functio
 static int add_hold(struct watch *watch, struct loaded *file, const struct function *function)
 {
 	const bool timed = !watch->spec->count_only && !why_untimable(watch, function);
-	struct hold hold = { .shared = loaded_probe(file, function) };
+	struct hold hold = { .shared = loaded_probe(watch->tracee, file, function), .file = file };
 
 	if (!hold.shared || ARRAY_RESERVE(&watch->holds, watch->holds.count + 1) < 0)
 		return -ENOMEM;
@@ -158,7 +158,7 @@ static int hold_file(struct watch *watch, struct loaded *file, struct error *err
 	if (file->gone || !file->image)
 		return 0;
 	for (size_t i = 0; r == 0 && i < watch->targets.count; i++)
-		if (target_covers(watch->targets.items[i], file->image))
+		if (!watch->tracee->process || target_covers(watch->targets.items[i], file->image))
 			r = hold_selected(watch, file, watch->targets.items[i], &taken, error);
 	return r;
 }
@@ -248,6 +248,7 @@ static void account(struct watch *watch, size_t first, bool late)
 			base->functions.items[hold->row].exact = false;
 		if (off)
 			continue;
+		watch->has_probed = true;
 		mark_untimed(watch, hold, why_untimable(watch, probe->function));
 		base->sites += hold->level == PROBE_TIME && probe->exits == EXITS_SITE ?
 				       probe->function->n_sites :
@@ -257,14 +258,123 @@ static void account(struct watch *watch, size_t first, bool late)
 		base->way_in = strdup(watch->tracee->attachment->way_in);
 }
 
+static int add_calls(const struct watch *watch, size_t first, struct snapshot *snapshot)
+{
+	CLEANUP(free) uint64_t *calls = read_counts(watch, first);
+
+	if (!calls)
+		return -ENOMEM;
+	for (size_t i = first; i < watch->holds.count; i++) {
+		const struct hold *hold = &watch->holds.items[i];
+		struct snapshot_function *row = &snapshot->functions.items[hold->row];
+		const int64_t made = (int64_t)(calls[i - first] - hold->baseline);
+
+		/* A loop back to the entry is taken off just before it is added again. */
+		if (hold->level != PROBE_OFF && made > 0)
+			row->calls += (uint64_t)made;
+		if (hold->shared->probe.missed)
+			row->exact = false;
+	}
+	return 0;
+}
+
+/* Let go of the holds from @first on, and move their counts to the results. */
+static int release(struct watch *watch, size_t first, struct error *error)
+{
+	struct attachment *attachment = watch->tracee->attachment;
+	struct snapshot *base = watch->results->base;
+	struct hold *holds = watch->holds.items;
+	int r;
+
+	for (size_t i = first; i < watch->holds.count; i++)
+		shared_probe_move(holds[i].shared, holds[i].level, PROBE_OFF);
+	r = arm(watch, first, error);
+	for (size_t i = first; i < watch->holds.count; i++)
+		shared_probe_move(holds[i].shared, PROBE_OFF, holds[i].level);
+	if (r < 0)
+		return r;
+
+	/* Timings end before counts do, so that no call is timed and not counted. */
+	attachment->engine->flush(attachment);
+	reader_lock();
+	for (size_t i = first; watch->listener.feed && i < watch->holds.count; i++)
+		feed_unbind(watch->listener.feed, holds[i].shared->probe.number);
+	reader_unlock();
+	if (add_calls(watch, first, base) < 0)
+		for (size_t i = first; i < watch->holds.count; i++)
+			base->functions.items[holds[i].row].exact = false;
+	drop_holds(watch, first);
+	return 0;
+}
+
+static int release_gone(struct watch *watch, struct error *error)
+{
+	struct hold *holds = watch->holds.items;
+	size_t kept = 0;
+
+	/* Those that stay keep their order. */
+	for (size_t i = 0; i < watch->holds.count; i++) {
+		const struct hold hold = holds[i];
+
+		if (hold.file->gone)
+			continue;
+		holds[i] = holds[kept];
+		holds[kept++] = hold;
+	}
+	if (kept == watch->holds.count)
+		return 0;
+	for (size_t i = kept; i < watch->holds.count; i++)
+		results_note_unload(watch->results, holds[i].file->image->path);
+	return release(watch, kept, error) ?: (bind_holds(watch) < 0 ? error_memory(error) : 0);
+}
+
+/* A library that comes back to its old address looks unchanged, but has lost its patches. */
+static void find_reloads(const struct watch *watch)
+{
+	struct attachment *attachment = watch->tracee->attachment;
+	const struct loaded *last = NULL;
+
+	for (size_t i = 0; attachment->engine == &engine_direct && i < watch->holds.count; i++) {
+		const struct hold *hold = &watch->holds.items[i];
+		struct probe *probe = &hold->shared->probe;
+		uint64_t calls;
+
+		if (hold->file == last || probe->image->is_program || probe->level == PROBE_OFF)
+			continue;
+		last = hold->file;
+		attachment->engine->count(attachment, &probe, 1, &calls);
+		hold->file->reloaded = probe->missed;
+	}
+}
+
+/* Every watch lets go of a file at once, since its probes' numbers will serve another. */
+static int refresh(const struct watch *watch, struct error *error)
+{
+	struct listener *listener;
+	int r;
+
+	find_reloads(watch);
+	r = tracee_scan(watch->tracee, error);
+	LIST_FOREACH(listener, &watch->tracee->listeners, link)
+		r = r ?: release_gone(CONTAINER_OF(listener, struct watch, listener), error);
+	if (r == 0)
+		tracee_prune(watch->tracee);
+	return r;
+}
+
 int watch_cover(struct watch *watch, bool late, struct error *error)
 {
 	struct tracee *tracee = watch->tracee;
+	int r = refresh(watch, error);
 	const size_t first = watch->holds.count;
-	int r = tracee_scan(tracee, error);
 
-	for (; r == 0 && watch->covered < tracee->files.count; watch->covered++)
-		r = hold_file(watch, tracee->files.items[watch->covered], error);
+	for (size_t i = 0; r == 0 && i < tracee->files.count; i++) {
+		struct loaded *file = tracee->files.items[i];
+
+		if (file->serial > watch->covered)
+			r = hold_file(watch, file, error);
+		watch->covered = MAX(watch->covered, file->serial);
+	}
 	if (r == 0 && watch->holds.count == first)
 		return 0;
 	r = r								     ?:
@@ -283,47 +393,26 @@ int watch_cover(struct watch *watch, bool late, struct error *error)
 	return r;
 }
 
+void watch_doubt(const struct watch *watch)
+{
+	for (size_t i = 0; i < watch->holds.count; i++)
+		watch->results->base->functions.items[watch->holds.items[i].row].exact = false;
+}
+
+bool watch_holds_libraries(const struct watch *watch)
+{
+	for (size_t i = 0; i < watch->holds.count; i++)
+		if (!watch->holds.items[i].file->image->is_program)
+			return true;
+	return false;
+}
+
 int watch_add_calls(const struct watch *watch, struct snapshot *snapshot)
 {
-	CLEANUP(free) uint64_t *calls = read_counts(watch, 0);
-
-	if (!calls)
-		return -ENOMEM;
-	for (size_t i = 0; i < watch->holds.count; i++) {
-		const struct hold *hold = &watch->holds.items[i];
-		const int64_t made = (int64_t)(calls[i] - hold->baseline);
-
-		/* A loop back to the entry is taken off just before it is added again. */
-		if (hold->level != PROBE_OFF && made > 0)
-			snapshot->functions.items[hold->row].calls += (uint64_t)made;
-	}
-	return 0;
+	return add_calls(watch, 0, snapshot);
 }
 
 int watch_release(struct watch *watch, struct error *error)
 {
-	struct attachment *attachment = watch->tracee->attachment;
-	struct snapshot *base = watch->results->base;
-	struct hold *holds = watch->holds.items;
-	int r;
-
-	for (size_t i = 0; i < watch->holds.count; i++)
-		shared_probe_move(holds[i].shared, holds[i].level, PROBE_OFF);
-	r = arm(watch, 0, error);
-	for (size_t i = 0; i < watch->holds.count; i++)
-		shared_probe_move(holds[i].shared, PROBE_OFF, holds[i].level);
-	if (r < 0)
-		return r;
-
-	/* Timings end before counts do, so that no call is timed and not counted. */
-	attachment->engine->flush(attachment);
-	reader_lock();
-	if (watch->listener.feed)
-		feed_free(TAKE_PTR(watch->listener.feed));
-	reader_unlock();
-	if (watch_add_calls(watch, base) < 0)
-		for (size_t i = 0; i < watch->holds.count; i++)
-			base->functions.items[holds[i].row].exact = false;
-	drop_holds(watch, 0);
-	return 0;
+	return release(watch, 0, error);
 }

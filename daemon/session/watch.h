@@ -9,6 +9,7 @@
 /* The session's use of one probe. */
 struct hold {
 	struct shared_probe *shared;
+	struct loaded *file;
 	enum probe_level level;
 	uint32_t row;
 	uint64_t baseline; /* the probe's total of calls when the hold began */
@@ -21,16 +22,23 @@ struct watch {
 	struct results *results;
 	ARRAY(struct target *) targets; /* those of the session that cover this process */
 	ARRAY(struct hold) holds;
-	size_t covered; /* how many of the tracee's files it has been through */
+	uint64_t covered; /* the serial of the last file that it has been through */
+	bool has_probed;
 };
 
 struct watch *watch_new(struct tracee *tracee, struct spec *spec, struct results *results);
 
 /*
- * Probe what the targets pick in the files that are new to the watch. With @late, their code may
- * have run already, so their rows are not exact. After a failure, watch_release() still undoes it.
+ * Let go of the files that are gone, and probe what the targets pick in the new ones. With @late,
+ * their code may have run already, so their rows are not exact. After a failure, watch_release()
+ * still undoes it.
  */
 int watch_cover(struct watch *watch, bool late, struct error *error);
+
+/* Calls to the functions that it holds may have been missed. */
+void watch_doubt(const struct watch *watch);
+
+bool watch_holds_libraries(const struct watch *watch);
 
 /* Add the calls counted so far to the rows of @snapshot. */
 int watch_add_calls(const struct watch *watch, struct snapshot *snapshot);
