@@ -200,7 +200,9 @@ static void test_traits(UNUSED void **state)
 		CLEANUP(free)
 		char *notes = command_output("readelf -n '%s'", fixture_path(cases[i].name));
 
-		assert_int_equal(object_info(object)->traits, cases[i].traits | OBJECT_GLIBC);
+		/* The later traits describe the build, not what the code does. */
+		assert_int_equal(object_info(object)->traits & (OBJECT_IS_PROGRAM - 1),
+				 cases[i].traits | OBJECT_GLIBC);
 		assert_int_equal(strlen(object_info(object)->build_id), 40);
 		assert_contains(notes, object_info(object)->build_id);
 	}
