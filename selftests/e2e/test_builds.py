@@ -200,6 +200,16 @@ def inlined_calls(t, engine, name):
 
 
 @test(guests=None)
+def inlined_calls_from_a_debug_file(t):
+    whole, debug, path = built(t, "lto-13"), t.folder / "lto.debug", t.folder / "lto"
+    t.output("objcopy", "--only-keep-debug", whole, debug)
+    t.output("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", whole, path)
+    stdout, report = t.record("direct", *choose(LTO_FUNCTIONS), "--", path)
+    report.check_exact(own_counts(stdout))
+    equal(report["f"]["inlined"], True, "the mark of f")
+
+
+@test(guests=None)
 def inlined_calls_in_the_table(t):
     recording = t.folder / "recording"
     t.ctl("record", "-o", recording, "-f", "f", "-f", "g", "--", built(t, "lto-13"))

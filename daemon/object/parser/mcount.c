@@ -2,6 +2,7 @@
 /* Entry sites at the calls that -pg makes, with or without -mfentry and -mnop-mcount. */
 #include <string.h>
 
+#include "object/parser/debug.h"
 #include "object/parser/embedded.h"
 #include "object/parser/finder.h"
 #include "object/parser/profiling.h"
@@ -73,8 +74,7 @@ static int mcount_open(struct binary *binary, void **state, UNUSED struct extent
 	mcount->binary = binary;
 	/* A call to __fentry__ is added after all inlining. */
 	if ((profiling_origins(binary) & ORIGIN_BIT(ORIGIN_MCOUNT)) &&
-	    embedded_find(binary, dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL), &mcount->places,
-			  &mcount->embedded) < 0)
+	    embedded_find(binary, debug_dwarf(binary), &mcount->places, &mcount->embedded) < 0)
 		return error_memory(error);
 	return group_copies(mcount) < 0 ? error_memory(error) : 0;
 }
@@ -168,8 +168,7 @@ static int mcount_plan(const void *state, const struct candidate *candidate, str
 				   plan);
 	if (reserve_embedded(mcount, &function, plan) < 0)
 		return -ENOMEM;
-	if (!find_own_call(mcount, &function, &window) ||
-	    hook_entry(&function, &window, &site) < 0)
+	if (!find_own_call(mcount, &function, &window) || hook_entry(&function, &window, &site) < 0)
 		return 0;
 	plan->origin = site.address == hook_skip_landing(&function) ? ORIGIN_FENTRY : ORIGIN_MCOUNT;
 	plan->incomplete = true;
