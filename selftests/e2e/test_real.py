@@ -14,10 +14,17 @@ SHARE_SKIPPED_MAX = 0.01
 CLIENTS, REQUESTS = 4, 200
 
 
+def offset_in(name):
+    return int(name.rpartition("+")[2], 16)
+
+
 def skipped_addresses(report, path, symbols):
     rows = [row for row in report.data["skipped"] if row["object"] == path]
     check(all(row["reason"] for row in rows), "a function was skipped without a reason")
-    return {symbols.get(row["name"]) or int(row["name"].rpartition("+")[2], 16) for row in rows}
+    # A function without a name is called OBJECT+0xOFFSET.
+    sample = next(row for row in report.functions if row["object"] == path and "+0x" in row["name"])
+    bias = int(sample["address"], 16) - offset_in(sample["name"])
+    return {symbols.get(row["name"]) or offset_in(row["name"]) + bias for row in rows}
 
 
 def compare_object(report, path, oracle):

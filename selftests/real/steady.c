@@ -34,6 +34,9 @@ static char *environment[] = {
 
 __attribute__((constructor)) static void settle(void)
 {
+	/* Valgrind's launcher gets this library too, and must pass it on. */
+	if (strstr(program_invocation_short_name, "valgrind"))
+		return;
 	environ = environment;
 	if (chdir("/"))
 		abort();
