@@ -181,10 +181,10 @@ def nothing_grows_with_reloads(t, engine):
 def threads_and_exit_in_mid_call(t, engine):
     t.start_daemon()
     path = own_copy(t)
-    target = t.start_target(path)
-    target.ask("behead")
+    target, headless = t.start_target(path), t.start_target(path)
+    headless.ask("behead")
     t.enable(engine, f"exe:{path.name}/step")
-    counts = own_counts(target.ask("threads 2000"))
+    counts = own_counts(target.ask("threads 2000") + headless.ask("threads 10"))
     equal(target.finish("die\n").status, 0, "the target's status")
     report = t.report()
     report.check_exact({"step": counts["step"] + 1})
