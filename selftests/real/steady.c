@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -38,6 +39,8 @@ __attribute__((constructor)) static void settle(void)
 	if (strstr(program_invocation_short_name, "valgrind"))
 		return;
 	environ = environment;
+	/* Valgrind keeps this signal for itself, and shows it as ignored. */
+	signal(SIGRTMAX, SIG_IGN);
 	if (chdir("/"))
 		abort();
 }
