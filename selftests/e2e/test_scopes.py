@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 from harness import (BUILD, ENGINES, TRAP_ENGINES, Need, Tier, check, contains, equal,
-                     equal_counts, mappings, own_counts, program, refused, test, wait_until)
+                     equal_counts, mappings, own_counts, program, refused, test, thread_states,
+                     wait_until)
 
 TWIN_A, TWIN_B = (BUILD / "programs" / "twins" / f"twin_{letter}.so" for letter in "ab")
 # Each case of the module costs seconds in a guest, so most of them wait for the full tier.
@@ -181,14 +182,30 @@ def nothing_grows_with_reloads(t, engine):
 def threads_and_exit_in_mid_call(t, engine):
     t.start_daemon()
     path = own_copy(t)
-    target, headless = t.start_target(path), t.start_target(path)
-    headless.ask("behead")
+    target = t.start_target(path)
     t.enable(engine, f"exe:{path.name}/step")
-    counts = own_counts(target.ask("threads 2000") + headless.ask("threads 10"))
+    counts = own_counts(target.ask("threads 2000"))
     equal(target.finish("die\n").status, 0, "the target's status")
     report = t.report()
     report.check_exact({"step": counts["step"] + 1})
     check(report["step"]["timed_calls"] <= counts["step"], "a call that never ended was timed")
+
+
+@on_every_engine
+def main_thread_has_exited(t, engine):
+    t.start_daemon()
+    path = own_copy(t)
+    target = t.start_target(path)
+    target.ask("behead")
+    wait_until(lambda: "Z" in thread_states(target.pid))
+    t.enable(engine, f"exe:{path.name}/step")
+    counts = own_counts(target.ask("run 100"))
+    equal_counts(t.report().counts(), counts)
+    later = own_counts(target.ask("threads 10"))
+    if engine == "bpf":
+        equal(t.report()["step"]["exact"], False, "exact, though new threads can be missed")
+    else:
+        t.report().check_exact({"step": counts["step"] + later["step"]})
 
 
 @on_every_engine
