@@ -101,7 +101,7 @@ def attach(bench: Bench, t: Context) -> None:
     for engine in HOST_ENGINES:
         check(engine == "direct" or os.geteuid() == 0, "the bpf engine needs root")
         runs = [attach_once(t, engine) for _ in range(bench.repeats)]
-        enable, pause, disable = map(median, zip(*runs))
+        enable, pause, disable = (median(run[i] for run in runs) for i in range(3))
         bench.target(f"{engine}, enable", enable, 1, "s")
         bench.target(f"{engine}, longest pause", 1000 * pause, 20, "ms")
         bench.target(f"{engine}, disable", disable, 1, "s")

@@ -89,7 +89,8 @@ def start_memcached(t):
     ports = t.folder / "ports"
     server = t.spawn("env", f"MEMCACHED_PORT_FILENAME={ports}", "memcached", "--user=root",
                      "--listen=127.0.0.1", "--port=-1", "--udp-port=0", f"--threads={CLIENTS}")
-    wait_until(lambda: ports.exists() or check(server.is_running(), "memcached has ended"))
+    wait_until(lambda: ports.exists() or not server.is_running())
+    check(server.is_running(), "memcached has ended")
     return server, int(ports.read_text().split()[-1])
 
 
