@@ -17,6 +17,9 @@ enum exit_style {
 	EXITS_RETURN, /* by a return probe, which swaps the return address */
 };
 
+#define PATCHED_BY_ANOTHER \
+	"its code differs from the file's: a debugger, another tracer or the program itself has patched it"
+
 /* One function in one attachment. The caller owns it, and keeps it while it is armed. */
 struct probe {
 	const struct image *image;

@@ -2,6 +2,7 @@
 #include "engine/uprobe.h"
 
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include "arch/trap.h"
 #include "base/map.h"
@@ -112,6 +113,35 @@ const char *uprobe_site_refusal(const struct probe *probe)
 	return refusal;
 }
 
+/* Code that cannot be read, as in a process that has just exited, is taken to be the file's. */
+static bool is_patched(const struct process *process, const struct image *image, uint64_t address,
+		       size_t size)
+{
+	uint8_t memory[WINDOW_MAX], file[WINDOW_MAX];
+	const struct iovec here = { memory, size };
+	const struct iovec there = { (void *)(uintptr_t)(address + image->bias), size };
+	uint64_t offset;
+
+	return process_vm_readv(process->pid, &here, 1, &there, 1, 0) == (ssize_t)size &&
+	       object_file_offset(image->object, address, &offset) == 0 &&
+	       pread(image->fd, file, size, (off_t)offset) == (ssize_t)size &&
+	       !trap_code_is_original(memory, file, size);
+}
+
+/* A uprobe on someone else's patch may never fire, or run the file's instruction in its place. */
+static bool has_foreign_patch(const struct process *process, const struct probe *probe)
+{
+	const struct function *function = probe->function;
+	bool patched = false;
+
+	for (size_t i = 0; !patched && i < function->n_sites; i++)
+		patched = is_patched(process, probe->image, function->sites[i].trap_address, 1);
+	for (size_t i = 0; !patched && i < function->n_windows; i++)
+		patched = is_patched(process, probe->image, function->windows[i].address,
+				     function->windows[i].size);
+	return patched;
+}
+
 const char *uprobe_refusal(const struct attachment *attachment, const struct probe *probe)
 {
 	if (returns_at(probe, probe->wanted)) {
@@ -122,5 +152,8 @@ const char *uprobe_refusal(const struct attachment *attachment, const struct pro
 	}
 	if (!attachment->process && returning.count && map_get(&returning, place_of(probe)))
 		return "it has a return probe in one process, which would then reach all";
+	if (attachment->process && !probe->image->gone &&
+	    has_foreign_patch(attachment->process, probe))
+		return PATCHED_BY_ANOTHER;
 	return uprobe_site_refusal(probe);
 }

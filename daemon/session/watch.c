@@ -136,13 +136,15 @@ static int hold_selected(struct watch *watch, struct loaded *file, struct target
 		return r;
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {
 		const struct function *function = selection.items[i];
+		const char *refusal = watch->tracee->attachment->engine == &engine_direct ?
+					      forecast_direct(function, PROBE_COUNT) :
+					      function->uncountable;
 
 		target->traced = target->traced || !function->uncountable;
 		if (map_get(taken, (uintptr_t)function))
 			continue;
-		r = function->uncountable ? results_skip(watch->results, file->image, function,
-							 function->uncountable) :
-					    add_hold(watch, file, function);
+		r = refusal ? results_skip(watch->results, file->image, function, refusal) :
+			      add_hold(watch, file, function);
 		r = r ?: map_put(taken, (uintptr_t)function, taken);
 	}
 	return r < 0 ? error_memory(error) : 0;

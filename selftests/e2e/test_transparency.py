@@ -57,7 +57,13 @@ def whole_static_program(t, engine, linking):
     equal({name: report[name]["calls"] for name in ("chore", "resolve")}, own_counts(stdout), "calls")
 
 
-@test(engine=HOST_ENGINES, reaction=("backtrace", "siglongjmp", "throw", "cancel"),
+# A C++ exception cannot pass through a stub of the direct engine, which its manual states as a limit.
+@test(engine=TRAP_ENGINES, build=("clang", "gcc-O2"), guests=None, module=Tier.FULL)
+def signal_handler_throws(t, engine, build):
+    signal_inside_a_stub(t, engine, "throw", build)
+
+
+@test(engine=HOST_ENGINES, reaction=("backtrace", "siglongjmp", "cancel"),
       build=("clang", "gcc-O2"), guests=None)
 def signal_inside_a_stub(t, engine, reaction, build):
     stdout, report = t.record(engine, *own("interrupts", build), reaction, INTERRUPTIONS)

@@ -4,6 +4,8 @@
 #include <Zydis/Zydis.h>
 #include <string.h>
 
+#include "base/macro.h"
+
 #define PREFIX_OPERAND_SIZE 0x66
 #define OPCODE_JCC_NEAR 0x80
 #define OPCODE_JCC_SHORT 0x70
@@ -64,4 +66,20 @@ bool trap_fits(const uint8_t *code, size_t size)
 		return true;
 	return !IS_IN(refused_opcodes, insn.opcode) &&
 	       !(insn.opcode == OPCODE_MOV_SEGMENT && insn.raw.modrm.reg == SEGMENT_SS);
+}
+
+bool trap_code_is_original(const uint8_t *memory, const uint8_t *file, size_t size)
+{
+	static const uint8_t long_nop[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
+	const uint8_t breakpoint = 0xcc, call = 0xe8;
+
+	for (size_t i = 0; i < size; i++) {
+		/* Since Linux 6.18, a uprobe on this no-op turns into a call. */
+		if (memory[i] == call &&
+		    memcmp(file + i, long_nop, MIN(size - i, sizeof(long_nop))) == 0)
+			i += sizeof(long_nop) - 1;
+		else if (memory[i] != file[i] && memory[i] != breakpoint)
+			return false;
+	}
+	return true;
 }

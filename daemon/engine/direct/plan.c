@@ -113,7 +113,7 @@ const char *planner_check(struct planner *planner, const struct probe *probe)
 		if (!plan_window(planner, probe, &function->windows[i], &plan))
 			continue;
 		if (!window_is_intact(planner, &plan))
-			return "its code differs from the file's: a debugger, another tracer or the program itself has patched it";
+			return PATCHED_BY_ANOTHER;
 		covered += plan.n_hits;
 	}
 	return covered == wanted ? NULL : "one of its sites has no room for a jump";
