@@ -101,7 +101,8 @@ struct engine {
 	 */
 	int (*gate)(struct attachment *attachment, const struct image *image,
 		    const struct function *function, int socket, struct error *error);
-	void (*admit)(struct attachment *attachment);
+	/* Returns false if a thread has stopped waiting since the last call, and so ran unseen. */
+	bool (*admit)(struct attachment *attachment);
 };
 
 extern const struct engine engine_kmod, engine_bpf, engine_direct;

@@ -36,8 +36,9 @@ int gate_set(struct tracee *tracee, int socket, struct error *error)
 	return engine->gate(tracee->attachment, loader, hook.items[0], socket, error);
 }
 
-void gate_admit(const struct tracee *tracee)
+bool gate_admit(const struct tracee *tracee)
 {
-	if (tracee->attachment->engine->admit)
-		tracee->attachment->engine->admit(tracee->attachment);
+	const struct engine *engine = tracee->attachment->engine;
+
+	return !engine->admit || engine->admit(tracee->attachment);
 }

@@ -7,5 +7,5 @@
 /* Set the gate of the held @tracee, if its engine has gates. Knocks go to @socket. */
 int gate_set(struct tracee *tracee, int socket, struct error *error);
 
-/* Let through the thread that waits there, if any. */
-void gate_admit(const struct tracee *tracee);
+/* Let through the thread that waits there, if any. False if one has given up waiting. */
+bool gate_admit(const struct tracee *tracee);

@@ -88,6 +88,16 @@ static void handle_failure(struct launch *launch, pid_t pid, int code, const str
 		     error->cause);
 }
 
+static void admit(const struct watch *watch)
+{
+	if (gate_admit(watch->tracee))
+		return;
+	watch_doubt(watch);
+	results_note(
+		watch->results,
+		"the daemon was too slow for a dlopen, so calls in that library may be missing");
+}
+
 static bool handle_event(void *data, enum follow_event event, pid_t tid)
 {
 	const pid_t pid = event == FOLLOW_HELD ? process_of_thread(tid) : tid;
@@ -116,7 +126,7 @@ static bool handle_event(void *data, enum follow_event event, pid_t tid)
 	if (watch) {
 		name_command(launch, watch->tracee);
 		if (event == FOLLOW_HELD)
-			gate_admit(watch->tracee);
+			admit(watch);
 		if (event == FOLLOW_EXEC || event == FOLLOW_STARTED)
 			watch->tracee->starting = event == FOLLOW_EXEC;
 		watch->tracee->process->held = 0;
@@ -184,7 +194,7 @@ int launch_finish(struct session *session, struct error *error)
 
 	for (size_t i = 0; i < session->watches.count; i++) {
 		session->watches.items[i]->tracee->process->followed = false;
-		gate_admit(session->watches.items[i]->tracee);
+		admit(session->watches.items[i]);
 	}
 	if (launch->refused || !session_has_probed(session)) {
 		*error = launch->error;

@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """record: what the command sees, what it follows, and the file that it writes."""
+import os
 import signal
 import sqlite3
 import stat
+from pathlib import Path
 
-from harness import ENGINES, check, contains, equal, counted, own, own_counts, program, test
+from harness import (ENGINES, check, contains, counted, equal, own, own_counts, program, test,
+                     wait_until)
+from harness.paths import XTRACECTL
 
 
 @test(status=(0, 1, 42), guests=None)
@@ -72,3 +76,35 @@ def recording_stands_alone(t):
     equal(database.execute("PRAGMA integrity_check").fetchall(), [("ok",)], "integrity")
     check(database.execute("PRAGMA user_version").fetchone()[0] > 0, "no version")
     database.close()
+
+
+@test(stalled=(False, True), guests=None)
+def library_opened_later(t, stalled):
+    """It is traced from its first call, or else its rows say that it was not."""
+    recording = t.folder / "recording"
+    tool = t.start_target(XTRACECTL, "record", "--budget=off", "-o", recording, "-f", "cbrt", "--",
+                          program("opens", "gcc-O2"), "libm.so.6", "cbrt")
+    children = Path(f"/proc/{tool.pid}/task/{tool.pid}/children").read_text().split()
+    daemon = next(int(pid) for pid in children if "xtraced" in os.readlink(f"/proc/{pid}/exe"))
+    if stalled:
+        os.kill(daemon, signal.SIGSTOP)
+    try:
+        equal(tool.ask(""), "called", "the answer")
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    wait_until(lambda: "libm.so" in " ".join(
+        os.path.realpath(fd) for fd in Path(f"/proc/{daemon}/fd").iterdir()))
+    equal(tool.finish().status, 0, "the status")
+    equal([(row["calls"], row["exact"]) for row in t.report("-i", recording).functions],
+          [(0, False) if stalled else (1, True)], "calls, and whether they are exact")
+
+
+@test(build=("gcc-O2", "clang-fixed"), guests=None)
+def misleading_jump_tables(t, build):
+    """Each function is counted right, or is listed as skipped."""
+    command = program("switches", build)
+    stdout, report = t.record("direct", "-f", "biased", "-f", "restarts", "--", command)
+    equal(stdout, t.output(command), "the output")
+    skipped = {row["name"] for row in report.data["skipped"]}
+    equal(report.counts(), {name: 8 for name in {"biased", "restarts"} - skipped}, "calls")
+    check("biased" not in skipped, "biased() is skipped")

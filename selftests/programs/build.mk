@@ -54,6 +54,9 @@ $(BUILD)/programs/go/goroutines: $(SPECIAL)/goroutines.go
 	$(call say,GO)
 	$(Q)GOCACHE=$(abspath $(BUILD))/go-cache go build -o $@ $<
 
+$(eval $(call program_rules,clang-fixed,$(CLANG) -O2 -fno-pie -no-pie))
+test-programs: $(BUILD)/programs/clang-fixed/switches
+
 # Builds that fall short of what was meant: -pg given only to the linker, and XRay's own threshold.
 $(eval $(call program_rules,threshold,$(CLANG) -O2 -fxray-instrument))
 $(BUILD)/programs/linked-pg/workers: selftests/programs/workers.c $(PROGRAM_HEADERS)

@@ -23,16 +23,16 @@ TRACED void middle(long round)
 	NO_TAIL_CALL();
 }
 
-TRACED void recover(void *unused)
+TRACED void recover(void *round)
 {
 	COUNT();
-	cleaned += !unused;
+	cleaned += !!round;
 }
 
 TRACED void *outer(void *round)
 {
 	COUNT();
-	pthread_cleanup_push(recover, NULL);
+	pthread_cleanup_push(recover, round);
 	middle(*(long *)round);
 	pthread_cleanup_pop(0);
 	return NULL;

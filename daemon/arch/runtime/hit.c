@@ -119,9 +119,13 @@ static void wait_at_gate(const struct anchor *anchor, volatile struct gate *gate
 
 	gate->tid = thread_key(anchor, thread_word(runtime_head.settings.key_offset));
 	knock = __atomic_add_fetch(&gate->knocks, 1, __ATOMIC_RELEASE);
-	while (__atomic_load_n(&gate->admitted, __ATOMIC_ACQUIRE) < knock &&
-	       ticks_read() < gate->wait_until)
+	while (__atomic_load_n(&gate->admitted, __ATOMIC_ACQUIRE) < knock) {
+		if (ticks_read() >= gate->wait_until) {
+			gate->gave_up = 1;
+			return;
+		}
 		thread_relax();
+	}
 }
 
 void runtime_hit(uint32_t request, uint64_t sp)

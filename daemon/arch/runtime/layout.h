@@ -80,6 +80,7 @@ struct gate {
 	uint64_t knocks;
 	uint64_t tid; /* of the last thread to knock */
 	uint64_t admitted;
+	uint64_t gave_up;    /* a thread has gone on without being admitted */
 	uint64_t wait_until; /* in ticks */
 };
 

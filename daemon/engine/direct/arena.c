@@ -287,11 +287,14 @@ int arena_keep_gate(struct arena *arena, int socket)
 	return reader_add(&arena->source);
 }
 
-void arena_admit(struct arena *arena)
+bool arena_admit(struct arena *arena)
 {
+	bool in_time;
+
 	reader_lock();
-	gatekeeper_admit(&arena->keeper);
+	in_time = gatekeeper_admit(&arena->keeper);
 	reader_unlock();
+	return in_time;
 }
 
 void arena_flush(struct arena *arena)

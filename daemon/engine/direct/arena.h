@@ -35,7 +35,7 @@ void arena_set_timing(struct arena *arena, bool timing);
 
 /* Announce threads at the gate on @socket, which the arena duplicates. */
 int arena_keep_gate(struct arena *arena, int socket);
-void arena_admit(struct arena *arena);
+bool arena_admit(struct arena *arena);
 
 void arena_flush(struct arena *arena);
 

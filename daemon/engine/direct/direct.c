@@ -358,12 +358,11 @@ static int direct_gate(struct attachment *attachment, const struct image *image,
 	return r;
 }
 
-static void direct_admit(struct attachment *attachment)
+static bool direct_admit(struct attachment *attachment)
 {
 	struct arena *arena = direct_of(attachment)->residence.arena;
 
-	if (arena)
-		arena_admit(arena);
+	return !arena || arena_admit(arena);
 }
 
 static void direct_detach(struct attachment *attachment)

@@ -24,10 +24,11 @@ void gatekeeper_tend(struct gatekeeper *keeper, struct thread_ids *ids)
 	if (knock.tid <= 0)
 		knock.tid = knock.pid;
 	if (send(keeper->socket, &knock, sizeof(knock), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-		gatekeeper_admit(keeper);
+		__atomic_store_n(&keeper->gate->admitted, knocks, __ATOMIC_RELEASE);
 }
 
-void gatekeeper_admit(struct gatekeeper *keeper)
+bool gatekeeper_admit(struct gatekeeper *keeper)
 {
 	__atomic_store_n(&keeper->gate->admitted, keeper->heard, __ATOMIC_RELEASE);
+	return !__atomic_exchange_n(&keeper->gate->gave_up, 0, __ATOMIC_RELAXED);
 }

@@ -13,4 +13,5 @@ struct gatekeeper {
 
 /* Keep waiting threads waiting, and announce a new one. */
 void gatekeeper_tend(struct gatekeeper *keeper, struct thread_ids *ids);
-void gatekeeper_admit(struct gatekeeper *keeper);
+/* As admit() in struct engine. */
+bool gatekeeper_admit(struct gatekeeper *keeper);

@@ -38,23 +38,29 @@ static bool may_be_case(const struct body *body, uint64_t target)
 		(!before->named && !layout_test(layout, layout->pointed, before->address)));
 }
 
-/* Returns whether the bytes from @address up to @limit begin with a table. */
+/*
+ * Returns whether the bytes from @address up to @limit begin with a table. What looks like more of
+ * it is kept clear of patches too, since the next address named may be a biased one, inside it.
+ */
 static bool mark_table(struct body *body, uint64_t address, uint64_t limit)
 {
 	const struct bytes table = loaded_bytes(body->layout->binary, address);
-	const size_t size = MIN(table.size, limit - address);
 	bool found = false;
-	uint64_t target;
+	uint64_t target, ignored;
 
-	for (size_t i = 0; distance_table_read(table.data, size, address, i, &target); i++) {
+	for (size_t i = 0; distance_table_read(table.data, table.size, address, i, &target); i++) {
 		struct instruction *at = body_holds(body, target) ? body_find(body, target) : NULL;
 
-		if (at && at->address == target) {
+		if (!at || at->address != target) {
+			if (!may_be_case(body, target))
+				break;
+		} else if (distance_table_read(table.data, MIN(table.size, limit - address),
+					       address, i, &ignored)) {
 			at->marks |= MARK_TARGET | MARK_REACHED;
 			body->table_to_start |= target == body->function->address;
 			found = true;
-		} else if (!may_be_case(body, target)) {
-			break;
+		} else {
+			at->marks |= MARK_TARGET;
 		}
 	}
 	return found;
@@ -100,15 +106,25 @@ static struct indirect trace(const struct body *body, const struct instruction *
 	return indirect_trace(body_bytes(body, first->address), first, jump);
 }
 
-static bool is_table_of_labels(const struct body *body, uint64_t address)
+/* Whether the pointers at @address are a switch's cases. One of those may be the function's start.
+ */
+static bool mark_table_of_labels(struct body *body, uint64_t address)
 {
 	const struct bytes table = loaded_bytes(body->layout->binary, address);
-	uint64_t first;
+	bool has_label = false, has_start = false;
+	uint64_t target;
 
-	if (table.size < sizeof(first))
-		return false;
-	memcpy(&first, table.data, sizeof(first));
-	return first != body->function->address && body_holds(body, first);
+	for (size_t at = 0; at + sizeof(target) <= table.size; at += sizeof(target)) {
+		memcpy(&target, table.data + at, sizeof(target));
+		if (target == body->function->address)
+			has_start = true;
+		else if (body_holds(body, target))
+			has_label = true;
+		else if (!has_label || !may_be_case(body, target))
+			break;
+	}
+	body->table_to_start |= has_label && has_start;
+	return has_label;
 }
 
 static void judge(struct body *body, struct instruction *jump, const struct tables *tables,
@@ -124,7 +140,7 @@ static void judge(struct body *body, struct instruction *jump, const struct tabl
 		resolved = internal && !body->takes_labels;
 		break;
 	case INDIRECT_TABLE:
-		internal = is_table_of_labels(body, indirect.table);
+		internal = mark_table_of_labels(body, indirect.table);
 		resolved = !internal || indirect.table % sizeof(uint64_t) == 0;
 		break;
 	case INDIRECT_POINTER:
