@@ -65,7 +65,7 @@ def record(t, engine, name, *options):
 
 def check_timed(report, tree, but=None):
     """Every call is timed and in the @tree, but for one function whose callees move up."""
-    expected = Counter()
+    expected: Counter[str] = Counter()
     for path, calls in tree.items():
         if path.split(";")[-1] != but:
             expected[path.replace(f";{but}", "")] += calls
@@ -162,7 +162,7 @@ def stripped(t, engine, name):
                for address, _, symbol in symbols if symbol in SHAPES}
     counts, report = record(t, engine, f"{name}.stripped", *choose(offsets.values()))
     report.check_exact({offsets[function]: calls for function, calls in counts.items()})
-    check_timed(report, {";".join(map(offsets.get, path.split(";"))): calls
+    check_timed(report, {";".join(offsets[part] for part in path.split(";")): calls
                          for path, calls in SHAPES_TREE.items()})
 
 
@@ -253,7 +253,8 @@ def gprof_sees_the_same(t, engine, name):
 @test(guests=None)
 def without_a_pattern_only_instrumented_libraries(t):
     """The C library defines mcount, and does not call it."""
-    for name, files in ("gcc-pg-O2", []), ("library-xray", ["library-xray.so"]):
+    libraries: dict[str, list[str]] = {"gcc-pg-O2": [], "library-xray": ["library-xray.so"]}
+    for name, files in libraries.items():
         counts, report = record(t, "direct", name)
         equal({row["object"].rpartition("/")[2] for row in report.functions}, {name, *files},
               "traced files")

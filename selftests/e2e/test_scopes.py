@@ -123,7 +123,7 @@ def pid_is_traced_on_after_exec(t, engine):
     await_tracing(t, target)
     check_adds(t, target)
     rows = [row for row in t.report().functions if row["calls"]]  # libc has a step() too
-    equal([row["exact"] for row in sorted(rows, key=lambda row: row["calls"])], [True, False],
+    equal([row["exact"] for row in sorted(rows, key=lambda row: int(row["calls"]))], [True, False],
           "exact, in the old program and the new")
 
 

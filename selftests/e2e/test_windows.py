@@ -29,8 +29,8 @@ class Function:
     size: int
     countable: bool
     timable: bool
-    sites: list = field(default_factory=list)
-    windows: list = field(default_factory=list)
+    sites: list[tuple[int, str, int]] = field(default_factory=list)
+    windows: list[tuple[int, int, int, int]] = field(default_factory=list)
 
 
 def run(*argv):
