@@ -56,13 +56,15 @@ enum window_kind {
 };
 
 #define WINDOW_MAX 32
+#define LENT_MAX 15
 
 struct window {
 	uint64_t address;
-	/* Unreachable padding that holds the long jump when only a short one fits here, or 0. */
+	/* Padding, or lent bytes, for the long jump when only a short one fits here; or 0. */
 	uint64_t hop;
 	uint8_t kind;	   /* enum window_kind */
 	uint8_t code_size; /* bytes of whole instructions that move to the stub */
 	uint8_t size;	   /* @code_size plus the unreachable bytes that may be overwritten */
+	uint8_t lent; /* bytes of code, right after its jump, that hold the hops of other windows */
 	uint8_t bytes[WINDOW_MAX]; /* @size bytes, as in the file */
 };

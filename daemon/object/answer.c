@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "arch/decode.h"
 #include "base/array.h"
 
 #define LAST_ORIGIN ORIGIN_PLAIN
@@ -211,6 +212,28 @@ static bool is_sound_window(const struct facts *facts, const struct window *wind
 	       (!window->hop || facts_find_code(facts, window->hop, 1));
 }
 
+static bool lends_soundly(const struct window *window)
+{
+	return !window->lent ||
+	       (window->kind == WINDOW_PLAIN && !window->hop && window->lent <= LENT_MAX &&
+		code_rules.jump_size + window->lent <= window->code_size);
+}
+
+/* A hop may touch a window's code only where that is lent. */
+static bool is_sound_hop(const struct function *function, uint64_t hop)
+{
+	const size_t jump = code_rules.jump_size;
+
+	for (size_t i = 0; hop && i < function->n_windows; i++) {
+		const struct window *window = &function->windows[i];
+
+		if (hop + jump > window->address && hop < window->address + window->code_size &&
+		    (hop < window->address + jump || hop > window->address + window->lent))
+			return false;
+	}
+	return true;
+}
+
 static bool is_sound_site(const struct facts *facts, const struct function *function,
 			  const struct site *site)
 {
@@ -236,7 +259,9 @@ static bool is_sound_function(const struct facts *facts, const struct function *
 		if (!is_sound_site(facts, function, &function->sites[i]))
 			return false;
 	for (size_t i = 0; i < function->n_windows; i++)
-		if (!is_sound_window(facts, &function->windows[i]))
+		if (!is_sound_window(facts, &function->windows[i]) ||
+		    !lends_soundly(&function->windows[i]) ||
+		    !is_sound_hop(function, function->windows[i].hop))
 			return false;
 	return function->origin != ORIGIN_NONE && (!function->inlined || function->untimable) &&
 	       function->n_sites;

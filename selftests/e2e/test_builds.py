@@ -2,7 +2,6 @@
 """Sites that compilers make, over the builds in selftests/builds/matrix."""
 import os
 import struct
-from collections import Counter
 
 from harness import (BUILD, CHECKOUT, HOST_ENGINES, Tier, changed_code_bytes, check, contains,
                      equal, equal_counts, mappings, own_counts, test)
@@ -28,9 +27,6 @@ SHAPES_TREE = {
     "drive;nest": 11, "drive;nest;leaf": 1,
 }
 SHAPES = sorted({path.split(";")[-1] for path in SHAPES_TREE})
-# A call returns too near its ret for a jump to fit, and these builds have no padding to hop to.
-CRAMPED = {"gcc-pg-O0": "jumper", "gcc-fentry-O0": "jumper", "gcc-patch-O0": "jumper",
-           "pg-Os": "nest"}
 LTO_FUNCTIONS = ("f", "g", "twice", "bare")
 
 
@@ -63,15 +59,10 @@ def record(t, engine, name, *options):
     return own_counts(stdout), report
 
 
-def check_timed(report, tree, but=None):
-    """Every call is timed and in the @tree, but for one function whose callees move up."""
-    expected: Counter[str] = Counter()
-    for path, calls in tree.items():
-        if path.split(";")[-1] != but:
-            expected[path.replace(f";{but}", "")] += calls
-    equal_counts(report.paths(), expected)
-    equal_counts(report.counts("timed_calls"),
-                 {name: calls for name, calls in report.counts().items() if name != but})
+def check_timed(report, tree):
+    """Every call is timed and in the @tree."""
+    equal_counts(report.paths(), tree)
+    equal_counts(report.counts("timed_calls"), report.counts())
     equal(report.counts("unwound_calls"), {}, "unwound calls")
 
 
@@ -107,12 +98,7 @@ for _tier, _stripped in STRIPPED.items():
 def counts_and_tree(t, engine, name):
     counts, report = record(t, engine, name, *choose(SHAPES))
     report.check_exact(counts)
-    cramped = CRAMPED.get(name) if engine == "direct" else None
-    if cramped and not report[cramped]["timed_calls"]:
-        contains(report[cramped]["untimed"], "no room")
-        check_timed(report, SHAPES_TREE, cramped)
-    else:
-        check_timed(report, SHAPES_TREE)
+    check_timed(report, SHAPES_TREE)
     inner = sum(report[function]["self_ns"] for function in SHAPES if function != "drive")
     check(0 < inner <= report["drive"]["total_ns"], f"{inner} ns inside {report['drive']}")
 

@@ -120,6 +120,28 @@ def cycles_under_load(t, engine, build):
     check_restored(target)
 
 
+@test(tier=Tier.CHECK, guests=None, timeout=120)
+def hops_in_donors_under_load(t):
+    """Through every change of level, and from a killed daemon's journal."""
+    daemon = t.start_daemon()
+    target = t.start_target(program("donors", "gcc-O0"))
+    chosen = [target.pid, *counted("donors")]
+    for cycle in range(MANY_CYCLES):
+        t.enable("direct", "--name", "counting", "--count", *chosen)
+        t.enable("direct", "--name", "timing", *chosen)
+        wait_until(lambda: {"straight", "distant"} <= set(t.report("timing").counts("timed_calls")))
+        if cycle % 5 == 2:
+            daemon.send_signal(signal.SIGKILL)
+            daemon.finish()
+            daemon = t.start_daemon()
+            continue
+        if cycle % 2:
+            t.ctl("disable", "timing")
+        t.ctl("disable", "--all")
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+    equal(target.finish().status, 0, "the target's status")
+
+
 @test(engine=ENGINES, build=BUILDS, guests=Tier.FULL, module=Tier.FULL)
 def blocked_calls_are_not_interrupted(t, engine, build):
     t.start_daemon()

@@ -79,7 +79,7 @@ class Listing:
             index -= 1
         return self.starts[index + 1] <= start and self.names[self.starts[index]] in ("ret", "jmp")
 
-    def faults(self, address, code_size, size, hop):
+    def faults(self, lent, address, code_size, size, hop):
         moved = [self.names[at] for at in range(address, address + code_size) if at in self.names]
         rules = {
             "starts inside an instruction": address not in self.names,
@@ -91,7 +91,7 @@ class Listing:
             "overwrites live bytes": size > code_size
             and not self.is_dead(address + code_size, address + size),
             "has no room": size < (2 if hop else JUMP),
-            "hops into live bytes": hop and not self.is_dead(hop, hop + JUMP),
+            "hops into live bytes": hop and hop not in lent and not self.is_dead(hop, hop + JUMP),
             "hops too far": hop and not -128 <= hop - address - 2 < 128,
         }
         return [f"window {address:x} {rule}" for rule, broken in rules.items() if broken]
@@ -101,9 +101,14 @@ def audit(path):
     """Gives the number of windows, and what is wrong with them and with the sites."""
     functions, listing = plans(path), Listing(path)
     windows = [window for function in functions for window in function.windows]
-    faults = [fault for window in windows for fault in listing.faults(*window)]
+    # A long jump leaves the rest of the code that it moves unreachable.
+    lent = {at for address, code_size, _, hop in windows if not hop
+            for at in range(address + JUMP, address + code_size - JUMP + 1, JUMP)}
+    faults = [fault for window in windows for fault in listing.faults(lent, *window)]
+    hops = [hop for *_, hop in windows if hop]
+    faults += ["two windows share a hop"] * (len(hops) - len(set(hops)))
     spans = sorted([(address, size) for address, _, size, _ in windows] +
-                   [(hop, JUMP) for *_, hop in windows if hop])
+                   [(hop, JUMP) for hop in hops if hop not in lent])
     faults += [f"{start:x} overlaps {after:x}"
                for (start, size), (after, _) in zip(spans, spans[1:]) if start + size > after]
     for address, role, trap in (site for function in functions for site in function.sites):
@@ -162,7 +167,7 @@ def cover_nearly_every_function(t, program):
     counted = sum(function.countable for function in functions)
     timed = sum(function.timable for function in functions)
     check(counted >= 0.99 * len(functions), f"{counted} of {len(functions)} can be counted")
-    check(timed >= 0.90 * len(functions), f"{timed} of {len(functions)} can be timed")
+    check(timed >= 0.95 * len(functions), f"{timed} of {len(functions)} can be timed")
 
 
 @on_host(Tier.CHECK)

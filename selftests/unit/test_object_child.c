@@ -210,6 +210,8 @@ static void test_lies(UNUSED void **state)
 	assert_lie(&facts, windows[1].size = WINDOW_MAX + 1);
 	assert_lie(&facts, windows[1].code_size = 12);
 	assert_lie(&facts, windows[1].hop = 1);
+	assert_lie(&facts, windows[1].hop = story.windows[0].address);
+	assert_lie(&facts, windows[0].lent = LENT_MAX + 1);
 	assert_lie(&facts, windows[1].address = CODE + 10);
 	assert_lie(&facts, windows[1].address = CODE + CODE_SIZE - 10);
 	facts_clear(&facts);

@@ -17,13 +17,13 @@ static const struct shape {
 	{ "hopping", "er", NULL, true },
 	{ "looping", "elr", NULL, true },
 	{ "counting_down", "", "loops back", false },
-	{ "near_entered", "er", "no room", true },
+	{ "near_entered", "er", NULL, true },
 	{ "near_jumper", "et", NULL, true },
-	{ "far_entered", "er", "no room", true },
-	{ "pointed_at", "er", "no room", true },
-	{ "address_taken", "er", "no room", true },
-	{ "landing", "er", "no room", true },
-	{ "switching", "er", "no room", true },
+	{ "far_entered", "er", NULL, true },
+	{ "pointed_at", "er", NULL, true },
+	{ "address_taken", "er", NULL, true },
+	{ "landing", "er", NULL, true },
+	{ "switching", "er", NULL, true },
 	{ "computing", "eur", "indirect jump", true },
 	{ "decoy_target", "er", NULL, true },
 	{ "system_call", "er", "no room", false },
@@ -54,6 +54,19 @@ static void check_shape(const struct function *function, const struct shape *sha
 		assert_contains(function->direct_untimable, shape->reason);
 }
 
+/* Control can arrive just before the return of each, so its exit needs a hop in a donor. */
+static const char *const labelled[] = { "near_entered",	 "far_entered", "pointed_at",
+					"address_taken", "landing",	"switching" };
+
+static size_t lent_by(const struct function *function)
+{
+	size_t lent = 0;
+
+	for (size_t i = 0; i < function->n_windows; i++)
+		lent += function->windows[i].lent;
+	return lent;
+}
+
 static void test_shapes(void **state)
 {
 	CLEANUP(object_unref) struct object *object = fixture_open(*state);
@@ -61,6 +74,10 @@ static void test_shapes(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++)
 		check_shape(select_one(object, shapes[i].name), &shapes[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(labelled); i++)
+		assert_int_equal(lent_by(select_one(object, labelled[i])), 5);
+	assert_int_equal(lent_by(select_one(object, "control")), 0);
+	assert_int_equal(lent_by(select_one(object, "decoy_target")), 0);
 	/* The decoy is the only other function: neither cold part is one. */
 	all = select_functions(object, NULL, NULL);
 	assert_int_equal(all.count, ARRAY_SIZE(shapes) + 1);
@@ -83,6 +100,10 @@ static void test_details(UNUSED void **state)
 	function = select_one(object, "hopping");
 	assert_int_equal(function->windows[0].size, 2);
 	assert_int_equal(function->windows[0].hop, function->address + function->size);
+
+	function = select_one(object, "far_entered");
+	assert_int_equal(function->windows[0].code_size, 10);
+	assert_int_equal(function->windows[1].hop, function->address + 5);
 
 	function = select_one(object, "tails");
 	assert_int_equal(function->sites[1].condition, IF_SIGN);

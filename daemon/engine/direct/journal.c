@@ -59,7 +59,7 @@ static bool record_is_sound(const struct record *record)
 {
 	return record->patched.size >= 2 && record->patched.size <= JUMP_MAX && record->live &&
 	       record->live <= record->patched.size && record->patched.hop_size <= JUMP_MAX &&
-	       record->number < RUNTIME_COUNTERS;
+	       record->lent <= LENT_MAX && record->number < RUNTIME_COUNTERS;
 }
 
 static int read_records(struct island *island, int memory, size_t *budget)

@@ -25,6 +25,8 @@ struct record {
 	struct stub_jumps patched;
 	uint8_t original[JUMP_MAX];
 	uint8_t hop_original[JUMP_MAX];
+	uint8_t lent; /* as in struct window */
+	uint8_t lent_original[LENT_MAX];
 };
 
 struct island_head {

@@ -33,6 +33,21 @@ static bool hop_is_ours(struct text *text, const struct record *record)
 	       memcmp(bytes, record->patched.hop_code, record->patched.hop_size) == 0;
 }
 
+/* How many bytes of code the patch, and the hops that it holds, may overwrite. */
+static size_t span_of(const struct record *record)
+{
+	return (size_t)record->live + record->lent;
+}
+
+/* Whether the lent bytes are the file's, so that the window's code can run in place. */
+static bool holds_no_hop(struct text *text, const struct record *record)
+{
+	uint8_t bytes[LENT_MAX];
+
+	return text_read(text, record->address + record->patched.size, bytes, record->lent) == 0 &&
+	       memcmp(bytes, record->lent_original, record->lent) == 0;
+}
+
 /* Whether the window's bytes are ours from @from on. They hold the distance to our own stub. */
 static bool window_is_ours(const struct record *record, const uint8_t *bytes, size_t from)
 {
@@ -97,7 +112,7 @@ static bool can_hold_thread(const struct patches *patches)
 
 		if (patch->record.hop)
 			return true;
-		for (size_t offset = 1; offset < patch->record.live; offset++)
+		for (size_t offset = 1; offset < span_of(&patch->record); offset++)
 			if (patch->moved[offset] != STUB_NOT_MOVED)
 				return true;
 	}
@@ -135,7 +150,7 @@ static bool handler_in_the_way(const struct scene *scene, const struct change *c
 	for (size_t i = 0; i < count_of(change->to); i++) {
 		const struct record *record = &change->to->items[i].record;
 
-		for (size_t offset = 1; offset < record->live; offset++)
+		for (size_t offset = 1; offset < span_of(record); offset++)
 			if (map_get(&scene->interrupted_at, record->address + offset))
 				return true;
 	}
@@ -175,19 +190,26 @@ static void move_threads(struct scene *scene, uint64_t from, uint64_t to)
 	}
 }
 
-/* Out of a hop that is about to go, and out of a window that is about to become a jump. */
-static void clear_the_way(struct scene *scene, const struct change *change)
+static void leave_hops(struct scene *scene, const struct patches *patches)
 {
-	for (size_t i = 0; i < count_of(change->from); i++) {
-		const struct record *record = &change->from->items[i].record;
+	for (size_t i = 0; i < count_of(patches); i++) {
+		const struct record *record = &patches->items[i].record;
 
 		if (hop_is_ours(&scene->text, record))
 			move_threads(scene, record->hop, record->address);
 	}
+}
+
+/* Out of a hop that is about to go, and out of a window that is about to become a jump. */
+static void clear_the_way(struct scene *scene, const struct change *change)
+{
+	leave_hops(scene, change->from);
+	/* A thread on a hop that was left in a donor is not at the donor's instruction there. */
+	leave_hops(scene, change->to);
 	for (size_t i = 0; i < count_of(change->to); i++) {
 		const struct patch *patch = &change->to->items[i];
 
-		for (size_t offset = 1; offset < patch->record.live; offset++)
+		for (size_t offset = 1; offset < span_of(&patch->record); offset++)
 			if (patch->moved[offset] != STUB_NOT_MOVED)
 				move_threads(scene, patch->record.address + offset,
 					     patch->record.stub + patch->moved[offset]);
@@ -203,7 +225,6 @@ enum step {
 	STEP_RESTORE_DEAD,
 	STEP_WRITE_DEAD,
 	STEP_WRITE_LIVE,
-	STEPS
 };
 
 static int restore_live(struct scene *scene, const struct record *record)
@@ -233,7 +254,8 @@ static int take_step(struct scene *scene, const struct record *record, enum step
 
 	switch (step) {
 	case STEP_RESTORE_LIVE:
-		return ours ? restore_live(scene, record) : 0;
+		/* A hop that has to stay keeps its donor's jump too. */
+		return ours && holds_no_hop(&scene->text, record) ? restore_live(scene, record) : 0;
 	case STEP_RESTORE_DEAD:
 		if (!ours || map_get(&scene->interrupted_at, record->hop))
 			return 0;
@@ -246,20 +268,37 @@ static int take_step(struct scene *scene, const struct record *record, enum step
 	}
 }
 
+/* A hop can lie in a donor, so it is there only while the donor's own jump is. */
+static const struct pass {
+	enum step step;
+	bool hopping; /* it is for the windows that have a hop, or for the others */
+} passes[] = {
+	{ STEP_RESTORE_LIVE, true },  { STEP_RESTORE_DEAD, true }, { STEP_RESTORE_LIVE, false },
+	{ STEP_RESTORE_DEAD, false }, { STEP_WRITE_DEAD, false },  { STEP_WRITE_LIVE, false },
+	{ STEP_WRITE_DEAD, true },    { STEP_WRITE_LIVE, true },
+};
+
+static int make_pass(struct scene *scene, const struct change *change, const struct pass *pass)
+{
+	const struct patches *patches = pass->step < STEP_WRITE_DEAD ? change->from : change->to;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < count_of(patches); i++)
+		if ((patches->items[i].record.hop != 0) == pass->hopping)
+			r = take_step(scene, &patches->items[i].record, pass->step);
+	return r;
+}
+
 static int rewrite(struct scene *scene, struct change *const *changes, size_t count)
 {
 	int r = 0;
 
-	for (enum step step = 0; r == 0 && step < STEPS; step++) {
-		for (size_t i = 0; r == 0 && i < count; i++) {
-			const struct patches *patches =
-				step < STEP_WRITE_DEAD ? changes[i]->from : changes[i]->to;
-
-			for (size_t j = 0; r == 0 && j < count_of(patches); j++)
-				r = take_step(scene, &patches->items[j].record, step);
-		}
-		/* The two steps that touch only dead bytes can share their writes. */
-		if (r == 0 && step != STEP_RESTORE_DEAD)
+	for (const struct pass *pass = passes; r == 0 && pass < passes + ARRAY_SIZE(passes);
+	     pass++) {
+		for (size_t i = 0; r == 0 && i < count; i++)
+			r = make_pass(scene, changes[i], pass);
+		/* Two passes in a row that touch only padding can share their writes. */
+		if (r == 0 && (pass->step != STEP_RESTORE_DEAD || pass->hopping))
 			r = text_flush(&scene->text);
 	}
 	return r;

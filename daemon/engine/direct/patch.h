@@ -18,7 +18,7 @@ enum patch_state patch_state(struct text *text, const struct record *record);
 
 struct patch {
 	struct record record;
-	uint16_t moved[JUMP_MAX]; /* as in struct stub */
+	uint16_t moved[JUMP_MAX + LENT_MAX]; /* as in struct stub */
 };
 
 /* The patches of one probe. */

@@ -60,9 +60,9 @@ static uint32_t request_of(const struct planner *planner, const struct probe *pr
 	return request ? request | event_tag(probe->number, site_event_code(site)) : 0;
 }
 
-/* Returns whether the window has anything to do at the wanted level. */
-static bool plan_window(const struct planner *planner, const struct probe *probe,
-			const struct window *window, struct stub_plan *plan)
+/* Returns whether the window has any hits at the wanted level. */
+static bool plan_hits(const struct planner *planner, const struct probe *probe,
+		      const struct window *window, struct stub_plan *plan)
 {
 	const struct function *function = probe->function;
 
@@ -78,14 +78,53 @@ static bool plan_window(const struct planner *planner, const struct probe *probe
 	return plan->n_hits;
 }
 
+static bool lends_to(const struct window *donor, const struct window *window)
+{
+	return donor->lent && window->hop - donor->address < donor->code_size;
+}
+
+/* Returns whether the wanted level needs the window, for its own hits or for a hop that it holds.
+ */
+static bool plan_window(const struct planner *planner, const struct probe *probe,
+			const struct window *window, struct stub_plan *plan)
+{
+	const struct function *function = probe->function;
+	bool needed = false;
+
+	for (size_t i = 0; window->lent && !needed && i < function->n_windows; i++)
+		needed = lends_to(window, &function->windows[i]) &&
+			 plan_hits(planner, probe, &function->windows[i], plan);
+	return plan_hits(planner, probe, window, plan) || needed;
+}
+
 static const struct old *find_old(const struct planner *planner, const struct stub_plan *plan,
 				  enum probe_level level)
 {
 	return map_get(&planner->stubs, stub_key(plan->window->address + plan->bias, level));
 }
 
-/* The file's bytes, but for a patch of ours. */
-static bool window_is_intact(struct planner *planner, const struct stub_plan *plan)
+/* Take our hop for @guest, if it is there, out of @bytes, a copy of the window that @plan is for.
+ */
+static void discount_hop(struct planner *planner, const struct stub_plan *plan,
+			 const struct window *guest, uint8_t *bytes)
+{
+	const size_t offset = guest->hop - plan->window->address;
+
+	for (enum probe_level level = PROBE_COUNT; level <= PROBE_TIME; level++) {
+		const struct old *old =
+			map_get(&planner->stubs, stub_key(guest->address + plan->bias, level));
+
+		if (old && offset + old->record.patched.hop_size <= plan->window->size &&
+		    memcmp(bytes + offset, old->record.patched.hop_code,
+			   old->record.patched.hop_size) == 0)
+			memcpy(bytes + offset, old->record.hop_original,
+			       old->record.patched.hop_size);
+	}
+}
+
+/* The file's bytes, but for patches of ours. */
+static bool window_is_intact(struct planner *planner, const struct function *function,
+			     const struct stub_plan *plan)
 {
 	const struct window *window = plan->window;
 	uint8_t bytes[WINDOW_MAX];
@@ -98,6 +137,9 @@ static bool window_is_intact(struct planner *planner, const struct stub_plan *pl
 		if (old && patch_state(&planner->text, &old->record) == PATCH_PRESENT)
 			memcpy(bytes, old->record.original, old->record.patched.size);
 	}
+	for (size_t i = 0; window->lent && i < function->n_windows; i++)
+		if (lends_to(window, &function->windows[i]))
+			discount_hop(planner, plan, &function->windows[i], bytes);
 	return memcmp(bytes, window->bytes, window->size) == 0;
 }
 
@@ -112,7 +154,7 @@ const char *planner_check(struct planner *planner, const struct probe *probe)
 	for (size_t i = 0; i < function->n_windows; i++) {
 		if (!plan_window(planner, probe, &function->windows[i], &plan))
 			continue;
-		if (!window_is_intact(planner, &plan))
+		if (!window_is_intact(planner, function, &plan))
 			return PATCHED_BY_ANOTHER;
 		covered += plan.n_hits;
 	}
@@ -136,7 +178,10 @@ static const struct old *rebuild(struct planner *planner, const struct probe *pr
 	    text_read(&planner->text, plan->address, held, stub->size) < 0 ||
 	    memcmp(held, stub->code, stub->size) != 0 ||
 	    memcmp(&jumps, &old->record.patched, sizeof(jumps)) != 0 ||
-	    memcmp(plan->window->bytes, old->record.original, jumps.size) != 0)
+	    memcmp(plan->window->bytes, old->record.original, jumps.size) != 0 ||
+	    old->record.lent != plan->window->lent ||
+	    memcmp(plan->window->bytes + jumps.size, old->record.lent_original, old->record.lent) !=
+		    0)
 		return NULL;
 	return old;
 }
@@ -188,6 +233,8 @@ static int build_new(struct planner *planner, const struct probe *probe, struct 
 		return -EINVAL;
 	record->live = MIN(window->code_size, record->patched.size);
 	memcpy(record->original, window->bytes, record->patched.size);
+	record->lent = window->lent;
+	memcpy(record->lent_original, window->bytes + record->patched.size, record->lent);
 	return island_append(island, record, stub);
 }
 

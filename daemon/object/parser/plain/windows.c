@@ -14,6 +14,7 @@
 enum cost {
 	COST_SEVERAL = 16,   /* a thread can be inside the jump's bytes */
 	COST_BRANCH = 16,    /* it runs when the site does not */
+	COST_DETOUR = 24,    /* it has no site, and is there only for a hop */
 	COST_FAULTS = 32,    /* a signal handler would see the stub's address */
 	COST_TWO_PAGES = 64, /* the jump cannot be written at once */
 	COST_CALL = 128,     /* the processor mispredicts the return */
@@ -237,6 +238,91 @@ static int cover(struct search *search, const struct site *site, bool may_hop)
 	return hop ? add_window(search, &choice, hop) : 0;
 }
 
+/* A window whose own jump makes room for a hop in the code that it moves. */
+struct donor {
+	struct choice choice;
+	struct window *window; /* NULL if it is a new one */
+	uint64_t hop;
+};
+
+static struct window *window_at(const struct plan *plan, uint64_t address)
+{
+	for (size_t i = 0; i < plan->windows.count; i++)
+		if (plan->windows.items[i].address == address)
+			return &plan->windows.items[i];
+	return NULL;
+}
+
+/* The shortest donor for @guest that begins with @first: the window that is there, or a new one. */
+static bool grow_donor(const struct search *search, struct instruction *first,
+		       const struct choice *guest, struct donor *donor)
+{
+	const uint64_t from = guest->first->address + code_rules.short_jump_size;
+	const struct extent guest_bytes = { guest->first->address, guest->size };
+	struct window *window = window_at(search->plan, first->address);
+	const size_t jump = code_rules.jump_size, lent = (window ? window->lent : 0) + jump;
+	const uint64_t hop = first->address + lent;
+	const struct body *body = search->body;
+	struct instruction *last = first;
+
+	if (!is_movable(body, first) || lent > LENT_MAX || hop + code_rules.short_reach < from ||
+	    hop >= from + code_rules.short_reach)
+		return false;
+	if (window ? window->kind != WINDOW_PLAIN || window->hop ||
+			     window->size != window->code_size :
+		     first->marks & (MARK_TAKEN | MARK_SITE))
+		return false;
+	if (window)
+		last = body_find(body, window->address + window->code_size - 1);
+	while (code_size(first, last) < jump + lent && joins_previous(body, last + 1) &&
+	       !(last[1].marks & (MARK_TAKEN | MARK_SITE)))
+		last++;
+	*donor = (struct donor){ { first, last, code_size(first, last), 0 }, window, hop };
+	donor->choice.cost = cost_of(&donor->choice, jump) + (window ? 0 : COST_DETOUR);
+	return donor->choice.size >= jump + lent && donor->choice.size <= WINDOW_MAX &&
+	       !overlap(first->address, donor->choice.size, &guest_bytes);
+}
+
+static bool find_donor(const struct search *search, const struct choice *guest, struct donor *best)
+{
+	const uint64_t at = guest->first->address, reach = code_rules.short_reach + WINDOW_MAX;
+	const struct body *body = search->body;
+	struct instruction *first = body->instructions.items +
+				    FIRST_AT_OR_AFTER(&body->instructions, at - MIN(at, reach));
+	bool found = false;
+
+	for (; first < body_end(body) && first->address < at + reach; first++) {
+		struct donor donor;
+
+		if (grow_donor(search, first, guest, &donor) &&
+		    (!found || donor.choice.cost < best->choice.cost)) {
+			*best = donor;
+			found = true;
+		}
+	}
+	return found;
+}
+
+static int cover_by_donor(struct search *search, const struct site *site)
+{
+	struct instruction *at = body_find(search->body, site->address);
+	struct choice choice;
+	struct donor donor;
+
+	if (!at || (at->marks & MARK_TAKEN) ||
+	    !choose(search, at, code_rules.short_jump_size, &choice) ||
+	    !find_donor(search, &choice, &donor))
+		return 0;
+	if (!donor.window) {
+		if (ARRAY_PUSH(&search->plan->windows, (struct window){}) < 0)
+			return -ENOMEM;
+		donor.window = &search->plan->windows.items[search->plan->windows.count - 1];
+	}
+	fill_window(search->body, &donor.choice, donor.window);
+	donor.window->lent += code_rules.jump_size;
+	return add_window(search, &choice, donor.hop);
+}
+
 /* No label can lie before the last step that builds the frame. */
 static void mark_prologue(struct body *body)
 {
@@ -286,6 +372,8 @@ int body_add_windows(struct body *body, struct plan *plan)
 		r = cover(&search, &sites[i], i == 0 || sites[i].role == SITE_LOOP);
 	for (size_t i = 0; r == 0 && i < plan->sites.count; i++)
 		r = cover(&search, &sites[i], true);
+	for (size_t i = 0; r == 0 && i < plan->sites.count; i++)
+		r = cover_by_donor(&search, &sites[i]);
 	for (size_t i = 0; i < plan->sites.count; i++)
 		sites[i].hindrance = hindrance_at(body, body_find(body, sites[i].address));
 	free(search.used.items);
