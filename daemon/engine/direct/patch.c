@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "process/pause.h"
 
 #define ATTEMPTS 4
@@ -304,6 +305,26 @@ static int rewrite(struct scene *scene, struct change *const *changes, size_t co
 	return r;
 }
 
+/* Count what the removals have had to leave to a signal handler. */
+static void count_kept(struct scene *scene, struct change *const *changes, size_t count)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		for (size_t j = 0; !changes[i]->to && j < count_of(changes[i]->from); j++) {
+			const enum patch_state state =
+				patch_state(&scene->text, &changes[i]->from->items[j].record);
+
+			changes[i]->kept += state == PATCH_PRESENT || state == PATCH_PARTIAL;
+		}
+		kept += changes[i]->kept;
+	}
+	if (kept)
+		log_warning(
+			"process %d keeps %zu patches that a signal handler or another tracer is using; run 'xtracectl reset' later",
+			scene->pause->process->pid, kept);
+}
+
 static int apply_paused(struct pause *pause, void *data, struct error *error)
 {
 	struct job *job = data;
@@ -336,6 +357,7 @@ static int apply_paused(struct pause *pause, void *data, struct error *error)
 		ready[i]->done = true;
 	}
 	r = rewrite(&scene, ready, n_ready);
+	count_kept(&scene, ready, n_ready);
 	return r < 0 ? error_errno(error, r, "cannot write to the code of process %d",
 				   pause->process->pid) :
 		       0;
@@ -365,6 +387,7 @@ int patch_remove_all(const struct process *process, int memory, const struct jou
 	CLEANUP(free) struct patches *found = NULL;
 	struct change change = {};
 	size_t records = 0;
+	int r;
 
 	for (size_t i = 0; i < journal->islands.count; i++)
 		records += journal->islands.items[i]->records.count;
@@ -386,7 +409,8 @@ int patch_remove_all(const struct process *process, int memory, const struct jou
 			found->count++;
 		}
 	}
-	*removed = found->count;
 	change.from = found;
-	return found->count ? patch_apply(process, memory, &change, 1, pause_ns, error) : 0;
+	r = found->count ? patch_apply(process, memory, &change, 1, pause_ns, error) : 0;
+	*removed = found->count - change.kept;
+	return r;
 }

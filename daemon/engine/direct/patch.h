@@ -38,6 +38,7 @@ struct change {
 	const struct patches *from; /* either may be NULL */
 	struct patches *to;
 	bool done;
+	size_t kept;	     /* patches of @from that a removal had to leave in place */
 	const char *refusal; /* why not, unless patch_apply() failed */
 };
 

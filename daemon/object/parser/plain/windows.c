@@ -278,7 +278,8 @@ static bool grow_donor(const struct search *search, struct instruction *first,
 	       !(last[1].marks & (MARK_TAKEN | MARK_SITE)))
 		last++;
 	*donor = (struct donor){ { first, last, code_size(first, last), 0 }, window, hop };
-	donor->choice.cost = cost_of(&donor->choice, jump) + (window ? 0 : COST_DETOUR);
+	donor->choice.cost = cost_of(&donor->choice, jump) + (window ? 0 : COST_DETOUR) +
+			     (hop / PAGE != (hop + jump - 1) / PAGE ? COST_TWO_PAGES : 0);
 	return donor->choice.size >= jump + lent && donor->choice.size <= WINDOW_MAX &&
 	       !overlap(first->address, donor->choice.size, &guest_bytes);
 }
