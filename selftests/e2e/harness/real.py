@@ -53,7 +53,9 @@ REAL_PROGRAMS = {program.name: program for program in (
                         f"{LICENCES}/GPL-2", f"{LICENCES}/LGPL-2.1"], status=1),
     RealProgram("sqlite3", ["-batch", "-init", "/dev/null", ":memory:", SQL],
                 [f"/usr/lib/{os.uname().machine}-linux-gnu/libsqlite3.so.0"]),
-    RealProgram("ninja", ["-f", str(CHECKOUT / "selftests/real/rules.ninja"), "-t", "commands"]),
+    # Without -j it reads the machine's control groups, which differ in a guest.
+    RealProgram("ninja", ["-j1", "-f", str(CHECKOUT / "selftests/real/rules.ninja"),
+                          "-t", "commands"]),
     RealProgram("rg", ["-j1", "--no-mmap", "-n", "-i", r"warrant(y|ies)\s+\w+",
                        f"{LICENCES}/GPL-2"]),
     RealProgram("hexyl", ["--length=512", f"{LICENCES}/GPL-2"]),
