@@ -114,6 +114,8 @@ def threads(bench: Bench, t: Context) -> None:
     results = bench.compare({
         "untraced, one": Case(lambda: tracers.plain(t, one)),
         "untraced, two": Case(lambda: tracers.plain(t, two)),
+        "clock floor, one": Case(lambda: tracers.plain(t, tracers.clock_floor(FAST_CALLS))),
+        "clock floor, two": Case(lambda: tracers.plain(t, tracers.clock_floor(FAST_CALLS, 2))),
         "direct, one": Case(lambda: tracers.xtrace(t, one, DIRECT), "untraced, one"),
         "direct, two": Case(lambda: tracers.xtrace(t, two, DIRECT), "untraced, two"),
     })

@@ -40,8 +40,8 @@ def empty(rounds: int, threads: int = 1) -> Workload:
     return Workload(EMPTY, ["calls", rounds, threads], rounds * threads, "empty")
 
 
-def clock_floor(rounds: int) -> Workload:
-    return Workload(EMPTY, ["clock", rounds, 1], rounds, "empty")
+def clock_floor(rounds: int, threads: int = 1) -> Workload:
+    return Workload(EMPTY, ["clock", rounds, threads], rounds * threads, "empty")
 
 
 def duktape() -> Workload:
