@@ -186,7 +186,7 @@ def strict_seccomp_after_the_launch(t):
     equal(report.counts(), {"step": 10}, "calls")
 
 
-@test(tier=Tier.CHECK)
+@test(tier=Tier.CHECK, guests=None)
 def exec_during_a_pause(t):
     """Each enable either works or says why not, and nobody is left waiting."""
     t.start_daemon()

@@ -8,8 +8,7 @@ readonly KERNEL_ARGUMENTS=(
 	no_timer_check tsc=reliable nowatchdog
 	# These cost boot time, or make every emulated trap slow.
 	mitigations=off cryptomgr.notests init_on_alloc=0 audit=0 pci=noacpi lpj=10000000
-	# QEMU 7.2 can keep a stale translation of code that another processor is patching, which
-	# ends in an int3 oops. Booting patches most, so the second processor starts afterwards.
+	# Booting is quicker on one processor, so the second starts afterwards.
 	maxcpus=1 noreplace-smp
 )
 
@@ -37,7 +36,9 @@ describe_machine() {
 	if [[ $kvm ]]; then
 		qemu+=(-accel kvm -cpu host)
 	else
-		qemu+=(-accel 'tcg,thread=multi' -cpu 'max,la57=off')
+		# With a thread per processor, QEMU 7.2 can keep a stale translation of code that the other
+		# has rewritten. Uprobes then step the wrong instruction, and ftrace hits a dead int3.
+		qemu+=(-accel 'tcg,thread=single' -cpu 'max,la57=off')
 	fi
 	qemu+=(-device 'virtio-serial-pci,max_ports=4,ioeventfd=off')
 	add_port 1 stdout
