@@ -237,24 +237,16 @@ static void drop_holds(struct watch *watch, size_t first)
 		set_level(&watch->holds.items[--watch->holds.count], PROBE_OFF);
 }
 
-/* Without a main thread, the bpf engine's probes can miss the calls of threads that start later. */
-static bool may_miss_threads(const struct tracee *tracee)
-{
-	return tracee->attachment->engine == &engine_bpf && tracee->process &&
-	       process_live_thread(tracee->process) != tracee->process->pid;
-}
-
 static void account(struct watch *watch, size_t first, bool late)
 {
 	struct snapshot *base = watch->results->base;
-	const bool doubtful = late || may_miss_threads(watch->tracee);
 
 	for (size_t i = first; i < watch->holds.count; i++) {
 		const struct hold *hold = &watch->holds.items[i];
 		const struct probe *probe = &hold->shared->probe;
 		const bool off = (watch->spec->dry_run ? hold->level : probe->level) == PROBE_OFF;
 
-		if (doubtful || off)
+		if (late || off)
 			base->functions.items[hold->row].exact = false;
 		if (off)
 			continue;

@@ -201,11 +201,8 @@ def main_thread_has_exited(t, engine):
     t.enable(engine, f"exe:{path.name}/step")
     counts = own_counts(target.ask("run 100"))
     equal_counts(t.report().counts(), counts)
-    later = own_counts(target.ask("threads 10"))
-    if engine == "bpf":
-        equal(t.report()["step"]["exact"], False, "exact, though new threads can be missed")
-    else:
-        t.report().check_exact({"step": counts["step"] + later["step"]})
+    later = own_counts(target.ask("threads 2000"))
+    t.report().check_exact({"step": counts["step"] + later["step"]})
 
 
 @on_every_engine

@@ -4,15 +4,18 @@
  * Arguments: an engine's name, then a pattern of tests.
  */
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include <cmocka.h>
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "engine/reader.h"
 #include "trap_subject.h"
 
@@ -276,6 +279,61 @@ static void main_thread_has_exited(void **state UNUSED)
 	assert_rounds(subject, 15, 15);
 }
 
+static void threads_come_and_go_after_main_thread(void **state UNUSED)
+{
+	struct subject *subject = start();
+	long rounds = 0;
+
+	subject_ask(subject, 'x', 0);
+	subject_arm(subject, ROUND, PROBE_TIME);
+	for (int i = 0; i < 20; i++)
+		rounds = subject_ask(subject, 't', 2);
+	/* The thread that was there when the probes came goes too. */
+	subject_ask(subject, 'x', 0);
+	subject_ask(subject, 't', 2);
+	rounds += 2L * THREADS;
+	assert_int_equal(rounds, 21 * 2 * THREADS);
+	assert_rounds(subject, rounds, rounds);
+	assert_false(subject->probes[OUTER].missed);
+}
+
+/* As another tracer would: set a uprobe at the same place, for this process, and remove it. */
+static void visit_with_uprobe(const struct subject *subject, int function)
+{
+	const struct site *entry = &subject->probes[function].function->sites[0];
+	struct perf_event_attr attr = { .size = sizeof(attr) };
+	CLEANUP(free) char *type = NULL;
+	uint64_t offset;
+	char path[32];
+	int fd;
+
+	assert_true(read_file_at(AT_FDCWD, "/sys/bus/event_source/devices/uprobe/type", 32, &type,
+				 NULL) >= 0);
+	assert_int_equal(object_file_offset(subject->image->object, entry->trap_address, &offset),
+			 0);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", subject->image->fd);
+	attr.type = (uint32_t)strtoul(type, NULL, 10);
+	attr.uprobe_path = (uintptr_t)path;
+	attr.probe_offset = offset;
+	fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	assert_true(fd >= 0);
+	close(fd);
+}
+
+static void loss_after_main_thread_is_marked(void **state UNUSED)
+{
+	struct subject *subject = start();
+	uint64_t calls;
+
+	subject_arm(subject, ROUND, PROBE_COUNT);
+	subject_ask(subject, 'x', 0);
+	visit_with_uprobe(subject, OUTER);
+	subject_ask(subject, 'r', 5);
+	subject_arm(subject, BIT(JUMPER), PROBE_COUNT);
+	calls = subject_calls(subject, OUTER);
+	assert_int_equal(subject->probes[OUTER].missed, calls != 5);
+}
+
 static void main_thread_exits_later(void **state UNUSED)
 {
 	struct subject *subject = start();
@@ -472,6 +530,8 @@ int main(int argc, char **argv)
 		TEST(loops_and_conditions),
 		TEST(return_depth_limit_is_loss),
 		TEST(main_thread_has_exited),
+		TEST(threads_come_and_go_after_main_thread),
+		TEST(loss_after_main_thread_is_marked),
 		TEST(main_thread_exits_later),
 		TEST(neighbour_leaves_after_main_thread),
 		TEST(counts_outlive_the_process),

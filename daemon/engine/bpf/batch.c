@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/uio.h>
 
 #include "base/io.h"
 #include "base/log.h"
@@ -296,6 +297,35 @@ static bool needs_leader(const struct batches *batches)
 	return false;
 }
 
+/* Code that cannot be read is no longer mapped, so it has no calls to miss. */
+static bool lacks_breakpoint(pid_t tid, const struct image *image, const struct hook *hook)
+{
+	uint8_t memory, file;
+	const struct iovec here = { &memory, 1 };
+	const struct iovec there = { (void *)(uintptr_t)hook->ip, 1 };
+
+	return process_vm_readv(tid, &here, 1, &there, 1, 0) == 1 &&
+	       pread(image->fd, &file, 1, (off_t)hook->offset) == 1 && memory == file;
+}
+
+void batches_check_breakpoints(struct batches *batches)
+{
+	const struct batch *batch;
+	pid_t tid;
+
+	if (!batches->process || !leader_has_exited(batches->process) ||
+	    process_has_exited(batches))
+		return;
+	tid = process_live_thread(batches->process);
+	LIST_FOREACH(batch, &batches->list, node) {
+		if (batch->part != PART_COUNT || batch->image->gone)
+			continue;
+		for (size_t i = 0; i < batch->hooks.count && !batches->lost_breakpoint; i++)
+			batches->lost_breakpoint =
+				lacks_breakpoint(tid, batch->image, &batch->hooks.items[i]);
+	}
+}
+
 void batches_outlive_leader(struct batches *batches)
 {
 	const struct process *process = batches->process;
@@ -303,6 +333,8 @@ void batches_outlive_leader(struct batches *batches)
 
 	if (!needs_leader(batches) || !leader_has_exited(process) || !process_is_alive(process))
 		return;
+	/* The new links put back what is missing, and would hide the loss. */
+	batches_check_breakpoints(batches);
 	LIST_FOREACH(batch, &batches->list, node) {
 		const int r =
 			batch->link.needs_leader ? shrink(batches, batch, batch->hooks.count) : 0;

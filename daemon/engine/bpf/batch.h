@@ -19,6 +19,7 @@ struct batches {
 	struct program *program;
 	const struct process *process; /* NULL: every process */
 	LIST_HEAD(, batch) list;
+	bool lost_breakpoint; /* the kernel has removed one that was still needed */
 };
 
 /* A probe that is being raised. */
@@ -41,3 +42,6 @@ int batches_prune(struct batches *batches);
  * lose their breakpoints with the next removal of a uprobe at the same place, for any process.
  */
 void batches_outlive_leader(struct batches *batches);
+
+/* Set @lost_breakpoint if a process without a main thread has the file's own code at a uprobe. */
+void batches_check_breakpoints(struct batches *batches);

@@ -288,13 +288,15 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 static int read_counts(struct attachment *base, struct probe *const *probes, size_t count,
 		       uint64_t *calls)
 {
-	const struct bpf_attachment *self = from_base(base);
+	struct bpf_attachment *self = from_base(base);
 
+	batches_check_breakpoints(&self->batches);
 	for (size_t i = 0; i < count; i++) {
 		uint32_t counter;
 
 		if (!probes[i]->numbered)
 			return -EINVAL;
+		probes[i]->missed |= self->batches.lost_breakpoint;
 		counter = self->numbers.items[probes[i]->number].counter;
 		calls[i] =
 			__atomic_load_n(&self->program->counters[counter].calls, __ATOMIC_RELAXED);

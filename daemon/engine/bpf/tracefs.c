@@ -47,6 +47,7 @@ struct tracefs_event {
 	struct tracefs *tracefs;
 	char name[NAME_SIZE];
 	int link;
+	int carrier; /* the perf event that holds the program */
 	int anchors[ANCHORS_MAX];
 	size_t n_anchors;
 };
@@ -214,50 +215,54 @@ static int define(const struct tracefs_event *event, const struct uprobes *uprob
 	return r < 0 ? r : (int)strtol(id, NULL, 10);
 }
 
-/* The program runs for the whole address space, even though the perf events stay disabled. */
-static int open_anchors(struct tracefs_event *event, int id, const struct process *process)
+static int open_perf_event(int id, pid_t tid, int cpu, bool inherit)
 {
 	const struct perf_event_attr attr = {
 		.type = PERF_TYPE_TRACEPOINT,
 		.size = sizeof(attr),
 		.config = (uint64_t)id,
 		.disabled = 1,
-		.inherit = 1,
-		.inherit_thread = 1,
+		.inherit = inherit,
+		.inherit_thread = inherit,
 	};
+	const int fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+/*
+ * The program runs for the whole address space, even though the perf events stay disabled.
+ *
+ * No thread may inherit the carrier. In Linux 6.12 the copy has the program too, so that thread's
+ * exit detaches it for everybody and waits for a grace period. The carrier outlasts its own thread.
+ */
+static int open_anchors(struct tracefs_event *event, int id, const struct process *process)
+{
 	CLEANUP(array_free) struct tids tids = { 0 };
 	const int r = process_list_threads(process, &tids);
 
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < tids.count && event->n_anchors < ANCHORS_MAX; i++) {
-		const int fd = (int)syscall(SYS_perf_event_open, &attr, tids.items[i], -1, -1,
-					    PERF_FLAG_FD_CLOEXEC);
+		int fd;
 
+		if (event->carrier < 0)
+			event->carrier = open_perf_event(id, tids.items[i], -1, false);
+		fd = event->carrier < 0 ? event->carrier :
+					  open_perf_event(id, tids.items[i], -1, true);
 		if (fd >= 0)
 			event->anchors[event->n_anchors++] = fd;
-		else if (errno != ESRCH)
-			return -errno;
+		else if (fd != -ESRCH)
+			return fd;
 	}
 	return event->n_anchors && process_is_alive(process) ? 0 : -ESRCH;
 }
 
 /* One CPU's event is enough: the program runs on all. */
-static int open_global_anchor(struct tracefs_event *event, int id)
+static int open_global_carrier(struct tracefs_event *event, int id)
 {
-	const struct perf_event_attr attr = {
-		.type = PERF_TYPE_TRACEPOINT,
-		.size = sizeof(attr),
-		.config = (uint64_t)id,
-		.disabled = 1,
-	};
-	const int fd = (int)syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1,
-				    PERF_FLAG_FD_CLOEXEC);
-
-	if (fd < 0)
-		return -errno;
-	event->anchors[event->n_anchors++] = fd;
-	return 0;
+	event->carrier = open_perf_event(id, -1, sched_getcpu(), false);
+	return MIN(event->carrier, 0);
 }
 
 DEFINE_CLEANUP(struct tracefs_event *, tracefs_detach)
@@ -271,17 +276,17 @@ int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *u
 
 	if (!event)
 		return -ENOMEM;
-	*event = (struct tracefs_event){ .tracefs = tracefs, .link = -1 };
+	*event = (struct tracefs_event){ .tracefs = tracefs, .link = -1, .carrier = -1 };
 	format_name(tracefs,
 		    uprobes->count >= LARGE_BATCH ? take_spare(tracefs, uprobes->at_return) :
 						    ++tracefs->last_serial,
 		    event->name);
 	r = define(event, uprobes);
 	if (r >= 0)
-		r = process ? open_anchors(event, r, process) : open_global_anchor(event, r);
+		r = process ? open_anchors(event, r, process) : open_global_carrier(event, r);
 	if (r < 0)
 		return r;
-	event->link = bpf_link_create(program, event->anchors[0], BPF_PERF_EVENT, &options);
+	event->link = bpf_link_create(program, event->carrier, BPF_PERF_EVENT, &options);
 	if (event->link < 0)
 		return event->link;
 	*result = TAKE_PTR(event);
@@ -291,6 +296,7 @@ int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *u
 void tracefs_detach(struct tracefs_event *event)
 {
 	closep(&event->link);
+	closep(&event->carrier);
 	while (event->n_anchors)
 		close(event->anchors[--event->n_anchors]);
 	undefine(event->tracefs, event->name);
