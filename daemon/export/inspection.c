@@ -94,8 +94,9 @@ static const char *debug_info_of(const struct inspected *file)
 {
 	if (object_info(file->image->object)->traits & OBJECT_HAS_DWARF)
 		return "embedded";
+	/* The symbol table names the files of static functions too, but has no lines. */
 	for (size_t i = 0; i < file->selection.count; i++)
-		if (file->selection.items[i]->file)
+		if (file->selection.items[i]->line)
 			return "separate";
 	return "none";
 }
