@@ -69,6 +69,9 @@ def inspect_finds_debug_files(t):
     t.output("objcopy", "--strip-all", "--add-gnu-debuglink=workers.debug", path)
     found, = t.json("inspect", "workers", "-f", "handle")["objects"]
     equal((found["stripped"], names(found["functions"])), (True, {"handle"}), "names")
+    equal(found["debug_info"], "separate", "debug information")
+    plain, = t.json("inspect", program("workers", "gcc-O2"))["objects"]
+    equal(plain["debug_info"], "none", "debug information of a build without -g")
     t.output("objcopy", "--only-keep-debug", program("recursion"), "workers.debug")
     contains(t.ctl("inspect", "workers", "--exclude", "*"), "Note: .*debug file")
 

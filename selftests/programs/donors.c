@@ -38,6 +38,7 @@ TRACED long distant(long value)
 
 UNTRACED static void on_alarm(int signal)
 {
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it prints only to abort */
 	REQUIRE(distant(signal) == signal + 18);
 }
 

@@ -66,6 +66,7 @@ UNTRACED static void *reside(void *unused)
 UNTRACED static void on_alarm(int signal)
 {
 	if (spinning)
+		/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it prints only to abort */
 		REQUIRE(handle(signal) == 7 * signal + 4);
 }
 

@@ -152,6 +152,7 @@ static bool drop_abi_tags(char *name)
 	bool dropped = false;
 
 	for (char *end; name && (name = strstr(name, "[abi:")) && (end = strchr(name, ']'));) {
+		/* NOLINTNEXTLINE(bugprone-not-null-terminated-result): the terminator moves too */
 		memmove(name, end + 1, strlen(end));
 		dropped = true;
 	}
