@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from harness import BUILD, Need, check, contains, equal, refused, test
+from harness import BUILD, HOST_ENGINES, Need, check, contains, equal, refused, test
 
 NAMES = BUILD / "names"
 ENGINES = ("direct", "kmod")
@@ -126,3 +126,66 @@ def name_without_its_abi_tag(t):
     listed = t.ctl("inspect", "-f", "std::locale::name", "--json",
                    t.output("gcc", "-print-file-name=libstdc++.so.6").strip())
     contains(listed, r"std::locale::name\[abi:cxx11\]")
+
+
+@test(engine=HOST_ENGINES, mangling=("legacy", "v0"), guests=None)
+def rust_names(t, engine, mangling):
+    """Only v0 keeps the types of a generic function's instances."""
+    path = NAMES / f"rust-{mangling}"
+    is_v0 = mangling == "v0"
+    contains(t.output("nm", path),
+             r" _R\w+5inner6nested" if is_v0 else r" _ZN7mangled5outer5inner6nested17h")
+    nested, area = "mangled::outer::inner::nested", "<mangled::Square as mangled::Shape>::area"
+    side = "<mangled::Square>::side" if is_v0 else "mangled::Square::side"
+    report = record(t, path, nested, side, area, "mangled::generic", engine=engine)
+    equal(sorted((row["calls"], row["name"]) for row in report.functions),
+          [(1, nested), (2, side), (3, area),
+           (4, "mangled::generic" + "::<u8>" * is_v0), (5, "mangled::generic" + "::<u32>" * is_v0)],
+          "rows")
+    row, = record(t, path, "mangled::apply", engine=engine).functions
+    equal((row["calls"], "->" in row["name"]), (6, is_v0), "an instance for a function's type")
+
+
+@test(engine=HOST_ENGINES, guests=None)
+def names_of_kilobytes_are_never_cut(t, engine):
+    path = NAMES / "long"
+    scope = f"row<{', '.join(map(str, range(900)))}>"
+    once, twice = f"{scope}::once()", f"{scope}::twice()"
+    symbol, longer = sorted((word for word in t.output("nm", path).split()
+                             if word.endswith("5twiceEv")), key=len)
+    record(t, path, longer, engine=engine).check_exact({longer: 2})
+    for pattern in (twice, twice.removesuffix("()"), symbol, "row<*, 899>::twice*"):
+        record(t, path, pattern, engine=engine).check_exact({twice: 2})
+    report = record(t, path, "row<*", engine=engine)
+    report.check_exact({once: 1, twice: 2})
+    equal(report.paths(), {once: 1, twice: 2}, "the tree")
+    found, = t.json("inspect", path, "-f", "row<*")["objects"]
+    equal({row["name"] for row in found["functions"]}, {once, twice}, "inspect's names")
+
+
+@test(engine=HOST_ENGINES, kind=("plain", "stripped", "sizeless", "bare", "endbr"), guests=None)
+def weak_and_versioned_symbols(t, engine, kind):
+    """Sizeless symbols have size zero. Bare ones have no unwind tables either."""
+    path = NAMES / f"versions-{kind}"
+    size = "0" if kind in ("sizeless", "bare") else r"[1-9]\d*"
+    contains(t.output("readelf", "-W", "--dyn-syms", f"{path}.so"),
+             f" {size} FUNC +WEAK .* feeble@", f" {size} FUNC .* evolved@OLD")
+    if kind == "endbr":
+        contains(t.output("objdump", "-d", f"{path}.so"), r"<feeble>:\n.*endbr64")
+    report = record(t, path, "feeble", "evolved", engine=engine)
+    equal(len(report.functions), 3, "rows")
+    versions = ["evolved"] * 2 if kind == "stripped" else ["evolved@OLD", "evolved@@NEW"]
+    for calls, name in enumerate(("feeble", *versions), 1):
+        row, = (row for row in report.functions if row["calls"] == calls)
+        check(name in (row["name"], *row.get("aliases", ())), f"{name} is not named in {row}")
+        equal((row["timed_calls"], row["exact"]), (calls, True), f"timings of {name}")
+    if kind != "stripped":
+        row, = record(t, path, "evolved@OLD", engine=engine).functions
+        equal(row["calls"], 2, "calls of the one version")
+
+
+@test(suffix=("isra.0", "part.0", "part.0.isra.0", "llvm.1234567890123456789"), guests=None)
+def clones_match_their_base_name(t, suffix):
+    """A symbol is renamed, since no source makes every compiler choose these."""
+    t.output("objcopy", f"--redefine-sym=host=host.{suffix}", NAMES / "bfd", "cloned")
+    record(t, t.folder / "cloned", "host").check_exact({f"host.{suffix}": 1})

@@ -1,22 +1,48 @@
 # SPDX-License-Identifier: GPL-2.0
 """The verbs that only look: inspect, doctor and enable --dry-run; and the progress line."""
+import ctypes
 import json
 import os
 import pty
 import re
 import signal
+import struct
 import subprocess
 from pathlib import Path
 
-from harness import (BUILD, ENGINES, changed_code_bytes, check, contains, counted,
-                     equal, equal_counts, mappings, own_counts, program, refused, test)
+from harness import (BUILD, ENGINES, HOST_ENGINES, Need, changed_code_bytes, check, contains,
+                     counted, equal, equal_counts, mappings, own_counts, program, refused, test)
 
 WORKERS = counted("workers")
 NAMES = {"handle", "parse_header", "parse_body"}
+PTRACE_SEIZE = 0x4206
+XRAY_VERSION_OFFSET = 18
+
+# An offset in the ELF header, a format and a value; then the cause that must be named.
+DAMAGE = {
+    "foreign": (18, "<H", 22, "ELF file for .*machine 22|not a program for this machine"),
+    "32-bit": (4, "B", 1, "32-bit ELF file"),
+    "segments": (32, "<Q", 1 << 40, "ELF file is truncated|truncated ELF file"),
+    "sections": (40, "<Q", 1 << 40, "ELF file is truncated"),
+}
 
 
 def names(functions):
     return {function["name"] for function in functions}
+
+
+def damaged(t, damage):
+    """A copy of a program with one field of its header spoilt, and the cause to expect."""
+    offset, form, value, cause = DAMAGE[damage]
+    path = t.copy(program("workers"))
+    image = bytearray(path.read_bytes())
+    struct.pack_into(form, image, offset, value)
+    path.write_bytes(image)
+    return path, cause
+
+
+def notes(t, *arguments):
+    return "\n".join(t.json("inspect", *arguments)["notes"])
 
 
 def on_terminal(t, *arguments):
@@ -104,6 +130,95 @@ def inspect_refuses_bad_input(t):
         ([program("workers"), "-f", "parse_bdy"], "no function matches", "parse_body"),
     ):
         refused(t.try_ctl("inspect", *arguments), cause=cause, remedy=remedy)
+
+
+@test(engine=HOST_ENGINES, damage=DAMAGE, needs=[Need.ROOT], guests=None)
+def bad_file_disturbs_no_session(t, engine, damage):
+    path, cause = damaged(t, damage)
+    t.start_daemon()
+    target = t.start_target(program("workers"))
+    t.enable(engine, target.pid, *WORKERS)
+    for arguments in (["inspect", path], ["enable", "--engine=bpf", f"file:{path}"],
+                      ["record", f"--engine={engine}", "--", path]):
+        refused(t.try_ctl(*arguments), cause=cause, remedy="remedy")
+    counts = own_counts(target.ask("run 10"))
+    equal(len(t.json("status")["sessions"]), 1, "sessions")
+    t.report().check_exact(counts)
+
+
+@test(engine=HOST_ENGINES, guests=None)
+def process_of_a_corrupt_file_carries_on(t, engine):
+    """The kernel runs a program without reading its sections."""
+    path, cause = damaged(t, "sections")
+    t.start_daemon()
+    target = t.start_target(path)
+    refused(t.try_ctl("enable", f"--engine={engine}", target.pid, *WORKERS),
+            cause=cause, remedy="remedy")
+    contains(notes(t, target.pid, "--exclude", "*"), cause)
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+    equal(own_counts(target.ask("run 10"))["handle"], 30, "calls made afterwards")
+    equal(t.json("status")["sessions"], [], "sessions")
+
+
+@test(guests=None)
+def unknown_xray_version_is_named(t):
+    path = t.copy(program("workers"))
+    section, = (line.split() for line in t.output("objdump", "-h", path).splitlines()
+                if "xray_instr_map" in line)
+    image = bytearray(path.read_bytes())
+    image[int(section[5], 16) + XRAY_VERSION_OFFSET] = 99
+    path.write_bytes(image)
+    t.start_daemon()
+    target = t.start_target(path)
+    for arguments in (["inspect", path], ["enable", "--engine=direct", target.pid, *WORKERS]):
+        refused(t.try_ctl(*arguments), cause="xray_instr_map has version 99", remedy="update")
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+    equal(own_counts(target.ask("run 10"))["handle"], 30, "calls made afterwards")
+
+
+@test(guests=None)
+def inspect_notes_go(t):
+    path = program("goroutines", "go")
+    for subject in (path, t.start_target(path).pid):
+        contains(notes(t, subject, "-f", "main.leaf"), r"direct engine.* aside for Go\b")
+
+
+@test(guests=None)
+def inspect_notes_a_debugger(t):
+    target = t.start_target(program("workers"))
+    check("debugger" not in notes(t, target.pid, *WORKERS), "a needless note")
+    equal(ctypes.CDLL(None).ptrace(PTRACE_SEIZE, target.pid, None, None), 0, "result of ptrace")
+    contains(notes(t, target.pid, *WORKERS), f"direct engine.*debugger.*pid {os.getpid()}")
+    equal(target.finish("run 1\n").status, 0, "the target's status")
+
+
+@test(guests=None)
+def inspect_notes_seccomp(t):
+    """A container may have put a filter on every process."""
+    target = t.start_target(program("confined", "gcc-O2"), "killing")
+    is_free = "Seccomp:\t0" in Path(f"/proc/{target.pid}/status").read_text()
+    equal("seccomp" not in notes(t, target.pid, "-f", "chore"), is_free, "the lack of a note")
+    equal(target.ask("confine"), "confined", "the target's answer")
+    contains(notes(t, target.pid, "-f", "chore"), "under seccomp: the direct engine")
+    equal(own_counts(target.ask("run")), {"chore": 10}, "calls afterwards")
+
+
+@test(build=("linked-pg", "linked-xray"), guests=None)
+def build_that_was_meant_to_have_sites(t, build):
+    """inspect says so of the file and of its process, which is traced all the same."""
+    path = program("workers", build)
+    t.start_daemon()
+    target = t.start_target(path)
+    runtime = "mcount" if build == "linked-pg" else "the XRay runtime"
+    for subject in (path, target.pid):
+        found, = (file for file in t.json("inspect", subject, *WORKERS)["objects"]
+                  if file["path"] == str(path))
+        equal(found["compiler_sites"], [], "sites")
+        contains("\n".join(found["notes"]), f"refers to {runtime}.*no sites",
+                 "-pg -mfentry", "-fxray-instrument", "-Zinstrument-mcount")
+    t.enable("direct", target.pid, *WORKERS)
+    counts = own_counts(target.ask("run 10"))
+    t.report().check_exact(counts)
 
 
 @test()

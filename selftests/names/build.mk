@@ -30,7 +30,34 @@ $(NAMES)/mini: $(NAMES)/bfd $(NAMES)/bfd.debug
 	$(Q)$(OBJCOPY) --strip-debug $<.debug $@.symbols && xz -f $@.symbols
 	$(Q)$(OBJCOPY) --strip-all --add-section .gnu_debugdata=$@.symbols.xz $< $@
 
+$(NAMES)/rust-legacy $(NAMES)/rust-v0: $(NAMES)/rust-%: selftests/names/apart/mangled.rs
+	$(call say,RUSTC)
+	@mkdir -p $@.parts
+	$(Q)MAKEFLAGS= RUSTC_BOOTSTRAP=1 $(RUSTC) --edition 2021 -O -Zunstable-options \
+		-Csymbol-mangling-version=$* -Cstrip=debuginfo $(if $(WERROR),-Dwarnings) \
+		--out-dir $@.parts $<
+	$(Q)mv $@.parts/mangled $@ && rmdir $@.parts
+
+$(NAMES)/long: selftests/names/apart/long.cc
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)g++ -O2 $(PROGRAM_FLAGS) -o $@ $<
+
+NAMES_VERSIONS := $(addprefix versions-,plain stripped sizeless bare endbr)
+NAMES_FLAGS_versions-stripped := -s
+NAMES_FLAGS_versions-sizeless := -finhibit-size-directive
+NAMES_FLAGS_versions-bare := -finhibit-size-directive -fno-asynchronous-unwind-tables
+NAMES_FLAGS_versions-endbr := -fcf-protection=full
+
+$(NAMES_VERSIONS:%=$(NAMES)/%): $(NAMES)/%: $(wildcard selftests/names/apart/versions.*) \
+		selftests/names/names.h
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)gcc -O2 $(PROGRAM_FLAGS) -fPIC -shared $(NAMES_FLAGS_$*) -Wl,-soname,$*.so \
+		-Wl,--version-script=$(filter %.map,$^) -o $@.so $(filter %.c,$^)
+	$(Q)gcc -o $@ $@.so -Wl,-rpath,'$$ORIGIN'
+
 .PHONY: names-programs
 names-programs: $(addprefix $(NAMES)/,$(NAMES_LAYOUTS) mini $(NAMES_SPLIT:=.debug) \
-	$(NAMES_SPLIT:=.stripped))
+	$(NAMES_SPLIT:=.stripped) rust-legacy rust-v0 long $(NAMES_VERSIONS))
 test-programs: names-programs

@@ -57,13 +57,17 @@ $(BUILD)/programs/go/goroutines: $(SPECIAL)/goroutines.go
 $(eval $(call program_rules,clang-fixed,$(CLANG) -O2 -fno-pie -no-pie))
 test-programs: $(BUILD)/programs/clang-fixed/switches
 
-# Builds that fall short of what was meant: -pg given only to the linker, and XRay's own threshold.
+# Builds that fall short of what was meant: a flag given only to the linker, and XRay's threshold.
 $(eval $(call program_rules,threshold,$(CLANG) -O2 -fxray-instrument))
 $(BUILD)/programs/linked-pg/workers: selftests/programs/workers.c $(PROGRAM_HEADERS)
 	$(call say,CC)
 	@mkdir -p $(@D)
 	$(Q)gcc -O2 $(PROGRAM_FLAGS) -c -o $@.o $< && gcc -pg -pthread -o $@ $@.o
-test-programs: $(BUILD)/programs/linked-pg/workers $(BUILD)/programs/threshold/workers
+$(BUILD)/programs/linked-xray/workers: selftests/programs/workers.c $(PROGRAM_HEADERS)
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) -O2 $(PROGRAM_FLAGS) -c -o $@.o $< && $(CLANG) -fxray-instrument -pthread -o $@ $@.o
+test-programs: $(patsubst %,$(BUILD)/programs/%/workers,linked-pg linked-xray threshold)
 
 .PHONY: test-programs test-programs-full
 test-programs: $(BUILD)/programs/plain/workers $(SPECIAL_PROGRAMS) \

@@ -159,6 +159,26 @@ static bool drop_abi_tags(char *name)
 	return dropped;
 }
 
+/* Rust's v0 names spell out each instance, as in f::<u8>. Returns whether @name did. */
+static bool drop_generic_arguments(char *name)
+{
+	bool dropped = false;
+
+	while (name && (name = strstr(name, "::<"))) {
+		const char *end = name + strlen("::<");
+
+		/* The arrow of a function type closes nothing. */
+		for (size_t depth = 1; depth && *end; end++)
+			if (*end == '<')
+				depth++;
+			else if (*end == '>' && end[-1] != '-')
+				depth--;
+		memmove(name, end, strlen(end) + 1);
+		dropped = true;
+	}
+	return dropped;
+}
+
 static int try_stem(struct matcher *matcher, const char *stem, size_t candidate)
 {
 	CLEANUP(free) char *full = name_demangle(stem, true);
@@ -170,6 +190,8 @@ static int try_stem(struct matcher *matcher, const char *stem, size_t candidate)
 	    try_spelling(matcher, full, candidate) < 0 ||
 	    try_spelling(matcher, brief, candidate) < 0)
 		return -ENOMEM;
+	if (strncmp(stem, "_R", 2) == 0)
+		return drop_generic_arguments(brief) ? try_spelling(matcher, brief, candidate) : 0;
 	return drop_abi_tags(brief) ? try_spelling(matcher, brief, candidate) : 0;
 }
 
