@@ -92,6 +92,9 @@ def test(*, tier: Tier = Tier.QUICK, needs: Iterable[Need] = (),
             if wide and implied is Need.MODULE:
                 continue
             least = Tier.FULL if build in COMPILERS[1:] else Tier.CHECK if wide else Tier.QUICK
+            if implied:
+                # Removing uprobes waits for the kernel, which adds up past the quick tier's minute.
+                least = max(least, Tier.CHECK)
             if implied is Need.MODULE:
                 least = max(least, module if build == COMPILERS[0] else Tier.FULL)
             _cases.append(Case(

@@ -20,6 +20,7 @@ GUEST_TIMEOUTS = {Tier.QUICK: 900, Tier.CHECK: 1200, Tier.FULL: 7200}
 
 # cmocka programs whose subject differs between kernels. Those that skip on the host join them.
 GUEST_UNITS = ("unit.*engine*", "unit.*kmod*", "unit.*bpf*")
+SLOW_UNITS = ("unit.trap_engines",)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -128,7 +129,8 @@ def main() -> int:
         return 0
 
     tier = Tier[arguments.tier.upper()]
-    names = [name for name in unit_names() + [c.name for c in cases.values() if c.tier <= tier]
+    units = [name for name in unit_names() if tier > Tier.QUICK or name not in SLOW_UNITS]
+    names = [name for name in units + [c.name for c in cases.values() if c.tier <= tier]
              if any(fnmatch.fnmatchcase(name, f"*{glob}*") for glob in arguments.patterns or ["*"])]
     if not names:
         sys.exit("No test of this tier matches. --list shows the names.")
