@@ -177,10 +177,12 @@ static int add_file(struct tracee *tracee, const struct maps *maps, const struct
 	file->text = *mapping;
 	file->text.path = NULL;
 	r = image_open(tracee->process, mapping, &file->image, &error);
+	/* It was unmapped a moment ago, and what was opened may be its successor. */
+	if (!tracee->process->held && !is_still_mapped(tracee, mapping))
+		return 0;
 	if (r < 0) {
-		/* It was unmapped a moment ago. */
-		if (r == -ENOENT && !is_still_mapped(tracee, mapping))
-			return 0;
+		/* It may have been away just then, so the next scan tries again. */
+		file->reloaded = r == -ENOENT;
 		file->error = malloc(sizeof(error));
 		if (!file->error)
 			return -ENOMEM;

@@ -345,7 +345,7 @@ static void find_reloads(const struct watch *watch)
 			continue;
 		last = hold->file;
 		attachment->engine->count(attachment, &probe, 1, &calls);
-		hold->file->reloaded = probe->missed;
+		hold->file->reloaded |= probe->missed;
 	}
 }
 
@@ -362,6 +362,24 @@ static int refresh(const struct watch *watch, struct error *error)
 	if (r == 0)
 		tracee_prune(watch->tracee);
 	return r;
+}
+
+/* A library in which every probe was refused may have been away just then. */
+static void retry_refused_libraries(const struct tracee *tracee)
+{
+	for (size_t i = 0; i < tracee->files.count; i++) {
+		struct loaded *file = tracee->files.items[i];
+		bool refused = file->probes.count && !file->image->is_program;
+
+		MAP_FOREACH(entry, &file->probes) {
+			const struct probe *probe =
+				&((const struct shared_probe *)entry->value)->probe;
+
+			refused = refused && probe->level == PROBE_OFF &&
+				  (probe->refusal || probe->wanted);
+		}
+		file->reloaded |= refused;
+	}
 }
 
 int watch_cover(struct watch *watch, bool late, struct error *error)
@@ -392,6 +410,8 @@ int watch_cover(struct watch *watch, bool late, struct error *error)
 	while (r == 0 && step_down(watch, first))
 		r = bind_holds(watch) < 0 ? error_memory(error) : arm(watch, first, error);
 	account(watch, first, late);
+	if (late && tracee->process && !tracee->process->held)
+		retry_refused_libraries(tracee);
 	return r;
 }
 

@@ -249,10 +249,11 @@ static int shrink(struct batches *batches, struct batch *batch, size_t kept)
 	set_successor(program, batch, kept, link.id);
 	if (!batch->image->gone)
 		r = link_batch(batches, batch, kept, &link);
-	/* Linux 6.12 walks the handlers without a lock, so a trap under way could miss both links.
-	 */
+	/* A trap that is under way could miss both links. */
 	if (r == 0 && program->on_link >= 0)
 		r = multi_wait_for_traps(program->on_link);
+	else if (r == 0 && link.event)
+		r = tracefs_wait_for_traps(link.event);
 	if (r < 0)
 		unlink_batch(program, batch, &link);
 	if (r == 0 || r == -ESRCH || process_has_exited(batches)) {

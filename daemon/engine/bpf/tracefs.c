@@ -44,6 +44,7 @@ struct tracefs {
 };
 
 struct tracefs_event {
+	int id;
 	struct tracefs *tracefs;
 	char name[NAME_SIZE];
 	int link;
@@ -281,7 +282,7 @@ int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *u
 		    uprobes->count >= LARGE_BATCH ? take_spare(tracefs, uprobes->at_return) :
 						    ++tracefs->last_serial,
 		    event->name);
-	r = define(event, uprobes);
+	r = event->id = define(event, uprobes);
 	if (r >= 0)
 		r = process ? open_anchors(event, r, process) : open_global_carrier(event, r);
 	if (r < 0)
@@ -291,6 +292,14 @@ int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *u
 		return event->link;
 	*result = TAKE_PTR(event);
 	return 0;
+}
+
+/* To add an address space, the kernel takes each uprobe's lock, which a trap holds throughout. */
+int tracefs_wait_for_traps(const struct tracefs_event *event)
+{
+	CLEANUP(close) int fd = open_perf_event(event->id, 0, -1, false);
+
+	return MIN(fd, 0);
 }
 
 void tracefs_detach(struct tracefs_event *event)

@@ -19,5 +19,8 @@ void tracefs_free(struct tracefs *tracefs);
 int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *uprobes,
 		   uint32_t batch, const struct process *process, struct tracefs_event **result);
 
+/* Wait for the traps that are under way at the uprobes of a process's @event. */
+int tracefs_wait_for_traps(const struct tracefs_event *event);
+
 /* When this returns, the breakpoints are gone and the program runs no more. */
 void tracefs_detach(struct tracefs_event *event);
