@@ -33,16 +33,25 @@ struct batch {
 	LIST_ENTRY(batch) node;
 };
 
-/* A link finds the address space through the main thread, which loses it when it exits. */
+/*
+ * A link finds the address space through the main thread, which loses it when it exits. That
+ * happens before it shows as a zombie, but after it has set PF_EXITING.
+ */
 static bool leader_has_exited(const struct process *process)
 {
+	enum {
+		FLAGS_FIELD = 7, /* counted from the end of the name */
+		PF_EXITING = 4
+	};
 	CLEANUP(free) char *stat = NULL;
-	const char *name_end;
+	const char *field;
 
 	if (read_file_at(process->directory, "stat", STAT_SIZE_MAX, &stat, NULL) < 0)
 		return true;
-	name_end = strrchr(stat, ')');
-	return !name_end || strncmp(name_end, ") Z", 3) == 0;
+	field = strrchr(stat, ')');
+	for (int i = 0; field && i < FLAGS_FIELD; i++)
+		field = strchr(field + 1, ' ');
+	return !field || (strtoul(field, NULL, 10) & PF_EXITING);
 }
 
 static bool process_has_exited(const struct batches *batches)
