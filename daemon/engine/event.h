@@ -49,6 +49,17 @@ static inline uint32_t event_code(uint64_t word)
 	return word & (EVENT_CODES - 1);
 }
 
+/*
+ * Where events come from several processes, a thread's key has its pid above its id. That is 0 for
+ * an idle task and for an interrupt.
+ */
+#define THREAD_PID_BITS 22
+
+static inline uint32_t thread_pid(uint64_t thread)
+{
+	return (thread >> 32) & ((1U << THREAD_PID_BITS) - 1);
+}
+
 /* Stands for every thread, when a loss cannot be pinned on one. */
 #define THREAD_ALL UINT64_MAX
 

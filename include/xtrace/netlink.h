@@ -2,9 +2,9 @@
 /*
  * The generic netlink protocol of xtrace.ko.
  *
- * A socket is a client. It owns sets, each of which holds the probes of one process. A probe is one
- * function: a number, a counter, a level, and while it is on, its sites. All that a client has made
- * ends when its socket closes, and until then the module cannot be unloaded.
+ * A socket is a client. It owns sets, each of which holds the probes of one process or of the
+ * kernel. A probe is one function: a number, a counter, a level, and while it is on, its sites. All
+ * that a client has made ends when its socket closes, and until then the module cannot be unloaded.
  *
  * Every command needs CAP_SYS_ADMIN in the initial user namespace (EPERM), and all but INFO need
  * XTRACE_GENL_VERSION in the header (EPROTONOSUPPORT). A command that fails changes nothing, and
@@ -15,16 +15,18 @@
  *	Reply: TRACEPOINT, the config of a PERF_TYPE_TRACEPOINT event that samples struct
  *	xtrace_record.
  *
- * XTRACE_CMD_SET_NEW: PIDFD or FILE_WIDE
+ * XTRACE_CMD_SET_NEW: PIDFD, or FILE_WIDE, or KERNEL and [PIDFD]
  *	Reply: SET and CLIENT, as they appear in records. The set is bound to the address space that
  *	the process has now: it covers every thread and vfork child, no forked child, and nothing
  *	after exec. ESRCH if the process has exited. A FILE_WIDE set covers every address space but
- *	the sender's, present and future, and takes no RETURN_CODE.
+ *	the sender's, present and future, and takes no RETURN_CODE. A KERNEL set covers kernel code:
+ *	every call, or with PIDFD those that the process's threads make outside interrupts. Its
+ *	events go to the client's rings, not to the tracepoint.
  *
  * XTRACE_CMD_SET_DEL: SET
  *	Removes the set with its probes. ENOENT if this client has no such set.
  *
- * XTRACE_CMD_ARM: SET, [FILE], PROBES
+ * XTRACE_CMD_ARM: SET, [FILE], [LOAD], PROBES
  *	Brings each probe to its level. PROBES is an array, by strictly rising number, of:
  *		NUMBER, LEVEL, [SITES], [RETURN_CODE], [RETURN_OFFSET]
  *	SITES is given exactly when a probe that is off is raised, and then FILE is too. It is an
@@ -35,15 +37,36 @@
  *	else at the entry, where the stack pointer must then be that of the call.
  *	Reply: RESULTS, an __s32 per probe: 0, or the negative errno for which it keeps its level.
  *	Lowering cannot fail. Changing between counting and timing does not disturb the count.
+ *	A KERNEL set takes no FILE and no RETURN_OFFSET, and an OFFSET is an address: in the module
+ *	that LOAD names (ESTALE once it has gone), or else in the kernel proper. A probe has one
+ *site, a function that ftrace knows, and is timed at XTRACE_LEVEL_RETURN. Or it has SLEDS: its
+ *sites are XRay sleds of that module, and it is timed at XTRACE_LEVEL_TIME. A probe turns itself
+ *off, and keeps its count, when its code is freed: with its module, or after that module's init.
  *
  * XTRACE_CMD_COUNT: SET, NUMBERS
  *	Reply: COUNTS, a __u64 per number: the probe's calls since the set was made.
+ *
+ * XTRACE_CMD_MODULE: NAME, [FIRST]
+ *	Reply: LOAD, which names this load of the module and no other, and SLEDS: a batch of the
+ *	entries of its xray_instr_map, from number FIRST on. ENOENT if it is not loaded.
+ *
+ * XTRACE_CMD_GATE: NAMES
+ *	Replaces the list of modules that this client waits for; each is an fnmatch pattern. When
+ *one comes, the client is sent XTRACE_CMD_NOTICE, and the module's init waits for ADMIT, for the
+ *	socket to close or for XTRACE_GATE_MS. Its going is told too, with no wait.
+ *
+ * XTRACE_CMD_ADMIT: LOAD
+ *	Lets the module go on. ETIMEDOUT if it has stopped waiting, and so has run unseen.
+ *
+ * XTRACE_CMD_NOTICE, from the kernel: NAME, LOAD, [GOING]
  */
 #ifndef _UAPI_XTRACE_NETLINK_H
 #define _UAPI_XTRACE_NETLINK_H
 
+#include <linux/types.h>
+
 #define XTRACE_GENL_NAME "xtrace"
-#define XTRACE_GENL_VERSION 2
+#define XTRACE_GENL_VERSION 3
 
 /* Limits of the module as a whole (ENOSPC). */
 #define XTRACE_MAX_SETS (1 << 14)
@@ -53,7 +76,11 @@
 /* Limits of a request (ERANGE). */
 #define XTRACE_MAX_NUMBER ((1 << 18) - 1)
 #define XTRACE_MAX_PROBE_SITES 1024
-#define XTRACE_MAX_BATCH 2048 /* probes or numbers */
+#define XTRACE_MAX_BATCH 2048 /* probes, numbers or sleds */
+#define XTRACE_MAX_NAMES 256
+
+/* The longest that a module's load waits for a client. */
+#define XTRACE_GATE_MS 10000
 
 enum xtrace_command {
 	XTRACE_CMD_UNSPEC,
@@ -62,6 +89,10 @@ enum xtrace_command {
 	XTRACE_CMD_SET_DEL,
 	XTRACE_CMD_ARM,
 	XTRACE_CMD_COUNT,
+	XTRACE_CMD_MODULE,
+	XTRACE_CMD_GATE,
+	XTRACE_CMD_ADMIT,
+	XTRACE_CMD_NOTICE,
 };
 
 enum xtrace_attribute {
@@ -76,7 +107,14 @@ enum xtrace_attribute {
 	XTRACE_A_NUMBERS,    /* binary: __u32[] */
 	XTRACE_A_COUNTS,     /* binary: __u64[], aligned to 4 bytes only */
 	XTRACE_A_FILE_WIDE,  /* flag */
-	XTRACE_A_MAX = XTRACE_A_FILE_WIDE
+	XTRACE_A_KERNEL,     /* flag */
+	XTRACE_A_LOAD,	     /* u32 */
+	XTRACE_A_NAME,	     /* string: of a module */
+	XTRACE_A_FIRST,	     /* u32 */
+	XTRACE_A_SLEDS,	     /* binary: struct xtrace_sled[], aligned to 4 bytes only */
+	XTRACE_A_NAMES,	     /* nested array of strings, perhaps empty */
+	XTRACE_A_GOING,	     /* flag */
+	XTRACE_A_MAX = XTRACE_A_GOING
 };
 
 enum xtrace_probe_attribute {
@@ -86,7 +124,8 @@ enum xtrace_probe_attribute {
 	XTRACE_PROBE_A_SITES,	      /* nested array of enum xtrace_site_attribute */
 	XTRACE_PROBE_A_RETURN_CODE,   /* u8: the code of the return probe's records */
 	XTRACE_PROBE_A_RETURN_OFFSET, /* u64: of an instruction in the file */
-	XTRACE_PROBE_A_MAX = XTRACE_PROBE_A_RETURN_OFFSET
+	XTRACE_PROBE_A_SLEDS,	      /* flag */
+	XTRACE_PROBE_A_MAX = XTRACE_PROBE_A_SLEDS
 };
 
 enum xtrace_site_attribute {
@@ -118,6 +157,13 @@ enum xtrace_effect {
 enum xtrace_base {
 	XTRACE_BASE_SP,
 	XTRACE_BASE_FP,
+};
+
+struct xtrace_sled {
+	__u64 address;
+	__u64 function;
+	__u8 kind;	/* as in the map */
+	__u8 bytes[31]; /* the code at @address, as it is without probes */
 };
 
 #endif

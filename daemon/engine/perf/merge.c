@@ -24,7 +24,7 @@ static char thread_active, thread_quiet, thread_dead;
 /* Exec ids wrap, so the key that a thread had before its exec must not linger. */
 static void end_before_exec(struct perf_client *client, uint64_t thread)
 {
-	const uint64_t before = thread - (1ULL << (32 + PERF_PID_BITS));
+	const uint64_t before = thread - (1ULL << (32 + THREAD_PID_BITS));
 
 	if (map_remove(&client->threads, before))
 		client->sink->thread_end(client->sink, before);
@@ -87,7 +87,7 @@ static void deliver(struct perf_merge *merge, struct perf_ring *ring,
 	    !merge->decode(sample->raw, sample->raw_size, &record))
 		return;
 	thread = merge->thread_in_raw ? record.thread : (uint64_t)ids->pid << 32 | ids->tid;
-	thread |= (uint64_t)record.exec_id << (32 + PERF_PID_BITS);
+	thread |= (uint64_t)record.exec_id << (32 + THREAD_PID_BITS);
 	if (!client || client->id != record.client)
 		client = map_get(&merge->clients, record.client);
 	if (!client)

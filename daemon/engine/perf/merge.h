@@ -17,14 +17,7 @@
 #define PERF_RECORD_LIMIT 512
 #define PERF_RUN_LENGTH 256
 
-/* A thread's key is its tid, then its pid in so many bits, then the low bits of its exec id. */
-#define PERF_PID_BITS 22
-
-static inline uint32_t perf_thread_pid(uint64_t thread)
-{
-	return (thread >> 32) & ((1U << PERF_PID_BITS) - 1);
-}
-
+/* A thread's key is as thread_pid() reads it, with the low bits of its exec id on top. */
 struct perf_record {
 	uint32_t client;  /* its id */
 	uint64_t word;	  /* as in struct event */

@@ -146,7 +146,7 @@ static void follow_cpus(struct perf_session *session)
 
 static bool thread_is_dead(uint64_t thread)
 {
-	return tgkill((pid_t)perf_thread_pid(thread), (pid_t)thread, 0) < 0 && errno == ESRCH;
+	return tgkill((pid_t)thread_pid(thread), (pid_t)thread, 0) < 0 && errno == ESRCH;
 }
 
 static uint64_t read_rings(struct perf_session *session)

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The running kernel and its modules, as objects. Their functions bear run-time addresses, and have
+ * no windows. One of ORIGIN_FTRACE has its entry site alone, and is timed by a return probe.
+ */
+#pragma once
+
+#include "object/object.h"
+
+#define KERNEL_OBJECT_NAME "[kernel]" /* a module's is its name in brackets */
+
+struct xtrace_sled;
+
+/* The kernel proper. */
+int object_open_kernel(struct object **object, struct error *error);
+
+/*
+ * The module @name as it is loaded now, which may be before its init has run. @sleds is its XRay
+ * map. -ENOENT if it is not loaded.
+ */
+int object_open_module(const char *name, const struct xtrace_sled *sleds, size_t n_sleds,
+		       struct object **object, struct error *error);
+
+/* Append the names of the modules that are loaded or loading. Returns 0 or a negative errno. */
+int kernel_list_modules(struct strings *names);
