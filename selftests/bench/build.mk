@@ -48,7 +48,7 @@ $(BUILD)/bench/duk-plain: $(BUILD)/duktape/duktape.c selftests/duktape/main.c
 
 .PHONY: bench bench-programs
 bench-programs: $(BUILD)/bench/empty $(BUILD)/bench/empty-fdr $(BUILD)/bench/empty-pg \
-	$(BUILD)/bench/empty-plain
+	$(BUILD)/bench/empty-plain $(BUILD)/bench/getppid
 
 bench: all bench-programs $(BUILD)/bench/duk-fdr $(BUILD)/bench/duk-pg \
 	$(BUILD)/oracle/bench.json $(BUILD)/programs/clang/workers $(BUILD)/bench/duk-plain \
@@ -63,3 +63,15 @@ $(BUILD)/bench/reader: $(call objects,selftests/bench/reader.c) $(BUILD)/libxtra
 .PHONY: bench-reader
 bench-reader: $(BUILD)/bench/reader
 	$(Q)$<
+
+$(BUILD)/bench/getppid: selftests/bench/getppid.c selftests/programs/counted.h
+	$(call say,CLANG)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) -O2 $(PROGRAM_FLAGS) -o $@ $<
+
+# On the running kernel, or with GUEST=SERIES in a guest that counts instructions.
+.PHONY: bench-kernel
+bench-kernel: all $(BUILD)/bench/getppid
+	$(Q)BUILD=$(BUILD) XTRACE_BUILD=$(abspath $(BUILD)) \
+		$(GUEST:%=selftests/vm/run --icount --no-build --kernel % --) \
+		selftests/bench/kernel $(REPEATS:%=--repeats %)

@@ -1,10 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """Interleaved repeats, and the printing of figures and targets."""
+import os
 from dataclasses import dataclass
 from statistics import mean, median
-from typing import Callable, Mapping, Optional
+from typing import Callable, Mapping, Optional, Sequence
 
 LABEL_WIDTH = 44
+
+# Under selftests/vm/run --icount, a nanosecond of any clock is one instruction.
+COUNTS_INSTRUCTIONS = bool(os.environ.get("XTRACE_ICOUNT"))
+UNIT = "instructions" if COUNTS_INSTRUCTIONS else "ns"
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,13 @@ class Bench:
             times = [run.ns - base for run in runs[name]]
             losses = [run.lost for run in runs[name] if run.lost is not None]
             results[name] = Sample(median(times), mean(losses) if losses else None)
-            sign = "+" if case.baseline else ""
-            spread = f"({min(times):.1f} to {max(times):.1f})"
             lost = f"{mean(losses):7.2%} of timings lost" if losses else ""
-            self.line(name, f"{median(times):{sign}9.1f} ns per call  {spread:22}{lost}")
+            self.figure(name, times, "+" if case.baseline else "", lost)
         return results
+
+    def figure(self, label: str, costs: Sequence[float], sign: str = "", remark: str = "") -> None:
+        spread = f"({min(costs):.1f} to {max(costs):.1f})"
+        self.line(label, f"{median(costs):{sign}9.1f} {UNIT} per call  {spread:22}{remark}")
 
     def line(self, label: str, text: str) -> None:
         print(f"  {label:{LABEL_WIDTH}}{text}".rstrip(), flush=True)

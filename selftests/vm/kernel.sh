@@ -64,6 +64,9 @@ unpack_image() {
 pack_initramfs() {
 	local root=$1 tree=$1/initramfs number=10 file
 
+	need busybox busybox-static
+	need cpio cpio
+	ldd "$(command -v busybox)" &>/dev/null && die "busybox is not static; install busybox-static"
 	mkdir -p "$tree"/{bin,modules}
 	cp "$(command -v busybox)" "$tree/bin/busybox"
 	while read -r file; do
@@ -78,12 +81,9 @@ pack_initramfs() {
 fetch_image() {
 	local entry=$1 version=$2 new=$1.new
 
-	need busybox busybox-static
-	need cpio cpio
 	need depmod kmod
 	need xz xz-utils
 	need zstd zstd
-	ldd "$(command -v busybox)" &>/dev/null && die "busybox is not static; install busybox-static"
 	say "fetching Linux $kernel_release"
 	rm -rf "$new"
 	unpack_packages "$new" "linux-image-$kernel_release=$version"
@@ -106,13 +106,17 @@ fetch_headers() {
 	mv "$into.new" "$into"
 }
 
+open_cache() {
+	cache=${XTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/xtrace}/kernels-$CACHE_LAYOUT
+	mkdir -p "$cache" || die "cannot make the cache; set XTRACE_CACHE to a writable folder"
+	cache=$(realpath "$cache")
+}
+
 # Sets the kernel_* variables. The image and the headers are of one package version.
 kernel_prepare() {
 	local version entry lock
 
-	cache=${XTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/xtrace}/kernels-$CACHE_LAYOUT
-	mkdir -p "$cache" || die "cannot make the cache; set XTRACE_CACHE to a writable folder"
-	cache=$(realpath "$cache")
+	open_cache
 	read -r kernel_release version < <(choose_release "$1") ||
 		die "apt knows no Linux $1; run apt-get update on Debian 12, with its security suite"
 	entry=$cache/${kernel_release}_$version

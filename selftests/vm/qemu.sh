@@ -29,8 +29,12 @@ add_port() {
 }
 
 describe_machine() {
+	local processors=2 memory=2G
+
+	[[ $icount ]] && processors=1
+	[[ $debug ]] && memory=3G
 	qemu=(qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none -nic none
-		-machine 'pc,smm=off' -smp 2 -m 2G -serial "file:$scratch/console"
+		-machine 'pc,smm=off' -smp "$processors" -m "$memory" -serial "file:$scratch/console"
 		-kernel "$kernel_image" -initrd "$scratch/initramfs.cpio"
 		-append "${KERNEL_ARGUMENTS[*]}")
 	if [[ $kvm ]]; then
@@ -40,6 +44,7 @@ describe_machine() {
 		# has rewritten. Uprobes then step the wrong instruction, and ftrace hits a dead int3.
 		qemu+=(-accel 'tcg,thread=single' -cpu 'max,la57=off')
 	fi
+	[[ $icount ]] && qemu+=(-icount shift=0)
 	qemu+=(-device 'virtio-serial-pci,max_ports=4,ioeventfd=off')
 	add_port 1 stdout
 	add_port 2 stderr
