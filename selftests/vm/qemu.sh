@@ -8,6 +8,8 @@ readonly KERNEL_ARGUMENTS=(
 	no_timer_check tsc=reliable nowatchdog
 	# These cost boot time, or make every emulated trap slow.
 	mitigations=off cryptomgr.notests init_on_alloc=0 audit=0 pci=noacpi lpj=10000000
+	# A program at a new address is translated anew, which doubles the cost of starting it.
+	norandmaps
 	# Booting is quicker on one processor, so the second starts afterwards.
 	maxcpus=1 noreplace-smp
 )
@@ -42,7 +44,8 @@ describe_machine() {
 	else
 		# With a thread per processor, QEMU 7.2 can keep a stale translation of code that the other
 		# has rewritten. Uprobes then step the wrong instruction, and ftrace hits a dead int3.
-		qemu+=(-accel 'tcg,thread=single' -cpu 'max,la57=off')
+		# Without ERMS the guest copies words, not bytes.
+		qemu+=(-accel 'tcg,thread=single' -cpu 'max,la57=off,erms=off')
 	fi
 	[[ $icount ]] && qemu+=(-icount shift=0)
 	qemu+=(-device 'virtio-serial-pci,max_ports=4,ioeventfd=off')
