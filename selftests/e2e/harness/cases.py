@@ -4,6 +4,7 @@ import enum
 import importlib
 import itertools
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterable, Mapping, Optional, Sequence
@@ -20,6 +21,9 @@ COMPILERS = ("clang", "clang-13", "clang-19")
 # Without instrumentation. The first stands for all of them in the guests and in the quick tier.
 PLAIN_BUILDS = ("gcc-O2", "gcc-O0", "clang-O2", "clang-Os")
 BUILDS = (*COMPILERS, *PLAIN_BUILDS)
+
+# Set by selftests/kernel/run, whose user has chosen to test the running kernel.
+OWN_KERNEL = "XTRACE_OWN_KERNEL"
 
 Body = Callable[..., None]
 
@@ -39,12 +43,15 @@ class Need(enum.Enum):
     MODULE = "needs the module"
     GUEST = "needs a guest"
     HOST = "needs the host"
+    KERNEL = "needs a guest, or selftests/kernel/run"
 
     def is_met(self) -> bool:
         if self is Need.ROOT:
             return os.geteuid() == 0
         if self is Need.MODULE:
             return os.geteuid() == 0 and Path("/sys/module/xtrace").exists()
+        if self is Need.KERNEL:
+            return GUEST is not None or OWN_KERNEL in os.environ
         return (GUEST is None) == (self is Need.HOST)
 
 
@@ -106,7 +113,18 @@ def test(*, tier: Tier = Tier.QUICK, needs: Iterable[Need] = (),
     return register
 
 
-def load_cases() -> list[Case]:
-    for path in sorted((CHECKOUT / "selftests" / "e2e").glob("test_*.py")):
+def load_folder(name: str) -> list[Case]:
+    folder, known = CHECKOUT / "selftests" / name, len(_cases)
+    sys.path.append(str(folder))
+    for path in sorted(folder.glob("test_*.py")):
         importlib.import_module(path.stem)
-    return _cases
+    return _cases[known:]
+
+
+def load_kernel_cases() -> list[Case]:
+    return load_folder("kernel")
+
+
+def load_cases() -> list[Case]:
+    """The kernel's come last, since the daemon that they share outlives each of them."""
+    return load_folder("e2e") + load_kernel_cases()

@@ -13,6 +13,10 @@ class Failure(Exception):
     pass
 
 
+class Skip(Exception):
+    """The machine lacks what the case needs. The text says what."""
+
+
 @dataclass(frozen=True)
 class Result:
     """A command that has ended. A negative status is the signal that ended it."""

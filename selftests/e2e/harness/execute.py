@@ -10,7 +10,7 @@ from collections import Counter
 from typing import Iterator
 
 from .cases import Case
-from .checks import Failure
+from .checks import Failure, Skip
 from .context import Context
 from .ktap import Outcome, Verdict
 from .paths import BUILD, CHECKOUT, GUEST
@@ -53,11 +53,14 @@ def run_case(case: Case) -> Outcome:
         try:
             with time_limit(case.timeout):
                 case.body(context, **case.parameters)
+        except Skip as skip:
+            return Outcome(case.name, Verdict.SKIPPED, str(skip))
         except Exception as error:
             frames = [f"at {os.path.basename(frame.filename)}:{frame.lineno}: {frame.line}"
                       for frame in traceback.extract_tb(error.__traceback__)
                       if "/harness/" not in frame.filename]
-            notes = [*context.transcript(), *frames, f"{type(error).__name__}: {error}"]
+            notes = [*context.transcript(), *getattr(error, "__notes__", []), *frames,
+                     f"{type(error).__name__}: {error}"]
             return Outcome(case.name, Verdict.FAILED, notes=notes)
     return Outcome(case.name, Verdict.PASSED, notes=slowness(case.name, start))
 

@@ -41,6 +41,13 @@ def run_here(names: Iterable[str], cases: Mapping[str, Case]) -> Iterator[Outcom
         yield from [run_case(cases[name])] if name in cases else run_unit(name)
 
 
+def build_kernel_tests(kernel: str, folder: str) -> None:
+    headers = subprocess.check_output(
+        [CHECKOUT / "selftests/vm/run", f"--kernel={kernel}", "--print-kdir"], text=True).strip()
+    subprocess.run(["make", "-s", "-C", CHECKOUT, f"BUILD={folder}", f"KDIR={headers}",
+                    "kernel-test-inputs"], stdout=sys.stderr, check=True)
+
+
 def run_in_guest(kernel: str, names: list[str], tier: Tier) -> Iterator[Outcome]:
     """One boot runs them all, through this program's --exactly."""
     command = [str(CHECKOUT / "selftests/vm/run"), f"--kernel={kernel}", "--no-build",
@@ -49,6 +56,8 @@ def run_in_guest(kernel: str, names: list[str], tier: Tier) -> Iterator[Outcome]
     notes: list[str] = []
     count, plan = 0, ""
     folder = os.path.relpath(BUILD, CHECKOUT) if BUILD.is_relative_to(CHECKOUT) else str(BUILD)
+    if any(name.startswith("kernel.") for name in names):
+        build_kernel_tests(kernel, folder)
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True,
                           env={**os.environ, "BUILD": folder}) as guest:
         assert guest.stdout

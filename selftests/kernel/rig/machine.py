@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The running kernel. System calls stand in for programs, which start slowly in a guest."""
+import ctypes
+import os
+from pathlib import Path
+
+from harness import BUILD, Skip
+
+RELEASE = os.uname().release
+TRACEFS = Path("/sys/kernel/tracing")
+KPROBES = Path("/sys/kernel/debug/kprobes/list")
+LIBC = ctypes.CDLL(None, use_errno=True)
+
+
+def succeed(result: int, what: str) -> None:
+    if result:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), what)
+
+
+def module_file(name: str) -> Path:
+    if name == "xtrace":
+        return BUILD / "kmod" / RELEASE / "xtrace.ko"
+    return BUILD / "kernel-tests" / RELEASE / name / f"{name}.ko"
+
+
+def is_loaded(name: str) -> bool:
+    return Path("/sys/module", name, "initstate").exists()
+
+
+def load(name: str, parameters: str = "") -> None:
+    image = module_file(name).read_bytes()
+    succeed(LIBC.init_module(image, ctypes.c_ulong(len(image)), parameters.encode()), name)
+
+
+def unload(name: str) -> None:
+    succeed(LIBC.delete_module(name.encode(), os.O_NONBLOCK), name)
+
+
+def hooks() -> list[str]:
+    """Each function that ftrace has enabled, and each kprobe."""
+    lists = TRACEFS / "enabled_functions", KPROBES
+    if not all(path.exists() for path in lists):
+        raise Skip("needs tracefs and debugfs mounted")
+    return [line for path in lists for line in path.read_text().splitlines()]

@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Counts, durations and trees of xt_shapes, against the module's own."""
+import os
+
+from harness import Tier, check, equal, equal_counts
+from rig import case, shapes
+
+DEPTH = 200
+
+# A command of the module, how often to run it, and the paths of one run.
+IN_TASKS = {
+    "tree": (50, {"root": 1, "root;branch": 1, "root;branch;leaf": 2, "root;leaf": 1}),
+    "tail": (40, {"tail_first": 1, "tail_first;tail_second": 1,
+                  "tail_first;tail_second;tail_last": 1}),
+    "sleep": (5, {"sleep": 1, "sleep;leaf": 1}),
+    "migrate": (10, {"migrate": 1, "migrate;leaf": 2}),
+}
+
+# A handler is a root, though it interrupts a traced call.
+IN_INTERRUPTS = {
+    "softirq": (6, {"interrupted": 1, "interrupted;leaf": 1, "softirq": 1, "softirq;leaf": 1}),
+    "hardirq": (7, {"interrupted": 1, "interrupted;leaf": 1, "hardirq": 1, "hardirq;leaf": 1}),
+    "ipi": (8, {"ipi": 1, "ipi;leaf": 1}),
+    "idle": (9, {"on_idle": 1, "on_idle;leaf": 1}),
+}
+ALL = IN_TASKS | IN_INTERRUPTS
+
+
+def run(table):
+    shapes.run(**{command: times for command, (times, _) in table.items()})
+
+
+def paths_of(table):
+    paths: dict[str, int] = {}
+    for times, each in table.values():
+        for path, calls in each.items():
+            name = ";".join(f"shape_{part}" for part in path.split(";"))
+            paths[name] = paths.get(name, 0) + times * calls
+    return paths
+
+
+def start(k, *arguments):
+    k.load(shapes.NAME)
+    shapes.run(reset=1)
+    k.enable(shapes.TARGET, *arguments)
+
+
+@case()
+def counted(k):
+    shapes.need_two_cpus()
+    start(k, "--count")
+    run(ALL)
+    shapes.run(recurse=DEPTH, hold=20, release=1, hidden=3)
+    report = k.report()
+    equal(report.engine, "kmod", "engine")
+    report.check_exact(shapes.counts())
+    equal(report.counts("timed_calls"), {}, "timed calls")
+    equal(report["shape_leaf"]["object"], f"[{shapes.NAME}]", "object")
+
+
+@case()
+def timed(k):
+    shapes.need_two_cpus()
+    start(k)
+    run(ALL)
+    report = k.report("--tree")
+    report.check_exact(shapes.counts())
+    equal(report.lost_events, 0, "lost events")
+    equal_counts(report.counts("timed_calls"), shapes.counts())
+    equal_counts(report.paths(), paths_of(ALL))
+    report.check_within(shapes.CONTROL.read_text())
+
+    shapes.run(recurse=10, hold=8, release=1)
+    report = k.report()
+    report.check_exact(shapes.counts())
+    equal_counts(report.counts("timed_calls"), shapes.counts())
+    row = report["shape_recurse"]
+    equal(row["total_ns"], row["max_ns"], "total time of one recursion")
+
+
+@case(tier=Tier.FULL)
+def deep_recursion(k):
+    start(k)
+    shapes.run(recurse=DEPTH)
+    report = k.report()
+    report.check_exact({"shape_recurse": DEPTH})
+    row = report["shape_recurse"]
+    check(row["timed_calls"] == DEPTH or report.lost_events, f"a silent loss: {row}")
+    check(0 < row["total_ns"] == row["max_ns"], f"the total is not the outermost call's: {row}")
+
+
+def in_child(**commands):
+    pid = os.fork()
+    if pid == 0:
+        try:
+            shapes.run(**commands)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    equal(os.waitpid(pid, 0)[1], 0, "the child's status")
+    return pid
+
+
+def one_process(k, *arguments):
+    """Neither another process counts, nor an interrupt that this one suffers."""
+    start(k, "--pid", os.getpid(), *arguments)
+    in_child(tree=5, sleep=1)
+    shapes.run(tree=3, hardirq=4, softirq=2)
+    report = k.report()
+    report.check_exact({"shape_root": 3, "shape_branch": 3, "shape_interrupted": 6,
+                        "shape_leaf": 3 * 3 + 6})
+    return report
+
+
+@case()
+def one_process_timed(k):
+    one_process(k).check_all_timed()
+
+
+@case(tier=Tier.FULL)
+def one_process_counted(k):
+    one_process(k, "--count")
