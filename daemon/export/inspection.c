@@ -10,6 +10,7 @@
 static const char *const origin_names[] = {
 	[ORIGIN_NONE] = "none",	    [ORIGIN_XRAY] = "xray",	      [ORIGIN_MCOUNT] = "mcount",
 	[ORIGIN_FENTRY] = "fentry", [ORIGIN_PATCHABLE] = "patchable", [ORIGIN_PLAIN] = "plain",
+	[ORIGIN_FTRACE] = "ftrace",
 };
 
 /* How far one kind of engine gets with a function. */

@@ -15,7 +15,8 @@ enum function_origin {
 	ORIGIN_MCOUNT,
 	ORIGIN_FENTRY,
 	ORIGIN_PATCHABLE,
-	ORIGIN_PLAIN, /* no compiler: it was found by decoding */
+	ORIGIN_PLAIN,  /* no compiler: it was found by decoding */
+	ORIGIN_FTRACE, /* the kernel's own site, in the kernel or a module */
 };
 
 #define ORIGIN_BIT(origin) (1U << (origin))

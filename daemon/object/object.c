@@ -11,6 +11,7 @@
 #include "object/answer.h"
 #include "object/child.h"
 #include "object/copies.h"
+#include "object/kernel/code.h"
 #include "object/nearest.h"
 #include "object/remarks.h"
 #include "object/search.h"
@@ -33,7 +34,8 @@ struct memo {
 struct object {
 	TAILQ_ENTRY(object) link;
 	unsigned int references;
-	char *path; /* under which it was first opened */
+	struct kernel_code *kernel; /* if set, there is no file, and nothing below is used */
+	char *path;		    /* under which it was first opened */
 	struct copies copies;
 	struct facts facts;
 	struct error *failure; /* why it is no object, which is then all that is known */
@@ -63,6 +65,8 @@ static void object_free(struct object *object)
 {
 	for (size_t i = 0; i < MEMOS_MAX; i++)
 		memo_free(object->memos[i]);
+	if (object->kernel)
+		kernel_code_free(object->kernel);
 	facts_clear(&object->facts);
 	copies_release(&object->copies);
 	free(object->copies.items);
@@ -224,6 +228,18 @@ int object_open(int fd, const char *path, struct object **object, struct error *
 	return 0;
 }
 
+struct object *object_from_kernel_code(struct kernel_code *code)
+{
+	struct object *object = calloc(1, sizeof(*object));
+
+	if (!object) {
+		kernel_code_free(code);
+		return NULL;
+	}
+	object->kernel = code;
+	return object_ref(object);
+}
+
 struct object *object_ref(struct object *object)
 {
 	object->references++;
@@ -255,6 +271,10 @@ void object_unref(struct object *object)
 {
 	if (!object || --object->references)
 		return;
+	if (object->kernel) {
+		object_free(object);
+		return;
+	}
 	copies_release(&object->copies);
 	TAILQ_REMOVE(&objects_known, object, link);
 	TAILQ_INSERT_HEAD(&objects_known, object, link);
@@ -263,7 +283,12 @@ void object_unref(struct object *object)
 
 const struct object_info *object_info(const struct object *object)
 {
-	return &object->facts.info;
+	return object->kernel ? kernel_code_info(object->kernel) : &object->facts.info;
+}
+
+uint64_t object_place(const struct object *object, uint64_t address)
+{
+	return object->kernel ? kernel_code_place(object->kernel, address) : address;
 }
 
 int object_file_offset(const struct object *object, uint64_t address, uint64_t *offset)
@@ -387,6 +412,10 @@ int object_select_in(struct object *object, const struct lookup *lookup,
 	const struct memo *memo;
 	int r;
 
+	if (object->kernel)
+		return kernel_code_select(object->kernel, selector, selection, matched) < 0 ?
+			       error_memory(error) :
+			       0;
 	if (!object->has_dwarf && search_debug_file(&search, &debug) < 0)
 		return error_memory(error);
 	begin_question(object, QUESTION_SELECT, &question);
@@ -421,6 +450,8 @@ static int collect_suggestions(struct object *object, const char *pattern, struc
 	struct wire result;
 	struct error error;
 
+	if (object->kernel)
+		return kernel_code_suggest(object->kernel, pattern, nearest);
 	begin_question(object, QUESTION_SUGGEST, &question);
 	put_text(&question, pattern);
 	if (ask(object, -1, &question, &answer, &result, &error) < 0)

@@ -27,9 +27,13 @@ enum object_trait {
 	OBJECT_IS_PROGRAM = 1 << 11,
 	OBJECT_HAS_SYMBOLS = 1 << 12,
 	OBJECT_HAS_DWARF = 1 << 13,
-	OBJECT_WANTS_MCOUNT = 1 << 14, /* it imports mcount, or what starts its runtime */
-	OBJECT_WANTS_XRAY = 1 << 15,   /* it has the XRay runtime */
-	OBJECT_ALL_TRAITS = (1 << 16) - 1,
+	OBJECT_WANTS_MCOUNT = 1 << 14,	   /* it imports mcount, or what starts its runtime */
+	OBJECT_WANTS_XRAY = 1 << 15,	   /* it has the XRay runtime */
+	OBJECT_ALL_TRAITS = (1 << 16) - 1, /* that a file can have */
+	OBJECT_IS_KERNEL = 1 << 16,
+	OBJECT_IS_MODULE = 1 << 17,
+	OBJECT_SITES_UNKNOWN =
+		1 << 18, /* ftrace's list was not read, so any function may have one */
 };
 
 /* A loadable segment. */
@@ -79,6 +83,12 @@ void object_unref(struct object *object);
 DEFINE_CLEANUP(struct object *, object_unref)
 
 const struct object_info *object_info(const struct object *object);
+
+/*
+ * @address as results show it. That of a file is unchanged. One in the kernel becomes an offset
+ * into its object, which is the same at every boot and load, and gives no secret away.
+ */
+uint64_t object_place(const struct object *object, uint64_t address);
 
 /* The file offset of the executable byte at @address. -ERANGE if there is none. */
 int object_file_offset(const struct object *object, uint64_t address, uint64_t *offset);

@@ -73,9 +73,12 @@ void results_clear(struct results *results)
 
 static uint64_t identity(const struct image *image, const struct function *function)
 {
-	const char *build_id = object_info(image->object)->build_id;
+	const struct object_info *info = object_info(image->object);
+	/* A module that is caught as it loads does not show its build id yet. */
+	const char *build_id = info->traits & OBJECT_IS_MODULE ? "" : info->build_id;
 	const uint64_t parts[] = { hash_bytes(image->path, strlen(image->path)),
-				   hash_bytes(build_id, strlen(build_id)), function->address,
+				   hash_bytes(build_id, strlen(build_id)),
+				   object_place(image->object, function->address),
 				   hash_bytes(function->name, strlen(function->name)) };
 
 	return hash_bytes(parts, sizeof(parts));
@@ -92,7 +95,7 @@ static int make_label(const struct image *image, const struct function *function
 			     .count = function->n_symbols ? function->n_symbols - 1 : 0 },
 		.object = image->path,
 		.build_id = (char *)object_info(image->object)->build_id,
-		.address = function->address,
+		.address = object_place(image->object, function->address),
 		.file = (char *)function->file,
 		.line = function->line,
 		.inlined = function->inlined,

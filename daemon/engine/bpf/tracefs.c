@@ -9,13 +9,13 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 
 #include "base/array.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "base/mount.h"
 
 #define GROUP "xtraced"
 #define NAME_SIZE 32
@@ -126,20 +126,6 @@ static void remove_stale(const struct tracefs *tracefs)
 	free(entries);
 }
 
-static int mount_root(void)
-{
-	CLEANUP(close) int context = fsopen("tracefs", FSOPEN_CLOEXEC);
-	int root = -1, code;
-
-	if (context >= 0 && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-		root = fsmount(context, FSMOUNT_CLOEXEC, 0);
-	if (root >= 0)
-		return root;
-	code = -errno;
-	root = open("/sys/kernel/tracing/events/..", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return root < 0 ? code : root;
-}
-
 static int explain(int code, struct error *error)
 {
 	if (code == -EPERM || code == -EACCES)
@@ -162,7 +148,7 @@ int tracefs_open(struct tracefs **result, struct error *error)
 
 	if (!tracefs)
 		return error_memory(error);
-	*tracefs = (struct tracefs){ .root = mount_root(), .definitions = -1, .unmapped = -1 };
+	*tracefs = (struct tracefs){ .root = mount_tracefs(), .definitions = -1, .unmapped = -1 };
 	if (tracefs->root < 0)
 		return explain(tracefs->root, error);
 	/* Never O_TRUNC, which removes everybody's definitions. */
