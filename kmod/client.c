@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "client.h"
+#include "gate.h"
 #include "set.h"
 
 /* Guards the list and the id. Never held while probes change. */
@@ -67,6 +68,7 @@ static void client_free(struct xt_client *client)
 	struct xt_set *set;
 	unsigned long id;
 
+	xt_gate_close(client);
 	xa_for_each(&client->sets, id, set)
 		xt_set_free(set);
 	xa_destroy(&client->sets);

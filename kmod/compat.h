@@ -5,6 +5,7 @@
 
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <linux/module.h>
 #include <linux/uprobes.h>
 #include <linux/version.h>
 
@@ -63,6 +64,33 @@ static inline void xt_consumer_sync(void)
 }
 
 #endif
+
+/* The constants of a module. */
+static inline const void *xt_module_constants(const struct module *module, size_t *size)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 4, 0)
+	*size = module->mem[MOD_RODATA].size;
+	return module->mem[MOD_RODATA].base;
+#else
+	*size = module->core_layout.ro_size - module->core_layout.text_size;
+	return module->core_layout.base + module->core_layout.text_size;
+#endif
+}
+
+/* How many bytes of a module's code, or of its init code, there are from @address on. */
+static inline size_t xt_module_code_at(const struct module *module, bool init, u64 address)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 4, 0)
+	const struct module_memory *text = &module->mem[init ? MOD_INIT_TEXT : MOD_TEXT];
+	const size_t size = text->size;
+#else
+	const struct module_layout *text = init ? &module->init_layout : &module->core_layout;
+	const size_t size = text->text_size;
+#endif
+	const u64 offset = address - (unsigned long)text->base;
+
+	return offset < size ? size - offset : 0;
+}
 
 /* The pid of a pidfd, or NULL for any other file. pidfd_pid() is not exported. */
 static inline struct pid *xt_pidfd_pid(const struct file *file)

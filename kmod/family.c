@@ -6,20 +6,26 @@
 #include "compat.h"
 #include "event.h"
 #include "family.h"
+#include "modules.h"
 #include "request.h"
 
 typedef int (*set_command_fn)(struct xt_client *client, struct xt_set *set, struct genl_info *info);
 
 static struct genl_family family;
 
-/* Made before anything changes, with room for @size bytes of attributes, so that puts succeed. */
+struct sk_buff *xt_message_new(u32 port, u32 sequence, u8 command, size_t size)
+{
+	struct sk_buff *message = genlmsg_new(size, GFP_KERNEL);
+
+	if (message)
+		genlmsg_put(message, port, sequence, &family, 0, command);
+	return message;
+}
+
+/* Made before anything changes. */
 static struct sk_buff *reply_new(struct genl_info *info, size_t size)
 {
-	struct sk_buff *reply = genlmsg_new(size, GFP_KERNEL);
-
-	if (reply)
-		genlmsg_put_reply(reply, info, &family, 0, info->genlhdr->cmd);
-	return reply;
+	return xt_message_new(info->snd_portid, info->snd_seq, info->genlhdr->cmd, size);
 }
 
 static int reply_send(struct sk_buff *reply, struct genl_info *info)
@@ -234,6 +240,9 @@ static const struct genl_ops commands[] = {
 	COMMAND(XTRACE_CMD_SET_DEL, do_set_del, set_del_policy),
 	COMMAND(XTRACE_CMD_ARM, do_arm, arm_policy),
 	COMMAND(XTRACE_CMD_COUNT, do_count, count_policy),
+	COMMAND(XTRACE_CMD_MODULE, xt_do_module, xt_module_policy),
+	COMMAND(XTRACE_CMD_GATE, xt_do_gate, xt_gate_policy),
+	COMMAND(XTRACE_CMD_ADMIT, xt_do_admit, xt_admit_policy),
 };
 
 static struct genl_family family __ro_after_init = {

@@ -6,6 +6,7 @@
 
 #include "client.h"
 #include "family.h"
+#include "loads.h"
 
 static int __init xtrace_init(void)
 {
@@ -13,7 +14,12 @@ static int __init xtrace_init(void)
 
 	if (err)
 		return err;
-	err = xt_family_init();
+	err = xt_loads_init();
+	if (!err) {
+		err = xt_family_init();
+		if (err)
+			xt_loads_exit();
+	}
 	if (err)
 		xt_clients_exit();
 	return err;
@@ -23,6 +29,7 @@ static int __init xtrace_init(void)
 static void __exit xtrace_exit(void)
 {
 	xt_family_exit();
+	xt_loads_exit();
 	xt_clients_exit();
 }
 

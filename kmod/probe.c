@@ -3,6 +3,7 @@
 
 #include "compat.h"
 #include "probe.h"
+#include "sleds.h"
 
 static atomic_t probes_used;
 
@@ -52,6 +53,7 @@ int xt_probe_change(struct xt_probe *probe, enum xtrace_level level, struct xt_h
 
 void xt_probes_sync(void)
 {
+	xt_sleds_sync();
 	xt_consumer_sync();
 }
 

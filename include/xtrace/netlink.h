@@ -47,13 +47,15 @@
  *	Reply: COUNTS, a __u64 per number: the probe's calls since the set was made.
  *
  * XTRACE_CMD_MODULE: NAME, [FIRST]
- *	Reply: LOAD, which names this load of the module and no other, and SLEDS: a batch of the
- *	entries of its xray_instr_map, from number FIRST on. ENOENT if it is not loaded.
+ *	Reply: LOAD, which names this load of the module and no other, and SLEDS: the entries of its
+ *	xray_instr_map by address, from number FIRST on. Only the last batch has fewer than
+ *	XTRACE_MAX_SLEDS. ENOENT if it is not loaded, ERANGE if FIRST is more than it has entries.
  *
  * XTRACE_CMD_GATE: NAMES
- *	Replaces the list of modules that this client waits for; each is an fnmatch pattern. When
- *one comes, the client is sent XTRACE_CMD_NOTICE, and the module's init waits for ADMIT, for the
- *	socket to close or for XTRACE_GATE_MS. Its going is told too, with no wait.
+ *	Replaces the list of modules that this client waits for; each is a glob pattern. When one
+ *	comes, the client is sent XTRACE_CMD_NOTICE, and the module's init waits for ADMIT, for the
+ *	socket to close or for XTRACE_GATE_MS. Its going is told too, with no wait. A notice that
+ *	does not fit in the socket's buffer holds nothing back, and the socket reports ENOBUFS.
  *
  * XTRACE_CMD_ADMIT: LOAD
  *	Lets the module go on. ETIMEDOUT if it has stopped waiting, and so has run unseen.
@@ -72,11 +74,14 @@
 #define XTRACE_MAX_SETS (1 << 14)
 #define XTRACE_MAX_PROBES (1 << 20)
 #define XTRACE_MAX_SITES (1 << 21)
+#define XTRACE_MAX_SLED_SITES (1 << 16) /* kprobes has 64 buckets, and searches one per hit */
 
 /* Limits of a request (ERANGE). */
 #define XTRACE_MAX_NUMBER ((1 << 18) - 1)
 #define XTRACE_MAX_PROBE_SITES 1024
-#define XTRACE_MAX_BATCH 2048 /* probes, numbers or sleds */
+#define XTRACE_MAX_BATCH 2048 /* probes or numbers */
+#define XTRACE_MAX_SLEDS 1024 /* in a reply: an attribute holds less than 64 KiB */
+#define XTRACE_MAX_PATTERN 255
 #define XTRACE_MAX_NAMES 256
 
 /* The longest that a module's load waits for a client. */

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The XRay sleds of x86-64. */
+#ifndef XTRACE_SLED_H
+#define XTRACE_SLED_H
+
+#include <asm/text-patching.h>
+
+#define XT_SLED_SIZE 11
+
+/* Whether @code begins as a sled does: with a jump over the rest of it, or with a return. */
+static inline bool xt_begins_sled(const u8 *code)
+{
+	return code[0] == RET_INSN_OPCODE ||
+	       (code[0] == JMP8_INSN_OPCODE && code[1] == XT_SLED_SIZE - JMP8_INSN_SIZE);
+}
+
+#endif

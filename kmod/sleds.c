@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/kprobes.h>
+#include <linux/slab.h>
+
+#include <xtrace/record.h>
+
+#include "loads.h"
+#include "map.h"
+#include "registers.h"
+#include "ring.h"
+#include "sleds.h"
+
+#define UNREGISTER_BATCH 2048
+
+struct trap {
+	struct kprobe kprobe;
+	struct list_head link; /* in the queue to be unregistered */
+	struct sled_hooks *hooks;
+	struct xt_site site;
+	unsigned long missed; /* the part of kprobe.nmissed that has been accounted for */
+	bool registered;
+};
+
+struct sled_hooks {
+	struct xt_hooks base;
+	unsigned int n_traps;
+	struct trap traps[]; /* the entry first */
+};
+
+static atomic_t sites_used;
+
+/* Each call of unregister_kprobes() takes a grace period, so trimmed traps queue up for one. */
+static DEFINE_MUTEX(queue_lock);
+static LIST_HEAD(queue);
+
+static struct sled_hooks *to_hooks(struct xt_hooks *base)
+{
+	return container_of(base, struct sled_hooks, base);
+}
+
+static void count(const struct trap *trap, unsigned long hits)
+{
+	const struct xt_probe *probe = trap->hooks->base.probe;
+
+	if (trap->site.effect == XTRACE_EFFECT_ADD)
+		this_cpu_add(*probe->calls, hits);
+	else if (trap->site.effect == XTRACE_EFFECT_SUBTRACT)
+		this_cpu_sub(*probe->calls, hits);
+}
+
+static int handle_hit(struct kprobe *kprobe, struct pt_regs *regs)
+{
+	struct trap *trap = container_of(kprobe, struct trap, kprobe);
+	const struct xt_probe *probe = trap->hooks->base.probe;
+	const enum xtrace_level level = READ_ONCE(probe->level);
+	const struct xt_site *site = &trap->site;
+
+	if (level == XTRACE_LEVEL_OFF ||
+	    (site->condition && !xt_condition_holds(regs, site->condition - 1)))
+		return 0;
+	count(trap, 1);
+	return 0;
+}
+NOKPROBE_SYMBOL(handle_hit);
+
+/*
+ * Its presence keeps the kernel from turning the breakpoint into a jump. That would run the handler
+ * with interrupts on, and every sled that an interrupt met meanwhile would be missed.
+ */
+static void stay_a_breakpoint(struct kprobe *kprobe, struct pt_regs *regs, unsigned long flags)
+{
+}
+NOKPROBE_SYMBOL(stay_a_breakpoint);
+
+static bool is_needed(const struct trap *trap, enum xtrace_level level)
+{
+	return level == XTRACE_LEVEL_TIME ||
+	       (level == XTRACE_LEVEL_COUNT && trap->site.effect != XTRACE_EFFECT_NONE);
+}
+
+static int hooks_extend(struct xt_hooks *base, enum xtrace_level level)
+{
+	struct sled_hooks *hooks = to_hooks(base);
+
+	if (level == XTRACE_LEVEL_RETURN)
+		return -EINVAL;
+	for (unsigned int i = 0; i < hooks->n_traps; i++) {
+		struct trap *trap = &hooks->traps[i];
+		int err;
+
+		if (trap->registered || !is_needed(trap, level))
+			continue;
+		trap->kprobe = (struct kprobe){ .addr = (kprobe_opcode_t *)trap->site.offset,
+						.pre_handler = handle_hit,
+						.post_handler = stay_a_breakpoint };
+		trap->missed = 0;
+		err = register_kprobe(&trap->kprobe);
+		if (err)
+			return err;
+		trap->registered = true;
+		cond_resched();
+	}
+	return 0;
+}
+
+static void hooks_trim(struct xt_hooks *base, enum xtrace_level level)
+{
+	struct sled_hooks *hooks = to_hooks(base);
+
+	mutex_lock(&queue_lock);
+	for (unsigned int i = 0; i < hooks->n_traps; i++) {
+		struct trap *trap = &hooks->traps[i];
+
+		if (!trap->registered || is_needed(trap, level))
+			continue;
+		list_add_tail(&trap->link, &queue);
+		trap->registered = false;
+	}
+	mutex_unlock(&queue_lock);
+}
+
+void xt_sleds_sync(void)
+{
+	static struct kprobe *batch[UNREGISTER_BATCH];
+	struct trap *trap;
+	int count = 0;
+
+	mutex_lock(&queue_lock);
+	list_for_each_entry(trap, &queue, link) {
+		batch[count++] = &trap->kprobe;
+		if (count == ARRAY_SIZE(batch) || list_is_last(&trap->link, &queue)) {
+			unregister_kprobes(batch, count);
+			count = 0;
+		}
+	}
+	INIT_LIST_HEAD(&queue);
+	mutex_unlock(&queue_lock);
+}
+
+static void hooks_free(struct xt_hooks *base)
+{
+	struct sled_hooks *hooks = to_hooks(base);
+
+	atomic_sub(hooks->n_traps, &sites_used);
+	kvfree(hooks);
+}
+
+static const struct xt_hooks_ops sled_ops = {
+	.extend = hooks_extend,
+	.trim = hooks_trim,
+	.free = hooks_free,
+};
+
+/* At every sled the stack is as the caller left it. */
+static int check_sites(const struct xt_map *map, const struct xt_site *sites, unsigned int n_sites)
+{
+	for (unsigned int i = 0; i < n_sites; i++) {
+		if (!xt_map_has_sled(map, sites[i].offset) || sites[i].base != XTRACE_BASE_SP ||
+		    sites[i].sp_offset)
+			return -EINVAL;
+	}
+	return 0;
+}
+
+struct xt_hooks *xt_sled_hooks_new(struct module *module, const struct xt_site *sites,
+				   unsigned int n_sites)
+{
+	const struct xt_map *map = xt_load_map(module);
+	const int err = map ? check_sites(map, sites, n_sites) : -ENOMEM;
+	struct sled_hooks *hooks;
+
+	if (err)
+		return ERR_PTR(err);
+	if (!xt_quota_take(&sites_used, n_sites, XTRACE_MAX_SLED_SITES))
+		return ERR_PTR(-ENOSPC);
+	hooks = kvzalloc(struct_size(hooks, traps, n_sites), GFP_KERNEL_ACCOUNT);
+	if (!hooks) {
+		atomic_sub(n_sites, &sites_used);
+		return ERR_PTR(-ENOMEM);
+	}
+	hooks->base.ops = &sled_ops;
+	hooks->n_traps = n_sites;
+	for (unsigned int i = 0; i < n_sites; i++) {
+		hooks->traps[i].hooks = hooks;
+		hooks->traps[i].site = sites[i];
+	}
+	return &hooks->base;
+}
