@@ -59,6 +59,8 @@ static const struct option_spec {
 	  "Show N rows (default: 20 functions on a terminal)" },
 	{ "sort", 0, "KEY", TEXT, GROUP_VIEW, FIELD(sort),
 	  "total (default), self, calls, p50, p99, max or name" },
+	{ "by", 0, "pid|object", TEXT, GROUP_VIEW, FIELD(by),
+	  "Split the functions by process, or sum them by object" },
 	{ "tree", 0, NULL, FLAG, GROUP_VIEW, FIELD(tree), "Show the call tree" },
 	{ "all", 0, NULL, FLAG, GROUP_ALL, FIELD(all), "Disable every active session" },
 	{ "socket", 0, "PATH", TEXT, 0, FIELD(socket),
@@ -183,6 +185,19 @@ static int check_sort(const char *key, struct error *error)
 			 "'%s' is not a sort key", key);
 }
 
+static int check_by(const struct arguments *arguments, struct error *error)
+{
+	const char *by = arguments->by;
+
+	if (by && strcmp(by, "pid") != 0 && strcmp(by, "object") != 0)
+		return error_set(error, -EINVAL, "give --by pid or --by object",
+				 "cannot report by '%s'", by);
+	if (by && arguments->tree)
+		return error_set(error, -EINVAL, "give either --by or --tree",
+				 "the call tree cannot be split by %s", by);
+	return 0;
+}
+
 static bool takes(const struct verb *verb, const struct option_spec *spec)
 {
 	return !spec->group || (verb && (verb->groups & spec->group));
@@ -231,7 +246,7 @@ int arguments_parse(int argc, char **argv, struct arguments *arguments, struct e
 		arguments->verb = &verb_status;
 	r = check_for_verb(&parser, arguments, error);
 	if (r == 0)
-		r = parse_top(arguments, error);
+		r = parse_top(arguments, error) ?: check_by(arguments, error);
 	return r ?: check_sort(arguments->sort, error);
 }
 

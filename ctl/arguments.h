@@ -33,7 +33,7 @@ struct arguments {
 	bool children;
 	bool count;
 
-	const char *top_text, *sort;
+	const char *top_text, *sort, *by;
 	size_t top;
 	bool tree, json;
 

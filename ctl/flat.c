@@ -20,27 +20,17 @@ static const char *const time_fields[] = { "total_ns", "self_ns", "p50_ns", "p99
 static int add_function(struct libscols_table *table, const json_object *function, const char *name,
 			unsigned int marks)
 {
-	const bool timed = field_number(function, "timed_calls") > 0;
 	struct cell cells[ARRAY_SIZE(columns)];
 	const char *texts[ARRAY_SIZE(columns)];
 
 	cells[COLUMN_CALLS] = format_number(field_number(function, "calls"));
-	for (size_t i = 0; i < ARRAY_SIZE(time_fields); i++) {
-		const uint64_t ns = field_number(function, time_fields[i]);
-
-		cells[COLUMN_FIRST_TIME + i] =
-			timed || ns ? format_duration(ns) : (struct cell){ "-" };
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(time_fields); i++)
+		cells[COLUMN_FIRST_TIME + i] = format_time(function, time_fields[i]);
 	cells[COLUMN_MARK] = format_marks(marks);
 	for (size_t i = 0; i < COLUMN_NAME; i++)
 		texts[i] = cells[i].text;
 	texts[COLUMN_NAME] = name;
 	return table_add(table, texts);
-}
-
-static void hide(struct libscols_table *table, size_t column)
-{
-	scols_column_set_flags(scols_table_get_column(table, column), SCOLS_FL_HIDDEN);
 }
 
 int print_flat(struct rows *rows)
@@ -65,8 +55,8 @@ int print_flat(struct rows *rows)
 		rows->shown++;
 	}
 	for (size_t i = 0; count_only && i < ARRAY_SIZE(time_fields); i++)
-		hide(table, COLUMN_FIRST_TIME + i);
+		table_hide(table, COLUMN_FIRST_TIME + i);
 	if (!rows->marks)
-		hide(table, COLUMN_MARK);
+		table_hide(table, COLUMN_MARK);
 	return table_print(table);
 }

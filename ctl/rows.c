@@ -26,6 +26,8 @@ static const struct {
 	{ MARK_GUESSED, '?',
 	  "estimated caller: after a stack switch, an indirect tail jump or a loss" },
 	{ MARK_RECURSIVE, 'r', "recursive: deeper calls of the function are folded into this row" },
+	{ MARK_UNATTRIBUTED, 'x', "unattributed: the process that made these calls is not known" },
+	{ MARK_OTHER, 'o', "other: the sum of the processes past the session's limit of rows" },
 };
 
 unsigned int marks_of(const json_object *function, bool count_only)
@@ -55,6 +57,13 @@ struct cell format_marks(unsigned int marks)
 		if (marks & legend[i].mark)
 			*end++ = legend[i].sign;
 	return cell;
+}
+
+struct cell format_time(const json_object *row, const char *key)
+{
+	const uint64_t ns = field_number(row, key);
+
+	return ns || field_number(row, "timed_calls") ? format_duration(ns) : (struct cell){ "-" };
 }
 
 void print_legend(FILE *out, unsigned int marks)

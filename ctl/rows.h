@@ -16,10 +16,14 @@ enum mark {
 	MARK_RECURSIVE = 1 << 7,
 	MARK_INLINED = 1 << 8,
 	MARK_ALSO_INLINED = 1 << 9,
+	MARK_UNATTRIBUTED = 1 << 10,
+	MARK_OTHER = 1 << 11,
 };
 
 unsigned int marks_of(const json_object *function, bool count_only);
 struct cell format_marks(unsigned int marks);
+/* The duration in field @key of @row, or a dash if nothing was timed. */
+struct cell format_time(const json_object *row, const char *key);
 void print_legend(FILE *out, unsigned int marks);
 
 /*
@@ -33,11 +37,14 @@ struct rows {
 	struct strings names;
 	struct screen screen;
 	size_t top;
+	const char *by; /* as in --by, or NULL */
 
 	size_t shown, available;
-	unsigned int marks; /* of the rows shown */
+	unsigned int marks;	/* of the rows shown */
+	struct strings reasons; /* why some of those are unattributed */
 };
 
 /* These return 0 or -ENOMEM. */
 int print_flat(struct rows *rows);
+int print_split(struct rows *rows);
 int print_tree(struct rows *rows);

@@ -39,3 +39,8 @@ int table_print(struct libscols_table *table)
 {
 	return scols_print_table(table) < 0 ? -ENOMEM : 0;
 }
+
+void table_hide(struct libscols_table *table, size_t column)
+{
+	scols_column_set_flags(scols_table_get_column(table, column), SCOLS_FL_HIDDEN);
+}

@@ -19,3 +19,5 @@ DEFINE_CLEANUP(struct libscols_table *, scols_unref_table)
 /* One escaped cell per column. Both return 0 or -ENOMEM. */
 int table_add(struct libscols_table *table, const char *const *cells);
 int table_print(struct libscols_table *table);
+
+void table_hide(struct libscols_table *table, size_t column);

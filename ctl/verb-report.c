@@ -20,6 +20,7 @@ const struct verb verb_report = {
 	.summary = "Show calls and times, by function or as a tree",
 	.examples = "  xtracectl report --sort self --top 50\n"
 		    "  xtracectl report -i run.xtrace --tree\n"
+		    "  xtracectl report --by pid\n"
 		    "  xtracectl report parser --json | jq '.functions[0]'\n",
 	.groups = GROUP_VIEW | GROUP_JSON | GROUP_INPUT,
 	.max_words = 1,

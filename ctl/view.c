@@ -2,6 +2,7 @@
 #include "view.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "output.h"
 #include "rows.h"
@@ -11,6 +12,9 @@
 
 const char *view_format(const struct arguments *arguments)
 {
+	if (arguments->by)
+		return strcmp(arguments->by, "pid") == 0 ? XTRACE_FORMAT_BY_PID :
+							   XTRACE_FORMAT_BY_OBJECT;
 	if (!arguments->tree)
 		return XTRACE_FORMAT_REPORT;
 	return arguments->json ? XTRACE_FORMAT_TREE : XTRACE_FORMAT_TREE_ROWS;
@@ -73,16 +77,19 @@ static void print_untimed(FILE *out, const struct rows *rows)
 
 static void print_footer(const struct rows *rows, bool tree)
 {
+	const char *flat_rows = rows->by ? "rows" : "called functions";
 	FILE *out = rows->screen.out;
 
 	if (rows->marks || rows->shown < rows->available)
 		fputc('\n', out);
 	print_legend(out, rows->marks);
+	for (size_t i = 0; i < rows->reasons.count; i++)
+		print_line(out, "Calls are unattributed because %s.", rows->reasons.items[i]);
 	if (rows->marks & MARK_UNTIMED)
 		print_untimed(out, rows);
 	if (rows->shown < rows->available)
 		fprintf(out, "Showing %zu of %zu %s; --top all shows the rest.\n", rows->shown,
-			rows->available, tree ? "calling contexts" : "called functions");
+			rows->available, tree ? "calling contexts" : flat_rows);
 }
 
 static int print_rows(struct rows *rows, bool tree)
@@ -93,11 +100,14 @@ static int print_rows(struct rows *rows, bool tree)
 	if (explain_empty(rows->results, tree, rows->screen.out))
 		return 0;
 	r = function_names(rows->results->session, &rows->names);
-	if (r >= 0)
+	if (r >= 0 && rows->by)
+		r = print_split(rows);
+	else if (r >= 0)
 		r = tree ? print_tree(rows) : print_flat(rows);
 	if (r >= 0)
 		print_footer(rows, tree);
 	strings_clear(&rows->names);
+	strings_clear(&rows->reasons);
 	return r;
 }
 
@@ -109,7 +119,7 @@ void view_caveats(const json_object *session)
 int view_show(const struct arguments *arguments, int fd, FILE *out, struct error *error)
 {
 	CLEANUP(results_clear) struct results results = {};
-	struct rows rows = { .results = &results, .top = arguments->top };
+	struct rows rows = { .results = &results, .top = arguments->top, .by = arguments->by };
 	int r;
 
 	if (arguments->json) {

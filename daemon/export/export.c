@@ -66,6 +66,18 @@ static int write_tree_rows(const struct snapshot *snapshot, enum sort_key key, i
 	return write_parts(snapshot, key, JSON_FUNCTIONS | BINARY_ROWS, fd, error);
 }
 
+static int write_by_pid(const struct snapshot *snapshot, enum sort_key key, int *fd,
+			struct error *error)
+{
+	return write_parts(snapshot, key, JSON_FUNCTIONS | JSON_BY_PID, fd, error);
+}
+
+static int write_by_object(const struct snapshot *snapshot, enum sort_key key, int *fd,
+			   struct error *error)
+{
+	return write_parts(snapshot, key, JSON_FUNCTIONS | JSON_BY_OBJECT, fd, error);
+}
+
 static int write_recording(const struct snapshot *snapshot, UNUSED enum sort_key key, int *fd,
 			   struct error *error)
 {
@@ -75,6 +87,8 @@ static int write_recording(const struct snapshot *snapshot, UNUSED enum sort_key
 static const struct export_format formats[] = {
 	{ XTRACE_FORMAT_STATUS, false, write_status },
 	{ XTRACE_FORMAT_REPORT, false, write_report },
+	{ XTRACE_FORMAT_BY_PID, false, write_by_pid },
+	{ XTRACE_FORMAT_BY_OBJECT, false, write_by_object },
 	{ XTRACE_FORMAT_TREE, true, write_tree },
 	{ XTRACE_FORMAT_TREE_ROWS, true, write_tree_rows },
 	{ XTRACE_FORMAT_RECORDING, true, write_recording },
@@ -88,6 +102,7 @@ int export_format_find(const char *name, const struct export_format **format, st
 			return 0;
 		}
 	}
-	return error_set(error, -EINVAL, "use recording, status, report, tree or tree-rows",
+	return error_set(error, -EINVAL,
+			 "use recording, status, report, by-pid, by-object, tree or tree-rows",
 			 "'%s' is not a format", name);
 }

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "export/split.h"
+
 static void add_summary(struct writer *writer, const struct snapshot *snapshot)
 {
 	uint64_t calls = 0, timed_calls = 0, called = 0;
@@ -139,6 +141,10 @@ int json_write(FILE *out, const struct snapshot *snapshot, const struct order *o
 		write_functions(&writer, snapshot, order->functions);
 	if (parts & JSON_NODES)
 		write_nodes(out, order->rows, snapshot->nodes.count);
+	if (parts & JSON_BY_PID)
+		split_write_pids(&writer, snapshot, order);
+	if (parts & JSON_BY_OBJECT)
+		split_write_objects(&writer, snapshot, order);
 	fputs(" }\n", out);
 	return writer.failed ? -ENOMEM : 0;
 }

@@ -8,11 +8,13 @@
 enum json_part {
 	JSON_FUNCTIONS = 1 << 0,
 	JSON_NODES = 1 << 1,
+	JSON_BY_PID = 1 << 2,
+	JSON_BY_OBJECT = 1 << 3,
 };
 
 /*
- * Write the session's summary, and the @parts for which @order is filled. Memory does not grow
- * with the snapshot. Returns 0 or -ENOMEM; a failed write shows in ferror(@out).
+ * Write the session's summary, and the @parts for which @order is filled. The text is not held
+ * in memory. Returns 0 or -ENOMEM; a failed write shows in ferror(@out).
  */
 int json_write(FILE *out, const struct snapshot *snapshot, const struct order *order,
 	       unsigned int parts);

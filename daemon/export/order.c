@@ -84,6 +84,7 @@ int order_functions(struct order *order, const struct snapshot *snapshot, enum s
 	CLEANUP(free) uint64_t *weights = calloc(count + 1, sizeof(*weights));
 	struct function_sort sort = { snapshot->functions.items, weights, key == SORT_NAME };
 
+	order->key = key;
 	order->functions = calloc(count + 1, sizeof(*order->functions));
 	if (!weights || !order->functions)
 		return -ENOMEM;

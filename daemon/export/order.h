@@ -23,6 +23,7 @@ int sort_key_parse(const char *text, enum sort_key *key, struct error *error);
 
 /* A zeroed order is empty. */
 struct order {
+	enum sort_key key;
 	uint32_t *functions;	 /* indices into the snapshot's, the first to show first */
 	struct xtrace_row *rows; /* one per node; their functions index the array above */
 };

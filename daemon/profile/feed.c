@@ -17,6 +17,12 @@ struct feed *feed_new(struct profile *profile)
 	return feed;
 }
 
+void feed_own(struct feed *feed, uint32_t owner)
+{
+	feed->owned = true;
+	feed->owner = owner;
+}
+
 void feed_free(struct feed *feed)
 {
 	struct map threads;
@@ -81,8 +87,7 @@ struct tables {
 	size_t n_probes;
 	const struct edge *edges;
 	struct node *nodes;
-	struct tally *tallies;
-	uint64_t *const *covered;
+	struct slot *const *covered;
 };
 
 /* Each word is read once, since the events may lie in memory that the target can write. */
@@ -97,15 +102,19 @@ static inline bool open_quickly(const struct tables *tables, struct frame *top, 
 {
 	const uint64_t key = edge_key(parent, function);
 	const struct edge *edge = &tables->edges[edge_hash(key, TREE_CACHE_BITS)];
-	uint64_t *page;
+	struct slot *slot;
 
 	if (UNLIKELY(edge->key != key && (++edge)->key != key))
 		return false;
-	page = tables->covered[function / COVERED_PAGE];
-	if (UNLIKELY(!page))
+	slot = tables->covered[function / COVERED_PAGE];
+	if (UNLIKELY(!slot))
 		return false;
+	slot += function % COVERED_PAGE;
+	if (UNLIKELY(!slot->tally))
+		return false;
+	slot->tally->entries++;
 	tables->nodes[edge->child].calls++;
-	frame_open(top + 1, entry, function, edge->child, page + function % COVERED_PAGE);
+	frame_open(top + 1, entry, function, edge->child, &slot->covered);
 	return true;
 }
 
@@ -168,7 +177,7 @@ static inline bool leave_quickly(const struct tables *tables, const struct frame
 
 	if (UNLIKELY((event->word ^ EVENT_EXIT) != top->word))
 		return false;
-	tally = &tables->tallies[top->function];
+	tally = frame_tally(top);
 	bucket = histogram_index(duration_ns) - tally->histogram.first;
 	if (UNLIKELY(bucket >= tally->histogram.size))
 		return false;
@@ -187,7 +196,6 @@ static const struct event *pair_quickly(struct thread *thread, const struct even
 		.n_probes = thread->feed->probes.count,
 		.edges = profile->tree.cache,
 		.nodes = profile->tree.nodes,
-		.tallies = profile->tallies.items,
 		.covered = thread->covered.items,
 	};
 	struct frame *top = thread->top;

@@ -25,19 +25,37 @@
 /* A longer silence, or a step back, makes an event's time worth checking. */
 #define GAP_USUAL_NS UINT32_MAX
 
-#define COVERED_PAGE 64U
+#define COVERED_PAGE 32U
 
-/* One function's timings. */
+/* One function's calls in one process. It never moves. */
 struct tally {
 	uint64_t total_ns, self_ns;
 	uint64_t min_ns, max_ns;
 	struct histogram histogram;
 	uint64_t unwound_calls, cut_calls, estimated_calls;
-	uint32_t chain_hint; /* where in some tail chain it was last found; checked before use */
+	uint64_t entries;	/* seen in the events */
+	uint64_t counted_calls; /* by the process's own counters, once they are let go */
+	bool counted;		/* it has such counters, so the entries do not matter */
+	uint32_t owner;
+	struct tally *next; /* of the same function */
+};
+
+struct profile_function {
+	struct tally *tallies; /* its own figures are their sum */
+	uint32_t chain_hint;   /* where in some tail chain it was last found; checked before use */
+};
+
+/* A thread's state for one function. */
+struct slot {
+	uint64_t covered;
+	struct tally *tally; /* NULL before the thread's first call */
 };
 
 struct profile {
-	ARRAY(struct tally) tallies;
+	ARRAY(struct profile_function) functions;
+	struct map tallies;
+	ARRAY(struct owner) owners;
+	struct map pids; /* the latest owner of each; holds its index + 1 */
 	struct tree tree;
 	uint64_t lost_events;
 	TAILQ_HEAD(, thread) threads; /* of every feed, the longest silent first */
@@ -58,6 +76,8 @@ struct feed {
 	struct profile *profile;
 	ARRAY(struct probe) probes; /* by number */
 	struct map threads;
+	bool owned; /* by one process; otherwise a thread's key tells its process */
+	uint32_t owner;
 	uint64_t generation;
 };
 
@@ -99,6 +119,7 @@ struct frame {
 struct thread {
 	struct feed *feed;
 	uint64_t key;
+	uint32_t owner;
 	TAILQ_ENTRY(thread) by_age;
 	size_t bytes;
 	uint64_t generation; /* of the feed, when the frames were last checked against it */
@@ -107,7 +128,7 @@ struct thread {
 
 	/* frames[0] is a sentinel that lies just above the last outermost call. */
 	struct frame *frames, *top, *last;
-	ARRAY(uint64_t *) covered; /* by function, in pages that are made on first use */
+	ARRAY(struct slot *) covered; /* by function, in pages that are made on first use */
 
 	struct map parked; /* by stack pointer */
 	TAILQ_HEAD(, parked) parked_by_age;
@@ -138,6 +159,11 @@ static inline int64_t sp_above(uint64_t sp, uint64_t base)
 static inline bool thread_is_idle(const struct thread *thread)
 {
 	return thread->top == thread->frames;
+}
+
+static inline struct tally *frame_tally(const struct frame *frame)
+{
+	return CONTAINER_OF(frame->covered, struct slot, covered)->tally;
 }
 
 static inline void frame_set_state(struct frame *frame, enum frame_state state)
@@ -175,6 +201,10 @@ static inline void tally_call(struct tally *tally, struct node *node, const stru
 	if (UNLIKELY(duration_ns > tally->max_ns))
 		tally->max_ns = duration_ns;
 }
+
+/* shares.c: makes the tally if need be, past the cap for OWNER_OTHER. NULL without memory. */
+struct tally *profile_tally(struct profile *profile, uint32_t owner, uint32_t function,
+			    bool counted);
 
 /* thread.c: a thread's memory. Those that allocate fail with NULL or false. */
 struct thread *thread_get(struct feed *feed, uint64_t key);

@@ -50,7 +50,7 @@ static void supersede_parked(struct thread *thread, uint64_t sp)
 static void time_call(struct profile *profile, const struct frame *frame, uint64_t end_ns, bool cut,
 		      bool estimated)
 {
-	struct tally *tally = &profile->tallies.items[frame->function];
+	struct tally *tally = frame_tally(frame);
 	const uint64_t duration_ns = end_ns - MIN(frame->start_ns, end_ns);
 	const uint32_t index = histogram_index(duration_ns);
 	uint64_t *bucket = histogram_held(&tally->histogram, index);
@@ -161,6 +161,15 @@ static struct frame *push(struct step *step, uint32_t node)
 	return thread->top;
 }
 
+static struct frame *push_call(struct step *step, uint32_t node)
+{
+	struct frame *frame = push(step, node);
+
+	if (frame)
+		frame_tally(frame)->entries++;
+	return frame;
+}
+
 /* Stand in for a call whose entry was not seen. */
 static struct frame *push_ghost(struct step *step)
 {
@@ -179,7 +188,7 @@ static struct frame *push_ghost(struct step *step)
 static struct frame *find_in_chain(struct profile *profile, struct frame *chain, uint32_t count,
 				   uint32_t function)
 {
-	uint32_t *hint = &profile->tallies.items[function].chain_hint;
+	uint32_t *hint = &profile->functions.items[function].chain_hint;
 
 	if (*hint < count && chain[*hint].function == function)
 		return &chain[*hint];
@@ -229,7 +238,7 @@ static void extend_chain(struct step *step)
 	frame_set_state(top, FRAME_CHAINED);
 	if (top->marks.link >= CHAIN_MAX)
 		shorten_chain(step);
-	top = push(step, node);
+	top = push_call(step, node);
 	if (!top) {
 		thread_lose(thread);
 		return;
@@ -306,7 +315,7 @@ static void begin_call(struct step *step)
 						  .handler_sp = step->sp,
 						  .interrupted_sp = word_sp(innermost->word) };
 	supersede_parked(thread, step->sp);
-	push(step, node);
+	push_call(step, node);
 }
 
 static void on_entry(struct step *step)
@@ -367,8 +376,7 @@ static bool find_call(struct step *step)
 	}
 	/* A return probe fires for each call of a true chain, the last one first. */
 	for (; step->probe->return_probe && thread->top > member; thread->top--) {
-		step->profile->tallies.items[thread->top->function].unwound_calls +=
-			!thread->top->marks.ghost;
+		frame_tally(thread->top)->unwound_calls += !thread->top->marks.ghost;
 		thread->top[-1].self_ns += thread->top->self_ns;
 	}
 	return true;
@@ -472,6 +480,5 @@ void pair_thread_end(struct thread *thread)
 	while (!thread_is_idle(thread) && has_jumped(thread->top))
 		cut_at_jump(thread);
 	for (; !thread_is_idle(thread); thread->top--)
-		thread->feed->profile->tallies.items[thread->top->function].unwound_calls +=
-			!thread->top->marks.ghost;
+		frame_tally(thread->top)->unwound_calls += !thread->top->marks.ghost;
 }

@@ -103,7 +103,6 @@ static void keep(struct thread *thread, const struct frame *chain, uint32_t coun
 
 void park_chain(struct thread *thread, uint64_t parking)
 {
-	struct tally *tallies = thread->feed->profile->tallies.items;
 	const uint32_t count = thread->top->marks.link + 1;
 	const struct frame *chain = thread->top - thread->top->marks.link;
 
@@ -112,7 +111,7 @@ void park_chain(struct thread *thread, uint64_t parking)
 	if (chain->marks.ghost)
 		return;
 	for (uint32_t i = 0; i < count; i++)
-		tallies[chain[i].function].unwound_calls++;
+		frame_tally(&chain[i])->unwound_calls++;
 	keep(thread, chain, count, parking);
 }
 
@@ -143,7 +142,7 @@ static void put_back(struct thread *thread, const struct parked *parked)
 		*frame = parked->frames[i];
 		frame->marks.resumed = true;
 		rebase_covered(frame);
-		thread->feed->profile->tallies.items[frame->function].unwound_calls--;
+		frame_tally(frame)->unwound_calls--;
 	}
 }
 

@@ -2,6 +2,7 @@
 #include "profile/profile.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "profile/internal.h"
 
@@ -19,50 +20,121 @@ void profile_free(struct profile *profile)
 {
 	if (!profile)
 		return;
-	for (size_t i = 0; i < profile->tallies.count; i++)
-		histogram_clear(&profile->tallies.items[i].histogram);
-	free(profile->tallies.items);
+	MAP_FOREACH(entry, &profile->tallies) {
+		struct tally *tally = entry->value;
+
+		histogram_clear(&tally->histogram);
+		free(tally);
+	}
+	map_clear(&profile->tallies);
+	for (size_t i = 0; i < profile->owners.count; i++)
+		free(profile->owners.items[i].command);
+	free(profile->owners.items);
+	map_clear(&profile->pids);
+	free(profile->functions.items);
 	tree_clear(&profile->tree);
 	free(profile);
 }
 
 int profile_reserve(struct profile *profile, uint32_t count)
 {
-	if (ARRAY_RESERVE(&profile->tallies, count) < 0)
+	if (ARRAY_RESERVE(&profile->functions, count) < 0)
 		return -ENOMEM;
-	while (profile->tallies.count < count)
-		profile->tallies.items[profile->tallies.count++].min_ns = UINT64_MAX;
+	profile->functions.count = MAX(profile->functions.count, (size_t)count);
 	return 0;
 }
 
-static int fill_function(const struct tally *tally, struct snapshot_function *function)
+/* The sum of some histograms. Only buckets @first to @end - 1 are not 0. */
+struct merger {
+	uint64_t counts[HISTOGRAM_BUCKETS];
+	uint32_t first, end;
+};
+
+/* Add @tally's times to @function and @merger, and return its share. */
+static struct share add_tally(const struct tally *tally, struct snapshot_function *function,
+			      struct merger *merger)
 {
 	const struct histogram *histogram = &tally->histogram;
+	struct bucket buckets[HISTOGRAM_BUCKETS];
+	struct snapshot_function part = { .unwound_calls = tally->unwound_calls,
+					  .cut_calls = tally->cut_calls,
+					  .estimated_calls = tally->estimated_calls,
+					  .total_ns = tally->total_ns,
+					  .self_ns = tally->self_ns,
+					  .min_ns = tally->min_ns,
+					  .max_ns = tally->max_ns,
+					  .buckets.items = buckets };
 
-	function->timed_calls = 0;
-	function->buckets.count = 0;
 	for (uint32_t i = 0; i < histogram->size; i++) {
 		const struct bucket bucket = { histogram->first + i, histogram->counts[i] };
 
+		if (!bucket.calls)
+			continue;
+		buckets[part.buckets.count++] = bucket;
+		part.timed_calls += bucket.calls;
+		merger->counts[bucket.index] += bucket.calls;
+		merger->first = MIN(merger->first, bucket.index);
+		merger->end = MAX(merger->end, bucket.index + 1);
+	}
+	snapshot_add(function, &part);
+	part.calls = tally->counted ? tally->counted_calls : tally->entries;
+	return (struct share){ .owner = tally->owner,
+			       .counted = tally->counted,
+			       .figures = snapshot_figures(&part) };
+}
+
+static int fill_function(const struct profile *profile, uint32_t index, struct merger *merger,
+			 struct snapshot *snapshot)
+{
+	struct snapshot_function *function = &snapshot->functions.items[index];
+
+	function->min_ns = UINT64_MAX;
+	merger->first = HISTOGRAM_BUCKETS;
+	merger->end = 0;
+	for (const struct tally *tally = profile->functions.items[index].tallies; tally;
+	     tally = tally->next) {
+		struct share share = add_tally(tally, function, merger);
+
+		share.function = index;
+		if (ARRAY_PUSH(&snapshot->shares, share) < 0)
+			return -ENOMEM;
+	}
+	for (uint32_t i = merger->first; i < merger->end; i++) {
+		const struct bucket bucket = { i, merger->counts[i] };
+
+		merger->counts[i] = 0;
 		if (bucket.calls && ARRAY_PUSH(&function->buckets, bucket) < 0)
 			return -ENOMEM;
-		function->timed_calls += bucket.calls;
 	}
-	function->unwound_calls = tally->unwound_calls;
-	function->cut_calls = tally->cut_calls;
-	function->estimated_calls = tally->estimated_calls;
-	function->total_ns = tally->total_ns;
-	function->self_ns = tally->self_ns;
-	function->min_ns = function->timed_calls ? tally->min_ns : 0;
-	function->max_ns = tally->max_ns;
+	if (!function->timed_calls)
+		function->min_ns = 0;
+	return 0;
+}
+
+static int fill_owners(const struct profile *profile, struct snapshot *snapshot)
+{
+	if (ARRAY_RESERVE(&snapshot->owners, profile->owners.count) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < profile->owners.count; i++) {
+		struct owner owner = profile->owners.items[i];
+
+		if (owner.command) {
+			owner.command = strdup(owner.command);
+			if (!owner.command)
+				return -ENOMEM;
+		}
+		snapshot->owners.items[snapshot->owners.count++] = owner;
+	}
 	return 0;
 }
 
 int profile_fill(const struct profile *profile, struct snapshot *snapshot, bool tree)
 {
-	for (size_t i = 0; i < MIN(profile->tallies.count, snapshot->functions.count); i++)
-		if (fill_function(&profile->tallies.items[i], &snapshot->functions.items[i]) < 0)
+	struct merger merger = {};
+
+	for (uint32_t i = 0; i < MIN(profile->functions.count, snapshot->functions.count); i++)
+		if (fill_function(profile, i, &merger, snapshot) < 0)
 			return -ENOMEM;
 	snapshot->lost_events = profile->lost_events;
-	return tree ? tree_fill(&profile->tree, snapshot) : 0;
+	return fill_owners(profile, snapshot) ?: (tree ? tree_fill(&profile->tree, snapshot) : 0);
 }

@@ -19,15 +19,35 @@ DEFINE_CLEANUP(struct profile *, profile_free)
 int profile_reserve(struct profile *profile, uint32_t count);
 
 /*
- * Fill in the timing fields of @snapshot's functions, which the caller has listed in the
- * profile's order, its lost_events and, if @tree, its nodes. Returns 0 or -ENOMEM.
+ * Fill in the zeroed timing fields of @snapshot's functions, which the caller has listed in the
+ * profile's order, its lost_events, owners and shares and, if @tree, its nodes. Returns 0 or
+ * -ENOMEM.
  */
 int profile_fill(const struct profile *profile, struct snapshot *snapshot, bool tree);
+
+/* Past either cap, further calls go to OWNER_OTHER. */
+#define OWNERS_MAX 32768U
+#define SHARES_MAX 32768U
+
+/* The owner that stands for the process which has @pid now, or had it last. It reads /proc. */
+uint32_t profile_owner(struct profile *profile, uint32_t pid);
+
+/*
+ * Credit @owner with @calls from counters of its own: for good, or only in a filled @snapshot.
+ * Without memory they stay unattributed.
+ */
+void profile_count(struct profile *profile, uint32_t owner, uint32_t function, uint64_t calls,
+		   struct snapshot *snapshot);
+
+/* Once all calls are in @snapshot: order its shares, and hold them against the functions' calls. */
+void snapshot_settle(struct snapshot *snapshot);
 
 /* Pairs the events of one attachment into one profile, which must outlive it. */
 struct feed;
 
 struct feed *feed_new(struct profile *profile);
+/* Before any event: all are @owner's, whose calls profile_count() gives. See thread_pid(). */
+void feed_own(struct feed *feed, uint32_t owner);
 /* Calls in flight get no duration. */
 void feed_free(struct feed *feed);
 

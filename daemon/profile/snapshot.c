@@ -54,6 +54,10 @@ void snapshot_free(struct snapshot *snapshot)
 		free(snapshot->functions.items[i].untimed);
 		free(snapshot->functions.items[i].buckets.items);
 	}
+	for (size_t i = 0; i < snapshot->owners.count; i++)
+		free(snapshot->owners.items[i].command);
+	free(snapshot->owners.items);
+	free(snapshot->shares.items);
 	free(snapshot->name);
 	strings_clear(&snapshot->targets);
 	free(snapshot->engine);
@@ -94,4 +98,34 @@ uint64_t snapshot_percentile(const struct snapshot_function *function, double fr
 			return bucket_middle(function, function->buckets.items[i].index);
 	}
 	return function->max_ns;
+}
+
+struct figures snapshot_figures(const struct snapshot_function *function)
+{
+	return (struct figures){
+		.calls = function->calls,
+		.timed_calls = function->timed_calls,
+		.unwound_calls = function->unwound_calls,
+		.cut_calls = function->cut_calls,
+		.estimated_calls = function->estimated_calls,
+		.total_ns = function->total_ns,
+		.self_ns = function->self_ns,
+		.p50_ns = snapshot_percentile(function, 0.50),
+		.p99_ns = snapshot_percentile(function, 0.99),
+		.max_ns = function->max_ns,
+	};
+}
+
+void snapshot_add(struct snapshot_function *sum, const struct snapshot_function *part)
+{
+	sum->calls += part->calls;
+	sum->timed_calls += part->timed_calls;
+	sum->unwound_calls += part->unwound_calls;
+	sum->cut_calls += part->cut_calls;
+	sum->estimated_calls += part->estimated_calls;
+	sum->total_ns += part->total_ns;
+	sum->self_ns += part->self_ns;
+	if (part->timed_calls)
+		sum->min_ns = MIN(sum->min_ns, part->min_ns);
+	sum->max_ns = MAX(sum->max_ns, part->max_ns);
 }

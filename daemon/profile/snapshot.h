@@ -51,6 +51,37 @@ struct snapshot_function {
 	ARRAY(struct bucket) buckets; /* those in use, by rising index */
 };
 
+/* What a row of a report shows. */
+struct figures {
+	uint64_t calls, timed_calls, unwound_calls, cut_calls, estimated_calls;
+	uint64_t total_ns, self_ns;
+	uint64_t p50_ns, p99_ns, max_ns;
+};
+
+/* A process. Two may have had the same pid. */
+struct owner {
+	uint32_t pid;	/* 0 for idle tasks and interrupts */
+	uint64_t start; /* from process_start_time() */
+	char *command;	/* NULL if it was gone before that could be read */
+};
+
+/* The owner of the shares past a profile's caps. */
+#define OWNER_OTHER UINT32_MAX
+
+/* One process's part of a function's figures. The parts hold all its times, but may lack calls. */
+struct share {
+	uint32_t function;
+	uint32_t owner;
+	bool counted; /* the calls are from the process's own counter, not from events */
+	bool exact;
+	struct figures figures;
+};
+
+static inline bool share_has_times(const struct share *share)
+{
+	return share->figures.timed_calls || share->figures.unwound_calls;
+}
+
 #define NODE_NO_PARENT UINT32_MAX
 /* The function of the node that takes the calls past the tree's cap. */
 #define NODE_OTHER UINT32_MAX
@@ -91,6 +122,9 @@ struct snapshot {
 	ARRAY(struct skipped) skipped;
 	ARRAY(struct snapshot_function) functions;
 	ARRAY(struct snapshot_node) nodes;
+	ARRAY(struct owner) owners;
+	ARRAY(struct share) shares; /* by rising function */
+	bool unsplit;		    /* it is from a recording whose format has no shares */
 };
 
 /* Frees a snapshot from calloc(), however little of it is filled. */
@@ -99,3 +133,8 @@ DEFINE_CLEANUP(struct snapshot *, snapshot_free)
 
 /* The duration below which @fraction of the timed calls lie, within 2%; 0 without any. */
 uint64_t snapshot_percentile(const struct snapshot_function *function, double fraction);
+
+struct figures snapshot_figures(const struct snapshot_function *function);
+
+/* Add all of @part's numbers but its buckets to @sum, whose min_ns starts at UINT64_MAX. */
+void snapshot_add(struct snapshot_function *sum, const struct snapshot_function *part);

@@ -20,6 +20,7 @@ static struct thread *thread_new(struct feed *feed, uint64_t key)
 	frames->word = FRAME_SLOW;
 	thread->feed = feed;
 	thread->key = key;
+	thread->owner = feed->owned ? feed->owner : profile_owner(feed->profile, thread_pid(key));
 	thread->generation = feed->generation;
 	thread->last = frames + FIRST_FRAMES - 1;
 	thread->frames = thread->top = TAKE_PTR(frames);
@@ -87,13 +88,14 @@ static void give_up_unbound(struct thread *thread)
 static bool cover_every_function(struct thread *thread)
 {
 	const size_t before = thread->covered.capacity;
-	const size_t pages = thread->feed->profile->tallies.count / COVERED_PAGE + 1;
+	const size_t pages = thread->feed->profile->functions.count / COVERED_PAGE + 1;
 
 	if (pages <= before)
 		return true;
 	if (ARRAY_RESERVE(&thread->covered, pages) < 0)
 		return false;
-	thread_charge(thread, (ssize_t)((thread->covered.capacity - before) * sizeof(uint64_t *)));
+	thread_charge(thread,
+		      (ssize_t)((thread->covered.capacity - before) * sizeof(struct slot *)));
 	return true;
 }
 
@@ -142,7 +144,8 @@ bool thread_reserve(struct thread *thread, size_t more_frames)
 
 uint64_t *thread_covered(struct thread *thread, uint32_t function)
 {
-	uint64_t **page = &thread->covered.items[function / COVERED_PAGE];
+	struct slot **page = &thread->covered.items[function / COVERED_PAGE];
+	struct slot *slot;
 
 	if (!*page) {
 		*page = calloc(COVERED_PAGE, sizeof(**page));
@@ -150,7 +153,11 @@ uint64_t *thread_covered(struct thread *thread, uint32_t function)
 			return NULL;
 		thread_charge(thread, COVERED_PAGE * sizeof(**page));
 	}
-	return *page + function % COVERED_PAGE;
+	slot = *page + function % COVERED_PAGE;
+	if (!slot->tally)
+		slot->tally = profile_tally(thread->feed->profile, thread->owner, function,
+					    thread->feed->owned);
+	return slot->tally ? &slot->covered : NULL;
 }
 
 void thread_lose(struct thread *thread)

@@ -263,6 +263,7 @@ int session_snapshot(const struct session *session, bool tree, struct snapshot *
 	}
 	if (r < 0)
 		return r;
+	snapshot_settle(copy);
 	if (copy->active)
 		copy->duration_ns = now_ns() - session->since_ns;
 	*snapshot = TAKE_PTR(copy);

@@ -19,6 +19,10 @@ struct watch *watch_new(struct tracee *tracee, struct spec *spec, struct results
 	*watch = (struct watch){ .tracee = tracee, .spec = spec, .results = results };
 	reader_lock();
 	watch->listener.feed = spec->count_only ? NULL : feed_new(results->profile);
+	if (tracee->process)
+		watch->owner = profile_owner(results->profile, (uint32_t)tracee->process->pid);
+	if (tracee->process && watch->listener.feed)
+		feed_own(watch->listener.feed, watch->owner);
 	LIST_INSERT_HEAD(&tracee->listeners, &watch->listener, link);
 	reader_unlock();
 	if (spec->count_only || watch->listener.feed)
@@ -260,6 +264,20 @@ static void account(struct watch *watch, size_t first, bool late)
 		base->way_in = strdup(watch->tracee->attachment->way_in);
 }
 
+static void credit(const struct watch *watch, uint32_t row, uint64_t calls,
+		   struct snapshot *snapshot)
+{
+	const struct results *results = watch->results;
+
+	snapshot->functions.items[row].calls += calls;
+	if (!watch->tracee->process)
+		return;
+	reader_lock();
+	profile_count(results->profile, watch->owner, row, calls,
+		      snapshot == results->base ? NULL : snapshot);
+	reader_unlock();
+}
+
 static int add_calls(const struct watch *watch, size_t first, struct snapshot *snapshot)
 {
 	CLEANUP(free) uint64_t *calls = read_counts(watch, first);
@@ -273,7 +291,7 @@ static int add_calls(const struct watch *watch, size_t first, struct snapshot *s
 
 		/* A loop back to the entry is taken off just before it is added again. */
 		if (hold->level != PROBE_OFF && made > 0)
-			row->calls += (uint64_t)made;
+			credit(watch, hold->row, (uint64_t)made, snapshot);
 		if (hold->shared->probe.missed)
 			row->exact = false;
 	}

@@ -23,6 +23,7 @@ struct watch {
 	ARRAY(struct target *) targets; /* those of the session that cover this process */
 	ARRAY(struct hold) holds;
 	uint64_t covered; /* the serial of the last file that it has been through */
+	uint32_t owner;	  /* its process in the profile, if the tracee has one */
 	bool has_probed;
 };
 

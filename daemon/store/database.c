@@ -129,6 +129,7 @@ static int load(struct database *database, int fd, int64_t *size, struct error *
 		r = check_header(header, *size, error);
 	if (r < 0)
 		return r;
+	database->n_tables = schema_table_count(header_word(header, HEADER_USER_VERSION));
 	database->bytes = malloc((size_t)*size);
 	if (!database->bytes)
 		return error_memory(error);
@@ -176,7 +177,7 @@ static int table_of(const unsigned char *sql)
 }
 
 /* No view, trigger, index, virtual table or computed column gets past this. */
-static int check_schema(sqlite3 *db, struct error *error)
+static int check_schema(sqlite3 *db, int n_tables, struct error *error)
 {
 	CLEANUP(sqlite3_finalize) sqlite3_stmt *query = NULL;
 	int r = sqlite3_prepare_v2(db, "SELECT sql FROM sqlite_schema", -1, &query, NULL);
@@ -187,13 +188,13 @@ static int check_schema(sqlite3 *db, struct error *error)
 	while ((r = sqlite3_step(query)) == SQLITE_ROW) {
 		const int id = table_of(sqlite3_column_text(query, 0));
 
-		if (id < 0)
+		if (id < 0 || id >= n_tables)
 			return database_damaged(error, "its schema has been changed");
 		seen |= 1U << id;
 	}
 	if (r != SQLITE_DONE)
 		return database_failed(error, r);
-	return seen == (1U << TABLES) - 1 ? 0 : database_damaged(error, "a table is missing");
+	return seen == (1U << n_tables) - 1 ? 0 : database_damaged(error, "a table is missing");
 }
 
 int database_open(struct database *database, int fd, struct error *error)
@@ -206,7 +207,7 @@ int database_open(struct database *database, int fd, struct error *error)
 	r = open_defensively(database, size);
 	if (r != SQLITE_OK)
 		return database_failed(error, r);
-	r = check_schema(database->db, error);
+	r = check_schema(database->db, database->n_tables, error);
 	database->steps_left = size * STEPS_PER_BYTE;
 	return r;
 }

@@ -9,6 +9,7 @@ struct database {
 	sqlite3 *db;
 	unsigned char *bytes;
 	int64_t steps_left;
+	int n_tables; /* those of its version */
 };
 
 /* @database must be zeroed, must not move, and needs database_close() even after a failure. */

@@ -14,6 +14,7 @@ struct reader {
 	ARRAY(struct label) objects;
 	size_t n_profiles, n_stats;
 	int64_t bytes_left;
+	uint64_t calls_left; /* of the function whose shares are being read */
 
 	/* The current row. */
 	const struct table *table;
@@ -207,6 +208,33 @@ static int read_node(struct reader *reader)
 	return node->function == NODE_OTHER || function_at(reader, node->function) ? 0 : -EBADMSG;
 }
 
+static int read_owner(struct reader *reader)
+{
+	return APPEND(reader, &reader->snapshot->owners, reader->keys[1]);
+}
+
+static int read_share(struct reader *reader)
+{
+	const int r = APPEND(reader, &reader->snapshot->shares, reader->keys[1]);
+	const struct snapshot_function *function;
+	const struct share *share;
+
+	if (r < 0)
+		return r;
+	share = &reader->snapshot->shares.items[reader->keys[1]];
+	function = function_at(reader, share->function);
+	if (!function || (reader->keys[1] && share->function < share[-1].function))
+		return -EBADMSG;
+	if (!reader->keys[1] || share->function != share[-1].function)
+		reader->calls_left = function->calls;
+	if (share->figures.calls > reader->calls_left)
+		return -EBADMSG;
+	reader->calls_left -= share->figures.calls;
+	return share->owner == OWNER_OTHER || share->owner < reader->snapshot->owners.count ?
+		       0 :
+		       -EBADMSG;
+}
+
 static int read_row(struct reader *reader, enum table_id id)
 {
 	static int (*const readers[TABLES])(struct reader *) = {
@@ -220,6 +248,8 @@ static int read_row(struct reader *reader, enum table_id id)
 		[TABLE_STATS] = read_stats,
 		[TABLE_BUCKETS] = read_bucket,
 		[TABLE_NODES] = read_node,
+		[TABLE_OWNERS] = read_owner,
+		[TABLE_SHARES] = read_share,
 		[TABLE_INLINED_INTO] = read_inlined_into,
 	};
 	const bool shared = id >= TABLE_OBJECTS && id <= TABLE_INLINED_INTO;
@@ -271,7 +301,8 @@ int recording_read(int fd, struct snapshot **snapshot, struct error *error)
 	reader.snapshot = calloc(1, sizeof(*reader.snapshot));
 	if (!reader.snapshot)
 		return error_memory(error);
-	for (int id = 0; id < TABLES; id++) {
+	reader.snapshot->unsplit = database.n_tables <= TABLE_SHARES;
+	for (int id = 0; id < database.n_tables; id++) {
 		r = read_table(&reader, database.db, id, error);
 		if (r < 0)
 			return r;

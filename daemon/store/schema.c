@@ -73,6 +73,28 @@ static const struct field node_fields[] = {
 	{ FIELD_BOOL, offsetof(struct snapshot_node, recursive) },
 };
 
+static const struct field owner_fields[] = {
+	{ FIELD_U32, offsetof(struct owner, pid) },
+	{ FIELD_TEXT_OR_NULL, offsetof(struct owner, command) },
+};
+
+static const struct field share_fields[] = {
+	{ FIELD_U32, offsetof(struct share, function) },
+	{ FIELD_INDEX, offsetof(struct share, owner) },
+	{ FIELD_BOOL, offsetof(struct share, counted) },
+	{ FIELD_BOOL, offsetof(struct share, exact) },
+	{ FIELD_U64, offsetof(struct share, figures.calls) },
+	{ FIELD_U64, offsetof(struct share, figures.timed_calls) },
+	{ FIELD_U64, offsetof(struct share, figures.unwound_calls) },
+	{ FIELD_U64, offsetof(struct share, figures.cut_calls) },
+	{ FIELD_U64, offsetof(struct share, figures.estimated_calls) },
+	{ FIELD_U64, offsetof(struct share, figures.total_ns) },
+	{ FIELD_U64, offsetof(struct share, figures.self_ns) },
+	{ FIELD_U64, offsetof(struct share, figures.p50_ns) },
+	{ FIELD_U64, offsetof(struct share, figures.p99_ns) },
+	{ FIELD_U64, offsetof(struct share, figures.max_ns) },
+};
+
 #define TABLE(table, keys, members, key, columns)                               \
 	{                                                                       \
 		.name = (table),                                                \
@@ -114,4 +136,12 @@ const struct table schema_tables[TABLES] = {
 	[TABLE_NODES] = TABLE("nodes", 2, node_fields, "profile, id",
 			      "profile INT, id INT, parent INT, function INT, calls INT, "
 			      "self_ns INT, estimated INT, recursive INT"),
+	[TABLE_OWNERS] = TABLE("processes", 2, owner_fields, "profile, id",
+			       "profile INT, id INT, pid INT, command TEXT"),
+	[TABLE_SHARES] = TABLE(
+		"shares", 2, share_fields, "profile, position",
+		"profile INT, position INT, function INT, process INT, counted INT, exact INT, "
+		"calls INT, timed_calls INT, unwound_calls INT, cut_calls INT, "
+		"estimated_calls INT, total_ns INT, self_ns INT, p50_ns INT, p99_ns INT, "
+		"max_ns INT"),
 };

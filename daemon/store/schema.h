@@ -8,7 +8,7 @@
 #include "base/macro.h"
 
 #define SCHEMA_APPLICATION_ID 0x78747263 /* "xtrc" */
-#define SCHEMA_VERSION 1
+#define SCHEMA_VERSION 2
 
 #define RECORDING_MB_MAX 256
 #define RECORDING_BYTES_MAX ((int64_t)RECORDING_MB_MAX << 20)
@@ -52,8 +52,16 @@ enum table_id {
 	TABLE_STATS,
 	TABLE_BUCKETS,
 	TABLE_NODES,
+	TABLE_OWNERS, /* from version 2 on */
+	TABLE_SHARES,
 	TABLES,
 };
+
+/* A version only adds tables, so a file has the first so many. */
+static inline int schema_table_count(uint32_t version)
+{
+	return version < 2 ? TABLE_OWNERS : TABLES;
+}
 
 extern const struct table schema_tables[TABLES];
 

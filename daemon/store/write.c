@@ -148,6 +148,10 @@ static void put_snapshot(struct writer *writer, const struct snapshot *snapshot)
 	put_functions(writer, snapshot);
 	for (size_t i = 0; i < snapshot->nodes.count; i++)
 		put(writer, TABLE_NODES, PROFILE, i, &snapshot->nodes.items[i]);
+	for (size_t i = 0; i < snapshot->owners.count; i++)
+		put(writer, TABLE_OWNERS, PROFILE, i, &snapshot->owners.items[i]);
+	for (size_t i = 0; i < snapshot->shares.count; i++)
+		put(writer, TABLE_SHARES, PROFILE, i, &snapshot->shares.items[i]);
 }
 
 static int to_memfd(const void *bytes, int64_t size, int *fd, struct error *error)

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which process a tally belongs to, and the split of a snapshot's calls among processes. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/io.h"
+#include "process/process.h"
+#include "profile/internal.h"
+
+#define COMMAND_BYTES_MAX 256
+
+/* A process that is gone keeps the name that it had. */
+static void read_command(struct owner *owner)
+{
+	char path[sizeof("/proc/4294967295/comm")];
+	char *text;
+	size_t size;
+
+	snprintf(path, sizeof(path), "/proc/%u/comm", owner->pid);
+	if (read_file_at(AT_FDCWD, path, COMMAND_BYTES_MAX, &text, &size) < 0)
+		return;
+	if (size && text[size - 1] == '\n')
+		text[size - 1] = '\0';
+	free(owner->command);
+	owner->command = text;
+}
+
+uint32_t profile_owner(struct profile *profile, uint32_t pid)
+{
+	uintptr_t place = (uintptr_t)map_get(&profile->pids, pid);
+	const bool full = profile->owners.count >= OWNERS_MAX;
+	uint64_t start;
+
+	if (!place && full)
+		return OWNER_OTHER;
+	start = pid ? process_start_time((pid_t)pid) : 0;
+	if (!place || (start && start != profile->owners.items[place - 1].start)) {
+		place = profile->owners.count + 1;
+		if (full || ARRAY_RESERVE(&profile->owners, place) < 0 ||
+		    map_put(&profile->pids, pid, (void *)place) < 0)
+			return OWNER_OTHER;
+		profile->owners.items[profile->owners.count++] =
+			(struct owner){ .pid = pid, .start = start };
+	}
+	if (start)
+		read_command(&profile->owners.items[place - 1]);
+	return (uint32_t)(place - 1);
+}
+
+static uint64_t tally_key(uint32_t owner, uint32_t function, bool counted)
+{
+	return (uint64_t)(uint32_t)(owner + 1) << 33 | (uint64_t)counted << 32 | function;
+}
+
+struct tally *profile_tally(struct profile *profile, uint32_t owner, uint32_t function,
+			    bool counted)
+{
+	struct tally *tally = map_get(&profile->tallies, tally_key(owner, function, counted));
+	struct tally **first = &profile->functions.items[function].tallies;
+
+	if (!tally && profile->tallies.count >= SHARES_MAX) {
+		owner = OWNER_OTHER;
+		tally = map_get(&profile->tallies, tally_key(owner, function, counted));
+	}
+	if (tally)
+		return tally;
+	tally = malloc(sizeof(*tally));
+	if (!tally || map_put(&profile->tallies, tally_key(owner, function, counted), tally) < 0) {
+		free(tally);
+		return NULL;
+	}
+	*tally = (struct tally){
+		.min_ns = UINT64_MAX, .owner = owner, .counted = counted, .next = *first
+	};
+	*first = tally;
+	return tally;
+}
+
+void profile_count(struct profile *profile, uint32_t owner, uint32_t function, uint64_t calls,
+		   struct snapshot *snapshot)
+{
+	struct tally *tally = profile_tally(profile, owner, function, true);
+
+	if (tally && !snapshot)
+		tally->counted_calls += calls;
+	else if (tally)
+		ARRAY_PUSH(&snapshot->shares, (struct share){ .owner = tally->owner,
+							      .function = function,
+							      .counted = true,
+							      .figures.calls = calls });
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+	const struct share *a = left, *b = right;
+	const uint64_t x = tally_key(a->owner, 0, a->counted),
+		       y = tally_key(b->owner, 0, b->counted);
+
+	if (a->function != b->function)
+		return a->function < b->function ? -1 : 1;
+	if (x != y)
+		return x < y ? -1 : 1;
+	return share_has_times(b) - share_has_times(a);
+}
+
+/* What profile_count() added holds only calls, and sorts after the share with the times. */
+static void merge_shares(struct snapshot *snapshot)
+{
+	struct share *shares = snapshot->shares.items;
+	size_t kept = 0;
+
+	qsort(shares, snapshot->shares.count, sizeof(*shares), compare_shares);
+	for (size_t i = 0; i < snapshot->shares.count; i++) {
+		struct share *last = kept ? &shares[kept - 1] : NULL;
+
+		if (last && last->function == shares[i].function &&
+		    last->owner == shares[i].owner && last->counted == shares[i].counted)
+			last->figures.calls += shares[i].figures.calls;
+		else if (shares[i].figures.calls || share_has_times(&shares[i]))
+			shares[kept++] = shares[i];
+	}
+	snapshot->shares.count = kept;
+}
+
+/* The counter is right. A ring may still have held entries from before it was first read. */
+static void settle_function(const struct snapshot *snapshot, struct share *shares, size_t count)
+{
+	const struct snapshot_function *function = &snapshot->functions.items[shares->function];
+	uint64_t sum = 0, excess;
+
+	for (size_t i = 0; i < count; i++)
+		sum += shares[i].figures.calls;
+	excess = sum - MIN(sum, function->calls);
+	for (struct share *share = shares; share < shares + count; share++) {
+		const uint64_t cut = share->counted ? 0 : MIN(excess, share->figures.calls);
+
+		share->figures.calls -= cut;
+		excess -= cut;
+		share->exact =
+			function->exact &&
+			(share->counted || (sum == function->calls && !snapshot->lost_events));
+	}
+}
+
+void snapshot_settle(struct snapshot *snapshot)
+{
+	struct share *shares = snapshot->shares.items;
+
+	if (!shares)
+		return;
+	merge_shares(snapshot);
+	for (size_t first = 0, end = 0; first < snapshot->shares.count; first = end) {
+		while (end < snapshot->shares.count &&
+		       shares[end].function == shares[first].function)
+			end++;
+		settle_function(snapshot, shares + first, end - first);
+	}
+}
