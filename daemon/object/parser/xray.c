@@ -3,22 +3,12 @@
 #include <string.h>
 
 #include "object/parser/finder.h"
+#include "object/parser/sleds.h"
 #include "object/parser/tail.h"
 
 #define MAP_SECTION "xray_instr_map"
 /* Earlier versions hold absolute addresses; this one, distances from the field itself. */
 #define VERSION_RELATIVE 2
-/* Only alignment and a landing mark come before an entry sled. */
-#define ENTRY_OFFSET_MAX 16
-
-enum map_kind {
-	MAP_ENTRY,
-	MAP_EXIT,
-	MAP_TAIL,
-	MAP_ENTRY_WITH_ARGUMENT,
-	MAP_CUSTOM_EVENT,
-	MAP_TYPED_EVENT,
-};
 
 struct map_record {
 	uint64_t sled;
@@ -49,7 +39,7 @@ static bool is_map(const struct section *section)
 
 static bool is_entry(const struct sled *sled)
 {
-	return sled->kind == MAP_ENTRY || sled->kind == MAP_ENTRY_WITH_ARGUMENT;
+	return sled_kind_is_entry(sled->kind);
 }
 
 static int check_map(struct bytes map, struct error *error)
@@ -195,34 +185,22 @@ static int xray_open(struct binary *binary, void **state, struct extents *extent
 	return list_functions(xray, extents) < 0 ? error_memory(error) : 0;
 }
 
-/*
- * The map is believed only on whether a sled is an entry, which its bytes do not tell. The stack
- * is as the caller left it at every sled. -EILSEQ if the bytes are not what they must be.
- */
+/* -EILSEQ if the bytes are not what they must be. */
 static int add_sled(const struct xray *xray, const struct sled *sled, struct plan *plan)
 {
 	const struct bytes code = binary_code(xray->binary, sled->address);
-	struct site site = { .address = sled->address,
-			     .trap_address = sled->address,
-			     .base = SITE_BASE_SP };
+	const struct listed_sled listed = { .function = sled->function,
+					    .address = sled->address,
+					    .kind = sled->kind };
 	struct window window;
-	enum sled_form form;
+	struct site site;
 	struct jump jump;
 
-	if (sled->contested || sled->kind > MAP_ENTRY_WITH_ARGUMENT ||
-	    sled_decode(code.data, code.size, sled->address, &form, &window) < 0)
+	if (sled->contested || sled_read(&listed, code.data, code.size, &site, &window, &jump) < 0)
 		return -EILSEQ;
-	if (is_entry(sled)) {
-		if (form != SLED_SKIP || sled->address - sled->function > ENTRY_OFFSET_MAX)
-			return -EILSEQ;
-		site.role = SITE_ENTRY;
-	} else if (form == SLED_RETURN) {
-		site.role = SITE_EXIT;
-	} else if (sled_decode_tail(code.data, code.size, sled->address, &jump) < 0) {
-		return -EILSEQ;
-	} else if (tail_resolve(xray->binary, &xray->thunks, &jump, plan, &site) < 0) {
+	if (site.role == SITE_TAIL_UNKNOWN &&
+	    tail_resolve(xray->binary, &xray->thunks, &jump, plan, &site) < 0)
 		return -ENOMEM;
-	}
 	return ARRAY_PUSH(&plan->sites, site) ?: ARRAY_PUSH(&plan->windows, window);
 }
 
