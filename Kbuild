@@ -2,4 +2,5 @@
 obj-m := xtrace.o
 xtrace-y := $(addprefix kmod/,main.o family.o request.o client.o set.o probe.o uprobe.o event.o)
 xtrace-y += $(addprefix kmod/,loads.o gate.o modules.o map.o sleds.o)
+xtrace-y += kmod/ring.o
 ccflags-y := -I$(src)/include -I$(src)/kmod -I$(src)/kmod/arch/$(SRCARCH)

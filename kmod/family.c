@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/file.h>
 #include <linux/module.h>
+#include <linux/pid_namespace.h>
 
 #include "client.h"
 #include "compat.h"
@@ -8,6 +9,7 @@
 #include "family.h"
 #include "modules.h"
 #include "request.h"
+#include "ring.h"
 
 typedef int (*set_command_fn)(struct xt_client *client, struct xt_set *set, struct genl_info *info);
 
@@ -194,6 +196,53 @@ static int do_count(struct sk_buff *request, struct genl_info *info)
 	return with_set(request, info, count_set);
 }
 
+static int announce_rings(int fd, const struct xt_rings_shape *shape, struct genl_info *info)
+{
+	struct sk_buff *reply = reply_new(info, 3 * nla_total_size(sizeof(u32)));
+
+	if (!reply)
+		return -ENOMEM;
+	nla_put_u32(reply, XTRACE_A_FILE, fd);
+	nla_put_u32(reply, XTRACE_A_CPUS, shape->cpus);
+	nla_put_u32(reply, XTRACE_A_SLOTS, shape->slots);
+	return reply_send(reply, info);
+}
+
+static int install_rings(struct sk_buff *request, int fd, struct genl_info *info)
+{
+	struct xt_client *client = xt_client_get(NETLINK_CB(request).sk, info->snd_portid);
+	struct xt_rings_shape shape;
+	struct file *file = client ? xt_rings_open(client->id, &shape) : ERR_PTR(-ENOMEM);
+	int err;
+
+	if (file == ERR_PTR(-EBUSY))
+		return XT_REFUSE(info->extack, -EBUSY, NULL, "this socket has rings already");
+	if (IS_ERR(file))
+		return XT_REFUSE(info->extack, PTR_ERR(file), NULL, "no room for more rings");
+	err = announce_rings(fd, &shape, info);
+	if (err)
+		fput(file);
+	else
+		fd_install(fd, file);
+	return err;
+}
+
+static int do_rings(struct sk_buff *request, struct genl_info *info)
+{
+	int fd, err;
+
+	if (task_active_pid_ns(current) != &init_pid_ns)
+		return XT_REFUSE(info->extack, -EOPNOTSUPP, NULL,
+				 "kernel events are given only to the initial pid namespace");
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0)
+		return XT_REFUSE(info->extack, fd, NULL, "no room for another descriptor");
+	err = install_rings(request, fd, info);
+	if (err)
+		put_unused_fd(fd);
+	return err;
+}
+
 /* GENL_ADMIN_PERM would ask for CAP_NET_ADMIN, which should not reach into processes. */
 static int admit(const struct xt_genl_ops *ops, struct sk_buff *request, struct genl_info *info)
 {
@@ -236,6 +285,7 @@ static const struct nla_policy count_policy[] = {
 
 static const struct genl_ops commands[] = {
 	{ .cmd = XTRACE_CMD_INFO, .doit = do_info }, /* without a policy, it takes no attribute */
+	{ .cmd = XTRACE_CMD_RINGS, .doit = do_rings },
 	COMMAND(XTRACE_CMD_SET_NEW, do_set_new, set_new_policy),
 	COMMAND(XTRACE_CMD_SET_DEL, do_set_del, set_del_policy),
 	COMMAND(XTRACE_CMD_ARM, do_arm, arm_policy),

@@ -5,9 +5,23 @@
 
 #include "probe.h"
 
+struct file;
+
+struct xt_rings_shape {
+	u32 cpus;
+	u32 slots;
+};
+
 /*
- * In any context, with preemption off. @context is interrupt_context_level() as it was at the
- * function's entry, since some functions change it. @flags are those of struct xtrace_record.
+ * The rings last as long as the file, and a client without any has its events discarded. -EBUSY if
+ * it has some, -ENOSPC past a limit.
+ */
+struct file *xt_rings_open(u32 client_id, struct xt_rings_shape *shape);
+
+/*
+ * In any context, with preemption off. @sp is the stack pointer and @context is
+ * interrupt_context_level() as they were at the function's entry, since some functions change the
+ * latter. @flags are those of struct xtrace_record.
  */
 void xt_ring_emit(const struct xt_probe *probe, u64 sp, u8 code, u8 flags, u8 context);
 

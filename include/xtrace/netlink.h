@@ -60,6 +60,12 @@
  * XTRACE_CMD_ADMIT: LOAD
  *	Lets the module go on. ETIMEDOUT if it has stopped waiting, and so has run unseen.
  *
+ * XTRACE_CMD_RINGS
+ *	Reply: FILE, a new descriptor of the sender that maps the client's rings, and their shape:
+ *	CPUS and SLOTS (see ring.h). They last until it is closed and unmapped, and hold the module
+ *	as long. Without them, the events of KERNEL sets are discarded. EBUSY if the client has
+ *	some. EOPNOTSUPP outside the initial pid namespace, whose ids the events bear.
+ *
  * XTRACE_CMD_NOTICE, from the kernel: NAME, LOAD, [GOING]
  */
 #ifndef _UAPI_XTRACE_NETLINK_H
@@ -98,6 +104,7 @@ enum xtrace_command {
 	XTRACE_CMD_GATE,
 	XTRACE_CMD_ADMIT,
 	XTRACE_CMD_NOTICE,
+	XTRACE_CMD_RINGS,
 };
 
 enum xtrace_attribute {
@@ -119,7 +126,9 @@ enum xtrace_attribute {
 	XTRACE_A_SLEDS,	     /* binary: struct xtrace_sled[], aligned to 4 bytes only */
 	XTRACE_A_NAMES,	     /* nested array of strings, perhaps empty */
 	XTRACE_A_GOING,	     /* flag */
-	XTRACE_A_MAX = XTRACE_A_GOING
+	XTRACE_A_CPUS,	     /* u32 */
+	XTRACE_A_SLOTS,	     /* u32: a power of two */
+	XTRACE_A_MAX = XTRACE_A_SLOTS
 };
 
 enum xtrace_probe_attribute {

@@ -2,9 +2,16 @@
 #include "engine/perf/merge.h"
 
 #include <string.h>
+#include <xtrace/record.h>
 
 #include "base/array.h"
 #include "base/macro.h"
+
+_Static_assert(XTRACE_WORD_NUMBER_SHIFT == EVENT_CODE_BITS &&
+		       XTRACE_WORD_SP_SHIFT == EVENT_TAG_BITS,
+	       "the module's words are passed on as they are");
+_Static_assert(XTRACE_THREAD_STACK_SHIFT == XTRACE_THREAD_PID_SHIFT + THREAD_PID_BITS,
+	       "and so are its threads");
 
 /* What PERF_SAMPLE_TID puts right after the header. */
 struct sample_ids {
@@ -33,13 +40,16 @@ static void end_before_exec(struct perf_client *client, uint64_t thread)
 static void end_run(struct perf_merge *merge)
 {
 	struct perf_client *client = merge->run_client;
+	const void *state;
 
 	if (!merge->run_length)
 		return;
-	if (!map_get(&client->threads, merge->run_thread))
+	state = map_get(&client->threads, merge->run_thread);
+	if (!state && merge->decode)
 		end_before_exec(client, merge->run_thread);
 	/* Without memory for this, the thread merely ends with its attachment. */
-	map_put(&client->threads, merge->run_thread, &thread_active);
+	if (state != &thread_active)
+		map_put(&client->threads, merge->run_thread, &thread_active);
 	client->sink->events(client->sink, merge->run_thread, merge->run, merge->run_length);
 	merge->run_length = 0;
 }
@@ -74,41 +84,82 @@ static size_t sample_offset(const struct perf_merge *merge)
 	       (merge->thread_in_raw ? 0 : sizeof(struct sample_ids));
 }
 
+/* @record has the thread's whole key. */
 static void deliver(struct perf_merge *merge, struct perf_ring *ring,
-		    const struct perf_event_header *header)
+		    const struct perf_record *record)
+{
+	struct perf_client *client = merge->run_client;
+
+	if (!client || client->id != record->client)
+		client = map_get(&merge->clients, record->client);
+	if (!client)
+		return;
+	ring->last_id = client->id;
+	if (UNLIKELY(ring->time_ns <= merge->blind_until_ns)) {
+		client->unreported += MAX(record->lost, 1);
+		return;
+	}
+	if (client != merge->run_client || record->thread != merge->run_thread ||
+	    merge->run_length == PERF_RUN_LENGTH || record->lost) {
+		end_run(merge);
+		merge->run_client = client;
+		merge->run_thread = record->thread;
+	}
+	if (UNLIKELY(client->unreported))
+		report_losses(client);
+	if (UNLIKELY(record->lost))
+		client->sink->loss(client->sink, record->thread, record->lost);
+	else
+		merge->run[merge->run_length++] = (struct event){ ring->time_ns, record->word };
+}
+
+static void deliver_sample(struct perf_merge *merge, struct perf_ring *ring,
+			   const struct perf_event_header *header)
 {
 	const struct sample_ids *ids = (const void *)(header + 1);
 	const struct sample *sample = (const void *)((const char *)header + sample_offset(merge));
-	struct perf_client *client = merge->run_client;
 	struct perf_record record = { 0 };
-	uint64_t thread;
 
 	if (sample->raw_size > header->size - sample_offset(merge) - offsetof(struct sample, raw) ||
 	    !merge->decode(sample->raw, sample->raw_size, &record))
 		return;
-	thread = merge->thread_in_raw ? record.thread : (uint64_t)ids->pid << 32 | ids->tid;
-	thread |= (uint64_t)record.exec_id << (32 + THREAD_PID_BITS);
-	if (!client || client->id != record.client)
-		client = map_get(&merge->clients, record.client);
-	if (!client)
-		return;
-	ring->last_id = client->id;
-	if (UNLIKELY(sample->time_ns <= merge->blind_until_ns)) {
-		client->unreported += MAX(record.lost, 1);
-		return;
+	if (!merge->thread_in_raw)
+		record.thread = (uint64_t)ids->pid << 32 | ids->tid;
+	record.thread |= (uint64_t)record.exec_id << (32 + THREAD_PID_BITS);
+	deliver(merge, ring, &record);
+}
+
+static const struct xtrace_ring_event *plain_event(const struct perf_ring *ring)
+{
+	return (const struct xtrace_ring_event *)ring->data + (ring->tail & (ring->size - 1));
+}
+
+/* Take the next event, and then those up to @until_ns that merely go on with its run. */
+static void plain_consume(struct perf_merge *merge, struct perf_ring *ring, uint64_t until_ns)
+{
+	const struct xtrace_ring_event *first = plain_event(ring), *next = first + 1, *end;
+	const uint64_t before_end = ring->size - (ring->tail & (ring->size - 1));
+	const struct perf_record record = {
+		.client = first->set,
+		.word = first->word,
+		.lost = first->flags & XTRACE_RECORD_LOST ? 2 : 0, /* the entry and the exit */
+		.thread = first->thread,
+	};
+	struct event *out;
+
+	deliver(merge, ring, &record);
+	out = merge->run + merge->run_length;
+	end = first + MIN(ring->head - ring->tail, before_end);
+	end = MIN(end, next + (PERF_RUN_LENGTH - merge->run_length));
+	if (merge->run_length && merge->run_client->id == record.client &&
+	    merge->run_thread == record.thread && first->time_ns > merge->blind_until_ns) {
+		for (; next < end && next->thread == record.thread && next->set == record.client &&
+		       !next->flags && next->time_ns <= until_ns;
+		     next++)
+			*out++ = (struct event){ next->time_ns, next->word };
 	}
-	if (client != merge->run_client || thread != merge->run_thread ||
-	    merge->run_length == PERF_RUN_LENGTH || record.lost) {
-		end_run(merge);
-		merge->run_client = client;
-		merge->run_thread = thread;
-	}
-	if (UNLIKELY(client->unreported))
-		report_losses(client);
-	if (UNLIKELY(record.lost))
-		client->sink->loss(client->sink, thread, record.lost);
-	else
-		merge->run[merge->run_length++] = (struct event){ sample->time_ns, record.word };
+	merge->run_length = (size_t)(out - merge->run);
+	ring->tail += (uint64_t)(next - first);
 }
 
 /* Records are aligned to 8 bytes, so a field of that size never wraps. */
@@ -122,6 +173,10 @@ static bool ring_seek(const struct perf_merge *merge, struct perf_ring *ring)
 {
 	const size_t offset = sample_offset(merge);
 
+	if (ring->plain && ring->tail < ring->head) {
+		ring->time_ns = plain_event(ring)->time_ns;
+		return true;
+	}
 	while (ring->tail < ring->head) {
 		const struct perf_event_header *header = ring_at(ring, 0);
 
@@ -150,13 +205,38 @@ static void ring_consume(struct perf_merge *merge, struct perf_ring *ring)
 		memcpy((char *)joined + before_end, ring->data, size - before_end);
 		header = (const struct perf_event_header *)joined;
 	}
-	deliver(merge, ring, header);
+	deliver_sample(merge, ring, header);
 	ring->tail += size;
 }
 
 static bool ring_is_full(const struct perf_ring *ring, uint64_t head, uint64_t tail)
 {
 	return !ring->lossless && head - tail + PERF_RECORD_LIMIT > ring->size;
+}
+
+/* Note how far the ring is filled. False if there is none. */
+static bool ring_begin(struct perf_ring *ring)
+{
+	if (ring->plain) {
+		ring->stops = __atomic_load_n(&ring->plain->stops, __ATOMIC_ACQUIRE);
+		ring->head = __atomic_load_n(&ring->plain->head, __ATOMIC_ACQUIRE);
+		ring->full = ring->stops != ring->plain->restarts;
+	} else if (ring->page) {
+		ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+		ring->tail = ring->page->data_tail;
+		ring->full = ring_is_full(ring, ring->head, ring->tail);
+	}
+	return ring->plain || ring->page;
+}
+
+/* A stopped ring goes on only once it has been read up to its gap. Returns whether it does. */
+static bool plain_release(struct perf_ring *ring)
+{
+	__atomic_store_n(&ring->plain->tail, ring->tail, __ATOMIC_RELEASE);
+	if (!ring->full || ring->tail != ring->head)
+		return false;
+	__atomic_store_n(&ring->plain->restarts, ring->stops, __ATOMIC_SEQ_CST);
+	return true;
 }
 
 /* Give the room back. Returns whether the ring can have refused a record up to this moment. */
@@ -184,6 +264,14 @@ static void sift_down(struct perf_ring **heap, size_t count, size_t at)
 	heap[at] = ring;
 }
 
+/* The time up to which the first ring has no rival. */
+static uint64_t lead_until(struct perf_ring *const *heap, size_t count, uint64_t watermark_ns)
+{
+	for (size_t child = 1; child <= 2 && child < count; child++)
+		watermark_ns = MIN(watermark_ns, heap[child]->time_ns);
+	return watermark_ns;
+}
+
 static void merge_until(struct perf_merge *merge, size_t count, uint64_t watermark_ns)
 {
 	struct perf_ring **heap = merge->heap;
@@ -193,7 +281,10 @@ static void merge_until(struct perf_merge *merge, size_t count, uint64_t waterma
 	while (count && heap[0]->time_ns <= watermark_ns) {
 		struct perf_ring *ring = heap[0];
 
-		ring_consume(merge, ring);
+		if (ring->plain)
+			plain_consume(merge, ring, lead_until(heap, count, watermark_ns));
+		else
+			ring_consume(merge, ring);
 		if (!ring_seek(merge, ring)) {
 			if (ring->full)
 				go_blind(merge, watermark_ns);
@@ -217,18 +308,17 @@ uint64_t perf_merge_pass(struct perf_merge *merge)
 
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	for (struct perf_ring *ring = merge->rings; ring < merge->rings + merge->n_rings; ring++) {
-		if (!ring->page)
+		if (!ring_begin(ring))
 			continue;
-		ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-		ring->tail = ring->page->data_tail;
-		ring->full = ring_is_full(ring, ring->head, ring->tail);
 		most = MAX(most, ring->head - ring->tail);
 		if (ring_seek(merge, ring))
 			merge->heap[count++] = ring;
+		else if (ring->plain && ring->full)
+			go_blind(merge, watermark_ns);
 	}
 	merge_until(merge, count, watermark_ns);
 	for (struct perf_ring *ring = merge->rings; ring < merge->rings + merge->n_rings; ring++) {
-		if (ring->page && ring_release(ring))
+		if (ring->plain ? plain_release(ring) : ring->page && ring_release(ring))
 			overflowed = ring->overflowed = true;
 	}
 	if (overflowed)

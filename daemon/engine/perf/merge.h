@@ -7,6 +7,7 @@
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
+#include <xtrace/ring.h>
 
 #include "base/map.h"
 #include "engine/event.h"
@@ -47,8 +48,9 @@ struct perf_client {
 
 struct perf_ring {
 	struct perf_event_mmap_page *page; /* NULL while the CPU has no ring */
+	struct xtrace_ring *plain; /* in place of @page: a ring of the module, with bare events */
 	const uint8_t *data;
-	uint64_t size;	  /* a power of two */
+	uint64_t size;	  /* a power of two: bytes, or events if it is @plain */
 	bool lossless;	  /* when full, its writer turns to another ring */
 	bool overflowed;  /* set by a pass; the owner then calls perf_merge_charge() */
 	uint32_t last_id; /* the client of the last record read */
@@ -56,12 +58,13 @@ struct perf_ring {
 	/* The state of a pass. */
 	uint64_t head, tail;
 	uint64_t time_ns; /* of the sample at @tail */
+	uint64_t stops;
 	bool full;
 };
 
 /* Zero it, then set the first part. */
 struct perf_merge {
-	perf_decode_fn decode;
+	perf_decode_fn decode; /* NULL if the rings are plain */
 	uint64_t (*now)(void);
 	struct perf_ring *rings;
 	struct perf_ring **heap; /* room for @n_rings */
@@ -80,7 +83,7 @@ int perf_merge_add(struct perf_merge *merge, struct perf_client *client);
 void perf_merge_remove(struct perf_merge *merge, struct perf_client *client,
 		       bool (*is_dead)(uint64_t thread));
 
-/* Deliver all that happened before now. Returns the most bytes that waited in any one ring. */
+/* Deliver all that happened before now. Returns the most that waited in any one ring. */
 uint64_t perf_merge_pass(struct perf_merge *merge);
 
 /* Events may be missing anywhere between the last pass and now. */
