@@ -43,6 +43,8 @@ static const struct option_spec {
 	{ "count", 0, NULL, FLAG, GROUP_TRACE, FIELD(count), "Count calls without timing them" },
 	{ "children", 0, NULL, FLAG, GROUP_TRACE, FIELD(children),
 	  "Also trace the descendants of a PID, present and future" },
+	{ "pid", 0, "PID", TEXT, GROUP_KERNEL, FIELD(pid_text),
+	  "Limit kernel targets to the calls of one process" },
 	{ "exits", 0, "HOW", TEXT, GROUP_TRACE, FIELD(exits),
 	  "See a call end at its 'site' or by its 'return'" },
 	{ "budget", 0, "off", TEXT, GROUP_TRACE, FIELD(budget),
@@ -173,6 +175,22 @@ static int parse_top(struct arguments *arguments, struct error *error)
 	return 0;
 }
 
+static int parse_pid(struct arguments *arguments, struct error *error)
+{
+	const char *text = arguments->pid_text;
+	unsigned long pid;
+	char *end;
+
+	if (!text)
+		return 0;
+	pid = strtoul(text, &end, 10);
+	if (!isdigit((unsigned char)*text) || *end || pid == 0 || pid > INT32_MAX)
+		return error_set(error, -EINVAL, "give --pid one number, as pgrep or ps shows it",
+				 "'%s' is not a pid", text);
+	arguments->pid = (int32_t)pid;
+	return 0;
+}
+
 /* The daemon checks it too, but 'record' must know before the command runs. */
 static int check_sort(const char *key, struct error *error)
 {
@@ -246,7 +264,9 @@ int arguments_parse(int argc, char **argv, struct arguments *arguments, struct e
 		arguments->verb = &verb_status;
 	r = check_for_verb(&parser, arguments, error);
 	if (r == 0)
-		r = parse_top(arguments, error) ?: check_by(arguments, error);
+		r = parse_top(arguments, error)		?:
+			    parse_pid(arguments, error) ?:
+							  check_by(arguments, error);
 	return r ?: check_sort(arguments->sort, error);
 }
 
@@ -285,13 +305,14 @@ void arguments_help(const struct verb *verb)
 		return;
 	}
 	puts("Usage: xtracectl [VERB] [OPTION...] [ARGUMENT...]\n\n"
-	     "Count and time the calls of a program's functions.\n\nVerbs:");
+	     "Count and time the calls of a program's or the kernel's functions.\n\nVerbs:");
 	for (size_t i = 0; verbs[i]; i++)
 		printf("  %-7s %-14s %s\n", verbs[i]->name, verbs[i]->synopsis, verbs[i]->summary);
 	help_options(NULL);
 	puts("\nExamples:\n"
 	     "  xtracectl record -f 'duk_*' -- ./duk script.js\n"
 	     "  xtracectl enable '1234/parse_*'\n"
+	     "  xtracectl enable vfs_read\n"
 	     "  xtracectl report --sort self\n"
 	     "  xtracectl disable --all\n\n"
 	     "See 'xtracectl VERB --help' and xtracectl(1).");

@@ -18,6 +18,7 @@ enum option_group {
 	GROUP_ALL = 1 << 6,
 	GROUP_SELECT = 1 << 7,
 	GROUP_DRY_RUN = 1 << 8,
+	GROUP_KERNEL = 1 << 9,
 };
 
 #define TOP_DEFAULT 0
@@ -30,6 +31,8 @@ struct arguments {
 
 	struct strings patterns, excludes, debug_dirs;
 	const char *name, *engine, *exits, *budget;
+	const char *pid_text;
+	int32_t pid;
 	bool children;
 	bool count;
 

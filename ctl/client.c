@@ -151,6 +151,8 @@ static int append_trace_options(sd_bus_message *call, const struct arguments *ar
 		r = sd_bus_message_append(call, "{sv}", "count", "b", arguments->count);
 	if (r >= 0)
 		r = sd_bus_message_append(call, "{sv}", "children", "b", arguments->children);
+	if (r >= 0 && arguments->pid)
+		r = sd_bus_message_append(call, "{sv}", "pid", "i", arguments->pid);
 	if (r >= 0)
 		r = append_list_option(call, "patterns", &arguments->patterns);
 	if (r >= 0)

@@ -10,6 +10,10 @@
 
 #include "base/clock.h"
 #include "client.h"
+#include "groups.h"
+
+#define SKIPPED_LINES_MAX 40
+#define SKIPPED_EXAMPLES 3U
 
 static bool rows_are_sound(const struct results *results)
 {
@@ -155,6 +159,29 @@ const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
+/* One line for each reason, since a wide pattern can skip thousands for the same one. */
+static void print_skipped_by_reason(FILE *out, const char *prefix, const json_object *session)
+{
+	CLEANUP(groups_clear) struct groups groups = {};
+
+	for (size_t i = 0; i < field_count(session, "skipped"); i++) {
+		const json_object *skipped = field_item(session, "skipped", i);
+
+		groups_add(&groups, "skipped", field_text(skipped, "reason"),
+			   field_text(skipped, "name"));
+	}
+	for (size_t i = 0; i < groups.list.count; i++) {
+		const struct group *group = &groups.list.items[i];
+		const struct strings first = { .items = group->names.items,
+					       .count = MIN(group->names.count, SKIPPED_EXAMPLES) };
+		CLEANUP(free) char *names = strings_join(&first, ", ");
+
+		print_line(out, "%s%s (%zu function%s: %s%s)", prefix, group->heading,
+			   group->names.count, plural(group->names.count), names ?: "",
+			   first.count < group->names.count ? " and more, which --json lists" : "");
+	}
+}
+
 void print_caveats(FILE *out, const char *prefix, const json_object *session, bool list_skipped)
 {
 	const uint64_t lost = field_number(session, "lost_events");
@@ -169,7 +196,9 @@ void print_caveats(FILE *out, const char *prefix, const json_object *session, bo
 	for (size_t i = 0; i < field_count(session, "notes"); i++)
 		print_line(out, "%snote: %s", prefix,
 			   json_object_get_string(field_item(session, "notes", i)) ?: "");
-	for (size_t i = 0; list_skipped && i < n_skipped; i++) {
+	if (list_skipped && n_skipped > SKIPPED_LINES_MAX)
+		print_skipped_by_reason(out, prefix, session);
+	for (size_t i = 0; list_skipped && n_skipped <= SKIPPED_LINES_MAX && i < n_skipped; i++) {
 		const json_object *skipped = field_item(session, "skipped", i);
 
 		print_line(out, "%sskipped %s in %s: %s", prefix, field_text(skipped, "name"),

@@ -38,8 +38,10 @@ static int run(const struct arguments *arguments, struct error *error)
 	int r;
 
 	if (!arguments->words.count)
-		return error_set(error, -EINVAL, "name a process, as PID[/GLOB] or exe:NAME[/GLOB]",
-				 "enable needs a target");
+		return error_set(
+			error, -EINVAL,
+			"name a process, as PID[/GLOB] or exe:NAME[/GLOB], or a kernel function",
+			"enable needs a target");
 	if (arguments->json && !arguments->dry_run)
 		return error_set(error, -EINVAL, "use 'xtracectl status --json' afterwards",
 				 "enable takes --json only with --dry-run");
@@ -55,13 +57,15 @@ static int run(const struct arguments *arguments, struct error *error)
 const struct verb verb_enable = {
 	.name = "enable",
 	.synopsis = "TARGET...",
-	.summary = "Start a tracing session on running processes",
+	.summary = "Start a tracing session on running processes or the kernel",
 	.examples = "  xtracectl enable 1234\n"
 		    "  xtracectl enable 'exe:nginx/ngx_*'\n"
 		    "  xtracectl enable cgroup:/system.slice/app.service -f 'parse_*'\n"
 		    "  xtracectl enable file:/opt/app/libfoo.so -f 'foo_*'\n"
+		    "  xtracectl enable vfs_read --pid 1234\n"
+		    "  xtracectl enable --count 'kernel/tcp_*' module:ext4\n"
 		    "  xtracectl enable --name parser '1234/parse_*' --exclude parse_digit\n",
-	.groups = GROUP_TRACE | GROUP_DRY_RUN | GROUP_JSON,
+	.groups = GROUP_TRACE | GROUP_DRY_RUN | GROUP_KERNEL | GROUP_JSON,
 	.max_words = SIZE_MAX,
 	.run = run,
 };

@@ -24,6 +24,7 @@ static const struct option_key {
 	{ "engine", "s", OPTIONS_TRACE, offsetof(struct options, request.engine) },
 	{ "exits", "s", OPTIONS_TRACE, offsetof(struct options, request.exits) },
 	{ "budget", "s", OPTIONS_TRACE, offsetof(struct options, request.budget) },
+	{ "pid", "i", OPTIONS_TRACE, offsetof(struct options, request.pid) },
 	{ "count", "b", OPTIONS_TRACE, offsetof(struct options, request.count_only) },
 	{ "children", "b", OPTIONS_TRACE, offsetof(struct options, request.children) },
 	{ "sort", "s", OPTIONS_EXPORT, offsetof(struct options, sort) },
@@ -109,6 +110,8 @@ static int read_value(sd_bus_message *message, const struct option_key *key,
 		r = message_read_texts(message, field, error);
 	else if (key->signature[0] == 's')
 		r = message_read_text(message, field, error);
+	else if (key->signature[0] == 'i')
+		r = sd_bus_message_read_basic(message, 'i', field) <= 0 ? malformed(error) : 0;
 	else
 		r = read_flag(message, field, error);
 	if (r < 0)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -61,4 +62,10 @@ char *text_escape(const char *text)
 	}
 	*end = '\0';
 	return realloc(escaped, (size_t)(end - escaped) + 1) ?: escaped;
+}
+
+int text_copy(char **to, const char *from)
+{
+	*to = from ? strdup(from) : NULL;
+	return from && !*to ? -ENOMEM : 0;
 }

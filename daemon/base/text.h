@@ -8,3 +8,6 @@
  * Escaping twice changes nothing. Returns NULL without memory.
  */
 char *text_escape(const char *text);
+
+/* Set *@to to a new copy of @from, which may be NULL. Returns 0 or -ENOMEM. */
+int text_copy(char **to, const char *from);

@@ -39,7 +39,7 @@ struct probe {
 /* An engine's hold on one process, until that exits or calls exec. Engines embed it. */
 struct attachment {
 	const struct engine *engine;
-	const struct process *process; /* NULL if it is file-wide */
+	const struct process *process; /* NULL if it is file-wide, or in the kernel */
 	struct sink *sink;
 	const char *way_in; /* static text for status: "ptrace", "multi-uprobe links" */
 	uint64_t pause_ns;  /* the longest time for which it stopped the process */
@@ -56,6 +56,12 @@ struct knock {
 struct engine {
 	const char *name;
 	bool has_return_probes;
+	/*
+	 * It writes jumps to its stubs into the process. So it needs windows, a library that is
+	 * mapped anew has lost its probes, and stubs run on the process's stacks.
+	 */
+	bool patches_code;
+	bool reuses_numbers; /* by itself, so a caller must not hand on those of old probes */
 
 	/* Whether this host and user can use the engine. */
 	int (*check)(struct error *error);
@@ -67,6 +73,13 @@ struct engine {
 	 */
 	int (*attach)(const struct process *process, struct sink *sink,
 		      struct attachment **attachment, struct error *error);
+
+	/* Optional. Probes in the kernel, for the calls of @filter, or for all if that is NULL. */
+	int (*attach_kernel)(const struct process *filter, struct sink *sink,
+			     struct attachment **attachment, struct error *error);
+
+	/* Optional, for a dry run: whether arm() could stop @process. */
+	int (*check_pause)(const struct process *process, struct error *error);
 
 	/* Set the number of each of @probes that has none. Fails past the engine's limit. */
 	int (*number)(struct attachment *attachment, struct probe *const *probes, size_t count,

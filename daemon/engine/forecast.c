@@ -16,7 +16,8 @@ const char *forecast_refusal(const struct attachment *attachment, const struct p
 {
 	if (probe->wanted <= probe->level)
 		return NULL;
-	return attachment->engine == &engine_direct ?
-		       forecast_direct(probe->function, probe->wanted) :
-		       uprobe_refusal(attachment, probe);
+	if (probe->image->in_kernel)
+		return NULL;
+	return attachment->engine->patches_code ? forecast_direct(probe->function, probe->wanted) :
+						  uprobe_refusal(attachment, probe);
 }

@@ -228,6 +228,8 @@ int image_select(const struct image *image, const struct process *process,
 					 image->bias,
 					 memory };
 
+	if (image->in_kernel)
+		return object_select(image->object, selector, selection, matched, error);
 	return object_select_in(image->object, &in.lookup, selector, selection, matched, error);
 }
 

@@ -12,6 +12,8 @@ struct image {
 	uint64_t bias; /* address in the process = address in the file + bias */
 	uint64_t start, end;
 	struct mapping text; /* the mapping by which it was found, without its path */
+	uint32_t load;	     /* of a kernel module, as xtrace.ko numbers them; or 0 */
+	bool in_kernel;	     /* the kernel or a module: it has no file, mapping or bias */
 	bool is_program;
 	bool gone; /* it has been unmapped, and its addresses may hold other code */
 };

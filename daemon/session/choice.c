@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/choice.h"
 
+#include "session/miss.h"
+
 /* Left to itself, xtrace never stops a running process. */
 static int choose_for_running(struct choice *choice, struct error *error)
 {
@@ -21,7 +23,7 @@ static int choose_for_running(struct choice *choice, struct error *error)
 
 static int check_for_file(const struct spec *spec, struct error *error)
 {
-	if (spec->engine == &engine_direct)
+	if (spec->engine && spec->engine->patches_code)
 		return error_set(error, -ENOTSUP,
 				 "use --engine=kmod or --engine=bpf, or name the processes",
 				 "the direct engine cannot trace a file in every process");
@@ -32,14 +34,40 @@ static int check_for_file(const struct spec *spec, struct error *error)
 	return 0;
 }
 
+static int choose_for_kernel(const struct spec *spec, const struct target *target,
+			     struct choice *choice, struct error *error)
+{
+	int r;
+
+	*choice = (struct choice){ &engine_kmod, "only it traces the kernel", NULL };
+	if (spec->engine && !spec->engine->attach_kernel)
+		r = error_set(error, -ENOTSUP, "leave out --engine, or use --engine=kmod",
+			      "'%s' is a kernel target, which the %s engine cannot trace",
+			      target->text, spec->engine->name);
+	else
+		r = engine_kmod.check(error);
+	if (r == -ENOENT)
+		error_format(error, "load it with \"modprobe xtrace\"",
+			     "'%s' is a kernel target, and the xtrace module is not loaded",
+			     target->text);
+	else if (r == -EPERM)
+		error_remedy(error, "run xtraced as root on the host");
+	if (r < 0)
+		suggest_program(target, error);
+	return r;
+}
+
 int choose_engine(const struct spec *spec, const struct engine *owner, struct choice *choice,
 		  struct error *error)
 {
 	const bool file_wide = spec->targets.items[0].scope == &scope_file;
+	const struct target *kernel = spec_kernel_target(spec);
 	int r = file_wide ? check_for_file(spec, error) : 0;
 
 	if (r < 0)
 		return r;
+	if (kernel)
+		return choose_for_kernel(spec, kernel, choice, error);
 	if (spec->engine)
 		*choice = (struct choice){ spec->engine, "it was asked for", NULL };
 	else if (owner)

@@ -22,7 +22,7 @@ static struct watch *watch_of(const struct session *session, pid_t pid)
 static bool is_in_other_hands(const struct tracee *tracee)
 {
 	return tracee->starting ||
-	       (tracee->process->followed && tracee->attachment->engine == &engine_direct);
+	       (tracee->process->followed && tracee->attachment->engine->patches_code);
 }
 
 static void note_failure(const struct visit *visit, int code, const struct error *error)

@@ -11,6 +11,17 @@ static bool has_matched(const struct target *target)
 	return !target->patterns.count;
 }
 
+void suggest_program(const struct target *target, struct error *error)
+{
+	const size_t length = strlen(error->remedy);
+
+	if (target->bare)
+		snprintf(error->remedy + length, sizeof(error->remedy) - length,
+			 "%s a program of that name, write exe:%s",
+			 length && error->remedy[length - 1] == '?' ? " For" : "; for",
+			 target->text);
+}
+
 static int explain_no_match(const struct tracee *tracee, const struct target *target,
 			    const char *where, struct error *error)
 {
@@ -21,6 +32,7 @@ static int explain_no_match(const struct tracee *tracee, const struct target *ta
 
 	for (size_t i = 0; i < tracee->files.count; i++)
 		if (tracee->files.items[i]->image &&
+		    target_covers(target, tracee->files.items[i]) &&
 		    ARRAY_PUSH(&objects, tracee->files.items[i]->image->object) < 0)
 			return error_memory(error);
 	object_suggest(objects.items, objects.count, target->patterns.items[0], &names);
@@ -28,9 +40,11 @@ static int explain_no_match(const struct tracee *tracee, const struct target *ta
 	if (!patterns || !near)
 		return error_memory(error);
 	error_format(error, "check the spelling, or try a wider glob such as '*parse*'",
-		     "no function in %s or its libraries matches '%s'", where, patterns);
+		     "no function in %s%s matches '%s'", where,
+		     tracee->kernel ? "" : " or its libraries", patterns);
 	if (names.count)
 		error_remedy(error, "did you mean: %s?", near);
+	suggest_program(target, error);
 	return -ENOENT;
 }
 
@@ -50,12 +64,21 @@ static int blame_debug_file(const struct snapshot *base, int code, struct error 
 	return code;
 }
 
+static const char *describe(const struct image *program, const struct target *target)
+{
+	if (target->scope == &scope_kernel)
+		return "the kernel or its loaded modules";
+	if (target->scope == &scope_module)
+		return target->path;
+	return program ? program->path : target->text;
+}
+
 int explain_miss(const struct watch *watch, const struct target *target, struct error *error)
 {
 	const struct tracee *tracee = watch->tracee;
 	const struct image *program = tracee_program(tracee);
 	const struct snapshot *base = watch->results->base;
-	const char *where = program ? program->path : target->text;
+	const char *where = describe(program, target);
 
 	for (size_t i = 0; !program && i < tracee->files.count; i++) {
 		if (tracee->files.items[i]->error) {
@@ -71,14 +94,18 @@ int explain_miss(const struct watch *watch, const struct target *target, struct 
 				 "%s cannot be traced: %s", base->skipped.items[0].name,
 				 base->skipped.items[0].reason);
 	if (!base->skipped.count && !watch->spec->excludes.count)
-		return error_set(error, -ENOENT, "install its debug file, or give --debug-dir",
+		return error_set(error, -ENOENT,
+				 tracee->kernel ?
+					 "build it with ftrace's sites or with XRay sleds" :
+					 "install its debug file, or give --debug-dir",
 				 "no function is to be found in %s", where);
 	if (!base->skipped.count)
 		return error_set(error, -ENOENT, "narrow --exclude",
 				 "every function of %s that matches is excluded", where);
 	return error_set(error, -ENOENT,
-			 target->traced ? "remove the other tracer, or try another engine" :
-					  "'xtracectl inspect' shows what can be traced there",
+			 target->traced && !tracee->kernel ?
+				 "remove the other tracer, or try another engine" :
+				 "'xtracectl inspect' shows what can be traced there",
 			 "no function of %s that matches can be traced; %s: %s", where,
 			 base->skipped.items[0].name, base->skipped.items[0].reason);
 }

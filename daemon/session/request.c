@@ -2,23 +2,20 @@
 #include "session/request.h"
 
 #include <errno.h>
-#include <string.h>
 
-static int copy_text(char **to, const char *from)
-{
-	*to = from ? strdup(from) : NULL;
-	return from && !*to ? -ENOMEM : 0;
-}
+#include "base/text.h"
 
 int request_copy(struct request *to, const struct request *from)
 {
-	*to = (struct request){ .count_only = from->count_only, .children = from->children };
+	*to = (struct request){ .count_only = from->count_only,
+				.children = from->children,
+				.pid = from->pid };
 	if (strings_add_all(&to->targets, &from->targets) < 0 ||
 	    strings_add_all(&to->patterns, &from->patterns) < 0 ||
 	    strings_add_all(&to->excludes, &from->excludes) < 0 ||
 	    strings_add_all(&to->debug_dirs, &from->debug_dirs) < 0 ||
-	    copy_text(&to->name, from->name) < 0 || copy_text(&to->engine, from->engine) < 0 ||
-	    copy_text(&to->exits, from->exits) < 0 || copy_text(&to->budget, from->budget) < 0) {
+	    text_copy(&to->name, from->name) < 0 || text_copy(&to->engine, from->engine) < 0 ||
+	    text_copy(&to->exits, from->exits) < 0 || text_copy(&to->budget, from->budget) < 0) {
 		request_clear(to);
 		return -ENOMEM;
 	}

@@ -2,6 +2,8 @@
 /* What a client asks to have traced, as it said it. The tracer checks every field. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/strings.h"
 
 /* A zeroed request has the defaults. It owns its strings. */
@@ -14,6 +16,7 @@ struct request {
 	char *engine;
 	char *exits;
 	char *budget;
+	int32_t pid; /* limits kernel targets to that process; or 0 */
 	bool count_only;
 	bool children;
 };

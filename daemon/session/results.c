@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "engine/reader.h"
 
 #define NOTES_MAX 32
@@ -34,6 +35,12 @@ static int add_fate(struct results *results, const char *path, enum object_fate 
 void results_doubt_object(struct results *results, const char *path)
 {
 	if (fate_of(results, path) && add_fate(results, path, FATE_DOUBTED) < 0)
+		results->incomplete = true;
+}
+
+void results_doubt_for_good(struct results *results, const char *path)
+{
+	if (add_fate(results, path, FATE_DOUBTED) < 0)
 		results->incomplete = true;
 }
 
@@ -178,12 +185,6 @@ void results_note(struct results *results, const char *format, ...)
 	strings_add(notes, notes->count < NOTES_MAX ? note : "further notes were left out");
 }
 
-static int copy_text(char **to, const char *from)
-{
-	*to = strdup(from ?: "");
-	return *to ? 0 : -ENOMEM;
-}
-
 static int copy_functions(struct snapshot *to, const struct snapshot *from)
 {
 	if (ARRAY_RESERVE(&to->functions, from->functions.count) < 0)
@@ -197,7 +198,7 @@ static int copy_functions(struct snapshot *to, const struct snapshot *from)
 		to->functions.count++;
 		copy->calls = source->calls;
 		copy->exact = source->exact;
-		if (source->untimed && copy_text(&copy->untimed, source->untimed) < 0)
+		if (source->untimed && text_copy(&copy->untimed, source->untimed) < 0)
 			return -ENOMEM;
 	}
 	return 0;
@@ -218,9 +219,10 @@ int results_snapshot(const struct results *results, bool tree, struct snapshot *
 				   .processes = base->processes,
 				   .sites = base->sites,
 				   .pause_ns = base->pause_ns };
-	if (copy_text(&copy->name, base->name) < 0 || copy_text(&copy->engine, base->engine) < 0 ||
-	    copy_text(&copy->engine_reason, base->engine_reason) < 0 ||
-	    copy_text(&copy->way_in, base->way_in) < 0 ||
+	if (text_copy(&copy->name, base->name ?: "") < 0 ||
+	    text_copy(&copy->engine, base->engine ?: "") < 0 ||
+	    text_copy(&copy->engine_reason, base->engine_reason ?: "") < 0 ||
+	    text_copy(&copy->way_in, base->way_in ?: "") < 0 ||
 	    strings_add_all(&copy->targets, &base->targets) < 0 ||
 	    strings_add_all(&copy->notes, &base->notes) < 0)
 		return -ENOMEM;

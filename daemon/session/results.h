@@ -31,6 +31,9 @@ int results_skip(struct results *results, const struct image *image,
 /* The file at @path has run untraced, so its rows are not exact. */
 void results_doubt_object(struct results *results, const char *path);
 
+/* The same, also for the rows that it has yet to get. */
+void results_doubt_for_good(struct results *results, const char *path);
+
 /* The file at @path has been unloaded. */
 void results_note_unload(struct results *results, const char *path);
 

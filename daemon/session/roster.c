@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/roster.h"
 
+#include "session/kernel/files.h"
+
 struct seat {
 	struct roster *roster;
 	struct tracee *tracee;
@@ -103,10 +105,34 @@ int roster_get_file(struct roster *roster, const char *path, const struct engine
 	if (r < 0)
 		return r;
 	LIST_FOREACH(*tracee, &roster->tracees, link)
-		if (!(*tracee)->process && (*tracee)->attachment->engine == engine &&
+		if (!(*tracee)->process && !(*tracee)->kernel &&
+		    (*tracee)->attachment->engine == engine &&
 		    images_share_file((*tracee)->files.items[0]->image, image))
 			return 0;
 	r = tracee_new_for_file(TAKE_PTR(image), engine, tracee, error);
+	if (r < 0)
+		return r;
+	(*tracee)->peers = &roster->tracees;
+	LIST_INSERT_HEAD(&roster->tracees, *tracee, link);
+	return 0;
+}
+
+static bool has_filter(const struct kernel_files *kernel, pid_t pid)
+{
+	if (!kernel->filter)
+		return !pid;
+	return kernel->filter->pid == pid && process_is_alive(kernel->filter);
+}
+
+int roster_get_kernel(struct roster *roster, pid_t filter, const struct engine *engine,
+		      struct tracee **tracee, struct error *error)
+{
+	int r;
+
+	LIST_FOREACH(*tracee, &roster->tracees, link)
+		if ((*tracee)->kernel && has_filter((*tracee)->kernel, filter))
+			return 0;
+	r = tracee_new_for_kernel(filter, engine, tracee, error);
 	if (r < 0)
 		return r;
 	(*tracee)->peers = &roster->tracees;

@@ -26,6 +26,10 @@ struct tracee *roster_peek(const struct roster *roster, pid_t pid);
 int roster_get_file(struct roster *roster, const char *path, const struct engine *engine,
 		    struct tracee **tracee, struct error *error);
 
+/* Find or make the kernel's tracee for @filter, which is a pid or 0. */
+int roster_get_kernel(struct roster *roster, pid_t filter, const struct engine *engine,
+		      struct tracee **tracee, struct error *error);
+
 /* Find or make it. Fails if another engine has it. With @held, as in struct process. */
 int roster_get(struct roster *roster, pid_t pid, pid_t held, const struct engine *engine,
 	       struct tracee **tracee, struct error *error);

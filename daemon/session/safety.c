@@ -110,7 +110,7 @@ static int check_peers(const struct tracee *tracee, struct error *error)
 	int r = 0;
 
 	LIST_FOREACH(peer, tracee->peers, link)
-		if (r == 0 && peer != tracee)
+		if (r == 0 && peer != tracee && !peer->kernel)
 			r = check_one_engine(tracee, peer, error)      ?:
 				    check_sharing(tracee, peer, error) ?:
 				    check_sharing(peer, tracee, error);
@@ -120,12 +120,14 @@ static int check_peers(const struct tracee *tracee, struct error *error)
 int safety_check(const struct tracee *tracee, const struct spec *spec, struct results *results,
 		 struct error *error)
 {
-	if (tracee->attachment->engine == &engine_direct &&
+	if (tracee->kernel)
+		return 0;
+	if (tracee->attachment->engine->patches_code &&
 	    (tracee_own_traits(tracee) & OBJECT_LOCKS_MEMORY))
 		results_note(
 			results,
 			"the program can call mlockall; if it does so from now on, the direct engine's 200 MB of address space count against its limit on locked memory, which --engine=bpf avoids");
-	if (tracee->attachment->engine == &engine_direct && (tracee_traits(tracee) & OBJECT_GO))
+	if (tracee->attachment->engine->patches_code && (tracee_traits(tracee) & OBJECT_GO))
 		return error_set(
 			error, -ENOTSUP, "use --engine=bpf or --engine=kmod",
 			"process %d has Go code, whose runtime cannot bear a stub on its stacks",

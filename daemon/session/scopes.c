@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The kinds of scope. */
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 
 #include "base/array.h"
+#include "engine/kmod/link.h"
 #include "process/census.h"
 #include "process/cgroup.h"
 #include "session/target.h"
@@ -201,5 +203,60 @@ static int file_parse(struct target *target, const char *text, const char **glob
 }
 
 /* The kernel finds the processes of a file, and the launch follower those of a launch. */
-const struct scope scope_file = { .prefix = "file:", .parse = file_parse };
+const struct scope scope_file = { .prefix = "file:", .everywhere = true, .parse = file_parse };
 const struct scope scope_launch = { .prefix = "" };
+
+static int kernel_parse(struct target *target UNUSED, const char *text, const char **glob,
+			struct error *error UNUSED)
+{
+	*glob = after_slash(text);
+	return 0;
+}
+
+/* The session's watch of the kernel ends only with the process of --pid. */
+static bool kernel_has_ended(const struct target *target UNUSED)
+{
+	return true;
+}
+
+const struct scope scope_kernel = {
+	.prefix = "kernel",
+	.in_kernel = true,
+	.everywhere = true,
+	.parse = kernel_parse,
+	.has_ended = kernel_has_ended,
+};
+
+void module_name_normalize(char *name)
+{
+	for (char *dash = strchr(name, '-'); dash; dash = strchr(dash, '-'))
+		*dash = '_';
+}
+
+static int module_parse(struct target *target, const char *text, const char **glob,
+			struct error *error)
+{
+	const size_t length = strcspn(text, "/");
+	size_t sound = 0;
+
+	while (isalnum((unsigned char)text[sound]) || text[sound] == '_' || text[sound] == '-')
+		sound++;
+	if (!length || sound != length || length >= KMOD_NAME_BYTES)
+		return error_set(error, -EINVAL,
+				 "give one name as lsmod shows it, such as module:ext4",
+				 "'module:%s' names no module", text);
+	target->path = strndup(text, length);
+	if (!target->path)
+		return error_memory(error);
+	module_name_normalize(target->path);
+	*glob = after_slash(text);
+	return strings_add(&target->modules, target->path) < 0 ? error_memory(error) : 0;
+}
+
+const struct scope scope_module = {
+	.prefix = "module:",
+	.in_kernel = true,
+	.everywhere = true,
+	.parse = module_parse,
+	.has_ended = kernel_has_ended,
+};

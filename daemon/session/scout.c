@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/scout.h"
 
+#include "session/kernel/vigil.h"
 #include "session/members.h"
 
 #define TICK_US 250000
@@ -9,9 +10,17 @@
 #define SETTLE_US 10000
 #define ACCURACY_US 1000
 
+static bool follows_processes(const struct session *session)
+{
+	for (size_t i = 0; i < session->spec.targets.count; i++)
+		if (!session->spec.targets.items[i].scope->everywhere)
+			return true;
+	return false;
+}
+
 static bool is_served(const struct session *session)
 {
-	return session_is_open(session) && session->spec.targets.items[0].scope != &scope_file;
+	return session_is_open(session) && follows_processes(session);
 }
 
 static void lose_sight(struct scout *scout, const char *reason)
@@ -132,7 +141,7 @@ int scout_serve(struct scout *scout, struct session *session, struct error *erro
 {
 	int r;
 
-	if (session->spec.targets.items[0].scope == &scope_file)
+	if (!follows_processes(session))
 		return 0;
 	r = scout->tick ? 0 : start(scout);
 	if (r < 0)
@@ -151,6 +160,9 @@ void scout_catch_up(struct scout *scout)
 {
 	if (scout->tick)
 		survey(scout, SURVEY_MOVES);
+	for (size_t i = 0; i < scout->sessions->count; i++)
+		if (scout->sessions->items[i]->vigil)
+			vigil_catch_up(scout->sessions->items[i]->vigil);
 }
 
 void scout_rest(struct scout *scout)

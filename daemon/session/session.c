@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "engine/reader.h"
 #include "session/choice.h"
+#include "session/kernel/vigil.h"
 #include "session/members.h"
 #include "session/miss.h"
 
@@ -58,6 +59,8 @@ static void remove_watch(struct session *session, size_t index)
 	struct watch *watch = session->watches.items[index];
 	struct tracee *tracee = watch->tracee;
 
+	if (tracee->kernel && session->vigil)
+		vigil_free(TAKE_PTR(session->vigil));
 	ARRAY_SWAP_REMOVE(&session->watches, index);
 	watch_free(watch);
 	roster_put(session->roster, tracee);
@@ -77,7 +80,7 @@ static void abandon_watch(struct session *session, size_t index)
 
 void session_drop(struct session *session, struct watch *watch)
 {
-	if (!watch->has_probed && !session->launch)
+	if (!watch->has_probed && !session->launch && watch->tracee->process)
 		session->results.base->processes--;
 	for (size_t i = 0; i < session->watches.count; i++) {
 		if (session->watches.items[i] == watch) {
@@ -147,6 +150,9 @@ static int watch_named(struct session *session, struct target *target, struct er
 
 	if (target->scope == &scope_pid)
 		return session_watch(session, target, target->pid, 0, &watch, error);
+	if (target->scope->in_kernel)
+		return roster_get_kernel(session->roster, session->spec.filter, session->engine, &tracee, error) ?:
+			       watch_tracee(session, target, tracee, &watch, error);
 	if (target->scope != &scope_file)
 		return 0;
 	return roster_get_file(session->roster, target->path, session->engine, &tracee, error) ?:
@@ -186,8 +192,12 @@ int session_start(struct session *session, struct error *error)
 
 	for (size_t i = 0; r == 0 && i < session->spec.targets.count; i++)
 		r = watch_named(session, &session->spec.targets.items[i], error);
-	for (size_t i = 0; r == 0 && i < session->watches.count; i++)
-		r = start_watch(session, session->watches.items[i], error);
+	for (size_t i = 0; r == 0 && i < session->watches.count; i++) {
+		struct watch *watch = session->watches.items[i];
+
+		r = watch->tracee->kernel ? vigil_start(session, watch, error) :
+					    start_watch(session, watch, error);
+	}
 	return r ?: members_start(session, error);
 }
 

@@ -13,6 +13,7 @@ struct session {
 	ARRAY(struct watch *) watches;
 	uint64_t since_ns;
 	struct launch *launch; /* while it follows a command */
+	struct vigil *vigil;   /* while it watches the kernel */
 	bool closing;	       /* it has been told to stop */
 };
 

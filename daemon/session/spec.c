@@ -83,6 +83,32 @@ static int parse_targets(const struct request *request, pid_t launched, struct s
 	return r;
 }
 
+const struct target *spec_kernel_target(const struct spec *spec)
+{
+	for (size_t i = 0; i < spec->targets.count; i++)
+		if (spec->targets.items[i].scope->in_kernel)
+			return &spec->targets.items[i];
+	return NULL;
+}
+
+static int parse_filter(pid_t pid, struct spec *spec, struct error *error)
+{
+	CLEANUP(process_free) struct process *process = NULL;
+
+	if (!pid)
+		return 0;
+	if (!spec_kernel_target(spec))
+		return error_set(
+			error, -EINVAL,
+			"add one, such as vfs_read; a process's own functions are PID[/GLOB]",
+			"--pid limits kernel targets, and there is none");
+	if (pid < 0)
+		return error_set(error, -ESRCH, "find the pid with pgrep or ps",
+				 "no process has pid %d", pid);
+	spec->filter = pid;
+	return process_open(pid, &process, error);
+}
+
 int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
 	       struct error *error)
 {
@@ -95,11 +121,12 @@ int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
 			return error_set(error, -EINVAL, "give its full path",
 					 "the debug directory '%s' is relative",
 					 spec->debug_dirs.items[i]);
-	return check_name(request->name, error)			  ?:
-		       parse_engine(request->engine, spec, error) ?:
-		       parse_exits(request->exits, spec, error)	  ?:
-		       check_budget(request->budget, error)	  ?:
-		       parse_targets(request, launched, spec, error);
+	return check_name(request->name, error)			     ?:
+		       parse_engine(request->engine, spec, error)    ?:
+		       parse_exits(request->exits, spec, error)	     ?:
+		       check_budget(request->budget, error)	     ?:
+		       parse_targets(request, launched, spec, error) ?:
+		       parse_filter(request->pid, spec, error);
 }
 
 void spec_clear(struct spec *spec)

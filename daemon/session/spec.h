@@ -15,6 +15,7 @@ struct spec {
 	struct strings debug_dirs;   /* absolute */
 	const struct engine *engine; /* NULL leaves the choice to the daemon */
 	enum exit_style exits;
+	pid_t filter; /* the process to which kernel targets are limited, or 0 */
 	bool count_only;
 	bool dry_run; /* go through every step but arming */
 };
@@ -23,5 +24,8 @@ struct spec {
 int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
 	       struct error *error);
 void spec_clear(struct spec *spec);
+
+/* The first of its kernel targets, or NULL. */
+const struct target *spec_kernel_target(const struct spec *spec);
 
 bool is_session_name_character(char c);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "process/cgroup.h"
+#include "session/tracee.h"
 
 static int finish(struct target *target, const char *text, const struct strings *patterns,
 		  struct error *error)
@@ -21,11 +22,14 @@ static int finish(struct target *target, const char *text, const struct strings 
 
 static const struct scope *find_scope(const char *text, bool children)
 {
-	static const struct scope *const named[] = { &scope_exe, &scope_cgroup, &scope_file };
+	static const struct scope *const named[] = { &scope_exe, &scope_cgroup, &scope_file,
+						     &scope_module };
 	const size_t digits = strspn(text, "0123456789");
 
 	if (digits && (!text[digits] || text[digits] == '/'))
 		return children ? &scope_family : &scope_pid;
+	if (strcmp(text, "kernel") == 0 || strncmp(text, "kernel/", strlen("kernel/")) == 0)
+		return &scope_kernel;
 	for (size_t i = 0; i < ARRAY_SIZE(named); i++)
 		if (strncmp(text, named[i]->prefix, strlen(named[i]->prefix)) == 0)
 			return named[i];
@@ -34,8 +38,10 @@ static const struct scope *find_scope(const char *text, bool children)
 
 static int explain_no_scope(const char *text, struct error *error)
 {
-	error_format(error, "write PID[/GLOB], exe:NAME[/GLOB], cgroup:PATH or file:PATH",
-		     "'%s' is not a target", text);
+	error_format(
+		error,
+		"write PID[/GLOB], exe:NAME[/GLOB], cgroup:PATH, file:PATH, kernel/GLOB or module:NAME[/GLOB]",
+		"'%s' is not a target", text);
 	if (text[0] == '/')
 		error_remedy(error, "did you mean exe:%s or file:%s? Otherwise, give a PID", text,
 			     text);
@@ -49,17 +55,29 @@ int target_parse(const char *text, const struct strings *patterns, bool children
 		 struct target *target, struct error *error)
 {
 	const char *glob = NULL;
-	int r;
+	int r = 0;
 
 	*target = (struct target){ .scope = find_scope(text, children) };
+	target->bare = !target->scope && *text && !strpbrk(text, "/:");
+	if (target->bare)
+		target->scope = &scope_kernel;
 	if (!target->scope)
 		return explain_no_scope(text, error);
 	if (children && target->scope != &scope_family)
 		return error_set(error, -EINVAL, "leave it out, or give a pid",
 				 "--children does not apply to '%s'", text);
-	r = target->scope->parse(target, text + strlen(target->scope->prefix), &glob, error);
+	if (target->bare)
+		glob = text;
+	else
+		r = target->scope->parse(target, text + strlen(target->scope->prefix), &glob,
+					 error);
 	if (r < 0)
 		return r;
+	if (target->scope == &scope_kernel && !glob && !patterns->count)
+		return error_set(
+			error, -EINVAL,
+			"add a pattern, such as 'kernel/vfs_*'; or count them all with --count 'kernel/*'",
+			"'kernel' names no function");
 	if (glob && strings_add(&target->patterns, glob) < 0)
 		return error_memory(error);
 	return finish(target, text, patterns, error);
@@ -83,6 +101,20 @@ void target_clear(struct target *target)
 	free(target->text);
 	free(target->matched);
 	strings_clear(&target->patterns);
+	strings_clear(&target->modules);
+}
+
+bool target_covers(const struct target *target, const struct loaded *file)
+{
+	const struct image *image = file->image;
+
+	if (file->module)
+		return strings_contain(&target->modules, file->module);
+	if (image->in_kernel)
+		return target->scope == &scope_kernel;
+	/* A scope without a pattern leaves out the libraries that nobody built to be traced. */
+	return target->scope->everywhere || target->patterns.count || image->is_program ||
+	       (object_info(image->object)->traits & OBJECT_INSTRUMENTED);
 }
 
 struct member *target_admit(struct target *target, pid_t pid)

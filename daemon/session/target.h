@@ -6,12 +6,15 @@
 #include "base/strings.h"
 #include "process/process.h"
 
+struct loaded;
 struct target;
 
 /* A kind of place. Operations that a kind has no use for are NULL. */
 struct scope {
 	const char *prefix;
-	bool inherited;	    /* a process's children belong to it too */
+	bool inherited; /* a process's children belong to it too */
+	bool in_kernel;
+	bool everywhere;    /* its probes fire in any process, so none is followed */
 	bool outlasts_exec; /* a process stays in it when it calls exec */
 
 	/* Take what follows the prefix. Sets @glob if that ends in a pattern. */
@@ -29,6 +32,7 @@ struct scope {
 };
 
 extern const struct scope scope_pid, scope_family, scope_exe, scope_cgroup, scope_file;
+extern const struct scope scope_kernel, scope_module;
 extern const struct scope scope_launch; /* a command, and all that it starts */
 
 /* A process that belongs to a target, or did a moment ago. */
@@ -43,7 +47,9 @@ struct target {
 	const struct scope *scope;
 	pid_t pid;		 /* of a pid, a family or a launch */
 	struct process *process; /* of a pid or a family */
-	char *path;		 /* of a program or a file */
+	char *path;		 /* of a program or a file; or a module's name */
+	struct strings modules;	 /* the kernel modules that it covers */
+	bool bare; /* a kernel function's name alone, which may be meant as a program's */
 	struct cgroup *cgroup;
 	struct map members; /* by pid */
 
@@ -59,6 +65,12 @@ int target_parse(const char *text, const struct strings *patterns, bool children
 int target_for_launch(pid_t pid, const struct strings *patterns, struct target *target,
 		      struct error *error);
 void target_clear(struct target *target);
+
+/* Whether @target picks functions from @file, which has an image. */
+bool target_covers(const struct target *target, const struct loaded *file);
+
+/* Spell a module's name as the kernel does. */
+void module_name_normalize(char *name);
 
 static inline struct member *target_member(const struct target *target, pid_t pid)
 {

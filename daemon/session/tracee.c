@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "process/memory.h"
+#include "session/kernel/files.h"
 
 /* A file that is still partly mapped after this long is meant to be. */
 #define LOADING_NS (500 * NS_PER_MS)
@@ -87,16 +88,16 @@ int tracee_new(pid_t pid, pid_t held, const struct engine *engine, struct tracee
 	return 0;
 }
 
-static void loaded_free(struct loaded *file)
+void loaded_free(struct loaded *file)
 {
 	MAP_FOREACH(entry, &file->probes)
 		free(entry->value);
 	map_clear(&file->probes);
 	image_freep(&file->image);
+	free(file->module);
 	free(file->error);
 	free(file);
 }
-DEFINE_CLEANUP(struct loaded *, loaded_free)
 
 int tracee_new_for_file(struct image *image, const struct engine *engine, struct tracee **tracee,
 			struct error *error)
@@ -117,6 +118,21 @@ int tracee_new_for_file(struct image *image, const struct engine *engine, struct
 	return r;
 }
 
+int tracee_new_for_kernel(pid_t filter, const struct engine *engine, struct tracee **tracee,
+			  struct error *error)
+{
+	CLEANUP(tracee_free) struct tracee *t = allocate();
+	int r;
+
+	if (!t)
+		return error_memory(error);
+	r = kernel_files_new(filter, &t->kernel, error) ?:
+		    engine->attach_kernel(t->kernel->filter, &t->sink, &t->attachment, error);
+	if (r == 0)
+		*tracee = TAKE_PTR(t);
+	return r;
+}
+
 void tracee_free(struct tracee *tracee)
 {
 	if (tracee->attachment)
@@ -127,6 +143,7 @@ void tracee_free(struct tracee *tracee)
 	free(tracee->spare_numbers.items);
 	closep(&tracee->memory);
 	process_freep(&tracee->process);
+	kernel_files_freep(&tracee->kernel);
 	free(tracee);
 }
 
@@ -206,7 +223,7 @@ int tracee_scan(struct tracee *tracee, struct error *error)
 	int r;
 
 	if (!tracee->process)
-		return 0;
+		return tracee->kernel ? kernel_files_scan(tracee, error) : 0;
 	r = maps_read(tracee->process, &maps, error);
 	if (r < 0)
 		return r;
@@ -247,13 +264,12 @@ static bool is_in_use(const struct loaded *file)
 	return false;
 }
 
-/* The direct engine hands numbers out again by itself, since its stubs have them built in. */
 static void keep_numbers(struct tracee *tracee, const struct loaded *file)
 {
 	MAP_FOREACH(entry, &file->probes) {
 		const struct probe *probe = &((const struct shared_probe *)entry->value)->probe;
 
-		if (probe->numbered && tracee->attachment->engine != &engine_direct)
+		if (probe->numbered && !tracee->attachment->engine->reuses_numbers)
 			(void)ARRAY_PUSH(&tracee->spare_numbers, probe->number);
 	}
 }

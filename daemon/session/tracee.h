@@ -2,7 +2,7 @@
 /*
  * One process, from an attach until it exits or calls exec. One engine owns it, and the tracing
  * sessions that watch it share its probes and its events. A tracee without a process stands for one
- * file in every process.
+ * file in every process, or for the kernel.
  */
 #pragma once
 
@@ -20,6 +20,8 @@ struct shared_probe {
 /* A mapped file. */
 struct loaded {
 	struct mapping text;
+	char *module; /* for a kernel module, in place of that: its name and its load */
+	uint32_t load;
 	struct image *image; /* NULL if it cannot be read */
 	struct error *error; /* why not */
 	struct map probes;   /* struct shared_probe, by struct function */
@@ -28,6 +30,9 @@ struct loaded {
 	bool reloaded; /* the same file has taken its place, so the next scan takes it for gone */
 	bool gone;
 };
+
+void loaded_free(struct loaded *file);
+DEFINE_CLEANUP(struct loaded *, loaded_free)
 
 /* A watch's end of the events. */
 struct listener {
@@ -40,7 +45,8 @@ LIST_HEAD(tracees, tracee);
 struct tracee {
 	const struct tracees *peers; /* every tracee, this one included */
 	LIST_ENTRY(tracee) link;
-	struct process *process; /* NULL if it is file-wide */
+	struct process *process;     /* NULL if it is file-wide, or the kernel */
+	struct kernel_files *kernel; /* NULL unless it is the kernel */
 	int memory;
 	struct attachment *attachment;
 	struct sink sink;
@@ -58,6 +64,9 @@ int tracee_new(pid_t pid, pid_t held, const struct engine *engine, struct tracee
 /* A file-wide tracee. It takes @image, also when it fails. */
 int tracee_new_for_file(struct image *image, const struct engine *engine, struct tracee **tracee,
 			struct error *error);
+/* The kernel, as process @filter calls it, or as anything does if that is 0. */
+int tracee_new_for_kernel(pid_t filter, const struct engine *engine, struct tracee **tracee,
+			  struct error *error);
 void tracee_free(struct tracee *tracee);
 DEFINE_CLEANUP(struct tracee *, tracee_free)
 

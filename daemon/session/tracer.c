@@ -125,6 +125,8 @@ static char *make_name(const struct tracer *tracer, const struct target *target)
 		read_file_at(AT_FDCWD, name, sizeof(stem), &comm, NULL);
 	else if (target->path)
 		comm = strdup(basename(target->path));
+	else if (target->scope == &scope_kernel)
+		comm = strdup("kernel");
 	for (const char *c = comm; c && *c && length < sizeof(stem) - 1; c++)
 		if (is_session_name_character(*c) && (length || *c != '-'))
 			stem[length++] = *c;

@@ -6,7 +6,6 @@
 #include "base/progress.h"
 #include "engine/forecast.h"
 #include "engine/reader.h"
-#include "process/pause.h"
 #include "session/bind.h"
 #include "session/safety.h"
 
@@ -95,8 +94,18 @@ static int arm(const struct watch *watch, size_t first, struct error *error)
 	return r;
 }
 
+/* In the kernel there is no choice: only sleds mark exits, and only ftrace sees returns. */
+static enum exit_style exits_of(const struct watch *watch, const struct function *function)
+{
+	if (!watch->tracee->kernel)
+		return watch->spec->exits;
+	return function->origin == ORIGIN_XRAY ? EXITS_SITE : EXITS_RETURN;
+}
+
 static const char *why_untimable(const struct watch *watch, const struct function *function)
 {
+	if (watch->tracee->kernel)
+		return function->untimable;
 	/* Inlined code has no return address for a probe to swap. */
 	return watch->spec->exits == EXITS_RETURN && !function->inlined ? NULL :
 									  function->untimable;
@@ -111,17 +120,10 @@ static int add_hold(struct watch *watch, struct loaded *file, const struct funct
 		return -ENOMEM;
 	/* The first session to time a function settles how its exits are seen. */
 	if (timed && hold.shared->probe.wanted != PROBE_TIME)
-		hold.shared->probe.exits = watch->spec->exits;
+		hold.shared->probe.exits = exits_of(watch, function);
 	set_level(&hold, timed ? PROBE_TIME : PROBE_COUNT);
 	watch->holds.items[watch->holds.count++] = hold;
 	return 0;
-}
-
-/* A scope without a pattern leaves out the libraries that nobody built to be traced. */
-static bool target_covers(const struct target *target, const struct image *image)
-{
-	return target->patterns.count || image->is_program ||
-	       (object_info(image->object)->traits & OBJECT_INSTRUMENTED);
 }
 
 static int hold_selected(struct watch *watch, struct loaded *file, struct target *target,
@@ -140,7 +142,7 @@ static int hold_selected(struct watch *watch, struct loaded *file, struct target
 		return r;
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {
 		const struct function *function = selection.items[i];
-		const char *refusal = watch->tracee->attachment->engine == &engine_direct ?
+		const char *refusal = watch->tracee->attachment->engine->patches_code ?
 					      forecast_direct(function, PROBE_COUNT) :
 					      function->uncountable;
 
@@ -164,7 +166,7 @@ static int hold_file(struct watch *watch, struct loaded *file, struct error *err
 	if (file->gone || !file->image)
 		return 0;
 	for (size_t i = 0; r == 0 && i < watch->targets.count; i++)
-		if (!watch->tracee->process || target_covers(watch->targets.items[i], file->image))
+		if (target_covers(watch->targets.items[i], file))
 			r = hold_selected(watch, file, watch->targets.items[i], &taken, error);
 	return r;
 }
@@ -354,7 +356,7 @@ static void find_reloads(const struct watch *watch)
 	struct attachment *attachment = watch->tracee->attachment;
 	const struct loaded *last = NULL;
 
-	for (size_t i = 0; attachment->engine == &engine_direct && i < watch->holds.count; i++) {
+	for (size_t i = 0; attachment->engine->patches_code && i < watch->holds.count; i++) {
 		const struct hold *hold = &watch->holds.items[i];
 		struct probe *probe = &hold->shared->probe;
 		uint64_t calls;
@@ -418,8 +420,8 @@ int watch_cover(struct watch *watch, bool late, struct error *error)
 	r = r								     ?:
 		    safety_check(tracee, watch->spec, watch->results, error) ?:
 		    prepare(watch, first, error);
-	if (r == 0 && watch->spec->dry_run && tracee->attachment->engine == &engine_direct)
-		r = pause_check(tracee->process, error);
+	if (r == 0 && watch->spec->dry_run && tracee->attachment->engine->check_pause)
+		r = tracee->attachment->engine->check_pause(tracee->process, error);
 	if (r < 0) {
 		drop_holds(watch, first);
 		return r;

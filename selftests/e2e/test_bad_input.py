@@ -47,6 +47,29 @@ def no_such_pid(t):
             remedy=r"\bps\b|pgrep|pidof")
 
 
+@test(guests=None)
+def bad_kernel_targets(t):
+    t.start_daemon()
+    for arguments, cause, remedy in (
+        (["kernel"], "names no function", r"kernel/vfs_\*"),
+        (["kernel/"], "is empty", "glob"),
+        (["module:"], "names no module", "lsmod"),
+        (["module:ext*"], "names no module", "lsmod"),
+        (["module:" + "x" * 56], "names no module", "lsmod"),
+        (["modul:ext4"], "not a target", "module:NAME"),
+        (["--children", "vfs_read"], "does not apply", "leave it out"),
+        (["--engine=bpf", "nginx"], "kernel target.*bpf engine", "kmod.*exe:nginx"),
+        (["--engine=direct", "kernel", "-f", "vfs_*"], "kernel target.*direct engine", "kmod"),
+        (["--engine=bpf", os.getpid(), "module:ext4/x"], "module:ext4/x.*kernel target", "kmod"),
+        (["vfs_read", "file:/bin/sh"], "cannot be mixed", "of their own"),
+        (["--pid", os.getpid(), os.getpid()], "limits kernel targets", "vfs_read"),
+        (["--pid", unused_pid(), "vfs_read"], str(unused_pid()), r"\bps\b|pgrep"),
+        *((["--pid", text, "vfs_read"], "not a pid", "pgrep") for text in ("0", "-1", "1x", 2**32)),
+    ):
+        refused(t.try_ctl("enable", *arguments), cause=cause, remedy=remedy)
+    check(t.try_ctl("report").status, "a session was left behind")
+
+
 @test(engine=ENGINES, guests=None)
 def one_bad_target_attaches_nothing(t, engine):
     t.start_daemon()
@@ -94,6 +117,8 @@ def no_module(t):
         target = t.start_target(program("workers"))
         refuse_enable(t, target, "--engine=kmod", target.pid, cause="module",
                       remedy="modprobe|insmod")
+        refuse_enable(t, target, "nginx", cause="kernel target.*not loaded",
+                      remedy="modprobe xtrace.*exe:nginx")
     finally:
         t.output("modprobe", "xtrace")
 

@@ -298,7 +298,7 @@ def wrong_targets(t):
     t.start_daemon()
     file = f"file:{own_copy(t)}"
     for arguments, cause, remedy in (
-        (["nginx"], "not a target", "exe:nginx"),
+        (["nginx/ngx_*"], "not a target", "exe:nginx"),
         (["exe:"], "names no program", "exe:nginx"),
         (["cgroup:/a/../b"], "control group", "cgroup"),
         (["file:libfoo.so"], "names no file", "absolute"),

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "process/pause.h"
 #include "engine/direct/plan.h"
 #include "engine/direct/sweep.h"
 #include "engine/direct/ticks.h"
@@ -387,7 +388,10 @@ static void direct_detach(struct attachment *attachment)
 
 const struct engine engine_direct = {
 	.name = "direct",
+	.patches_code = true,
+	.reuses_numbers = true,
 	.check = direct_check,
+	.check_pause = pause_check,
 	.attach = direct_attach,
 	.number = direct_number,
 	.arm = direct_arm,

@@ -3,8 +3,7 @@
 
 #include "engine/uprobe.h"
 
-/* The type of an array's items means nothing. */
-#define ITEM 1
+#define UNLOADED "its module has been unloaded"
 
 _Static_assert(EVENT_NUMBERS - 1 == XTRACE_MAX_NUMBER, "events and the module share numbers");
 
@@ -12,11 +11,39 @@ const char *kmod_refusal(const struct attachment *attachment, const struct probe
 {
 	if (probe->function->n_sites > XTRACE_MAX_PROBE_SITES)
 		return "it has more sites than the module takes for one function";
-	return uprobe_refusal(attachment, probe);
+	if (!probe->image->in_kernel)
+		return uprobe_refusal(attachment, probe);
+	return probe->image->gone ? UNLOADED : NULL;
 }
 
-const char *kmod_refusal_for(int code)
+static const char *kernel_refusal_for(int code)
 {
+	switch (code) {
+	case -ESTALE:
+		return UNLOADED;
+	case -ERANGE:
+		return "its code has been freed, as it is after a module's init";
+	case -ENOENT:
+		return "ftrace does not know it";
+	case -EEXIST:
+		return "it is traced under another name";
+	case -EBUSY:
+		return "ftrace is switched off; set the sysctl kernel.ftrace_enabled to 1";
+	case -EOPNOTSUPP:
+		return "this kernel cannot see it return";
+	case -ENOSPC:
+		return "the xtrace module holds as many such probes as it can";
+	case -ENOMEM:
+		return "the kernel has no memory for its probe";
+	default:
+		return "the kernel has refused a probe on it";
+	}
+}
+
+const char *kmod_refusal_for(const struct probe *probe, int code)
+{
+	if (probe->image->in_kernel)
+		return kernel_refusal_for(code);
 	switch (code) {
 	case -EOPNOTSUPP:
 	case -ENOEXEC:
@@ -40,12 +67,15 @@ static enum xtrace_level wanted_level(const struct probe *probe)
 }
 
 /* At most 56 bytes, so that the most sites of a probe fit in one array. */
-static void put_site(struct nlmsghdr *message, const struct object *object, const struct site *site)
+static void put_site(struct nlmsghdr *message, const struct image *image, const struct site *site)
 {
-	struct nlattr *item = mnl_attr_nest_start(message, ITEM);
+	struct nlattr *item = mnl_attr_nest_start(message, KMOD_ITEM);
 	uint64_t offset = 0;
 
-	object_file_offset(object, site->trap_address, &offset);
+	if (image->in_kernel)
+		offset = site->trap_address;
+	else
+		object_file_offset(image->object, site->trap_address, &offset);
 	mnl_attr_put_u64(message, XTRACE_SITE_A_OFFSET, offset);
 	mnl_attr_put_u8(message, XTRACE_SITE_A_CODE, (uint8_t)site_event_code(site));
 	if (site->role == SITE_ENTRY)
@@ -68,7 +98,7 @@ static void put_sites(struct nlmsghdr *message, const struct probe *probe)
 	struct nlattr *array = mnl_attr_nest_start(message, XTRACE_PROBE_A_SITES);
 
 	for (size_t i = 0; i < probe->function->n_sites; i++)
-		put_site(message, probe->image->object, &probe->function->sites[i]);
+		put_site(message, probe->image, &probe->function->sites[i]);
 	mnl_attr_nest_end(message, array);
 }
 
@@ -84,10 +114,18 @@ static void put_return(struct nlmsghdr *message, const struct probe *probe)
 	mnl_attr_put_u64(message, XTRACE_PROBE_A_RETURN_OFFSET, offset);
 }
 
+static void put_kernel_kind(struct nlmsghdr *message, const struct probe *probe)
+{
+	if (probe->function->origin == ORIGIN_XRAY)
+		mnl_attr_put(message, XTRACE_PROBE_A_SLEDS, 0, "");
+	else
+		mnl_attr_put_u8(message, XTRACE_PROBE_A_RETURN_CODE, EVENT_EXIT);
+}
+
 void kmod_put_probe(struct nlmsghdr *message, const struct attachment *attachment,
 		    const struct probe *probe)
 {
-	struct nlattr *item = mnl_attr_nest_start(message, ITEM);
+	struct nlattr *item = mnl_attr_nest_start(message, KMOD_ITEM);
 
 	mnl_attr_put_u32(message, XTRACE_PROBE_A_NUMBER, probe->number);
 	mnl_attr_put_u8(message, XTRACE_PROBE_A_LEVEL, wanted_level(probe));
@@ -95,5 +133,7 @@ void kmod_put_probe(struct nlmsghdr *message, const struct attachment *attachmen
 		put_sites(message, probe);
 	if (probe->level == PROBE_OFF && attachment->process)
 		put_return(message, probe);
+	else if (probe->level == PROBE_OFF && probe->image->in_kernel)
+		put_kernel_kind(message, probe);
 	mnl_attr_nest_end(message, item);
 }

@@ -8,8 +8,8 @@
 /* Why @probe cannot be raised to its wanted level, or NULL if the module can be asked. */
 const char *kmod_refusal(const struct attachment *attachment, const struct probe *probe);
 
-/* Why the module has answered @code for a probe. */
-const char *kmod_refusal_for(int code);
+/* Why the module has answered @code for @probe. */
+const char *kmod_refusal_for(const struct probe *probe, int code);
 
 /* Append to an array of probes the item that brings @probe to its wanted level. */
 void kmod_put_probe(struct nlmsghdr *message, const struct attachment *attachment,

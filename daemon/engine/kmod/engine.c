@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The kmod engine: uprobes that xtrace.ko holds. */
+/* The kmod engine: uprobes and kernel probes that xtrace.ko holds. */
 #include <string.h>
 #include <sys/ioctl.h>
 #include <xtrace/record.h>
 
 #include "base/array.h"
 #include "engine/kmod/encode.h"
+#include "engine/kmod/rings.h"
 #include "engine/perf/rings.h"
 #include "engine/reader.h"
 #include "engine/uprobe.h"
@@ -15,6 +16,7 @@ struct kmod_attachment {
 	struct perf_client client; /* its id is the set's; joined while a probe is timed */
 	ARRAY(bool) was_timed;	   /* by number */
 	size_t n_timed;
+	bool in_kernel;
 };
 
 /* The socket pins the module, so it is open only while there are attachments. */
@@ -22,7 +24,8 @@ static struct {
 	struct kmod_link *link;
 	size_t users;
 	uint32_t client_id;
-	struct perf_rings rings;
+	struct perf_rings rings; /* for uprobes */
+	struct kmod_rings kernel_rings;
 } shared;
 
 static struct kmod_attachment *from_base(struct attachment *base)
@@ -62,15 +65,17 @@ static int check(struct error *error)
 	return kmod_link_new(&link, error);
 }
 
-static int new_set(struct kmod_link *link, const struct process *process, uint32_t *set,
-		   uint32_t *client, struct error *error)
+static int new_set(struct kmod_link *link, const struct process *process, bool in_kernel,
+		   uint32_t *set, uint32_t *client, struct error *error)
 {
 	struct nlmsghdr *message = kmod_link_begin(link, XTRACE_CMD_SET_NEW);
 	int r;
 
+	if (in_kernel)
+		mnl_attr_put(message, XTRACE_A_KERNEL, 0, "");
 	if (process)
 		mnl_attr_put_u32(message, XTRACE_A_PIDFD, (uint32_t)process->pidfd);
-	else
+	else if (!in_kernel)
 		mnl_attr_put(message, XTRACE_A_FILE_WIDE, 0, "");
 	r = kmod_link_call(link);
 	if (r == -ESRCH && process)
@@ -83,8 +88,8 @@ static int new_set(struct kmod_link *link, const struct process *process, uint32
 	return r < 0 ? kmod_link_explain(link, r, "attach", error) : 0;
 }
 
-static int attach(const struct process *process, struct sink *sink, struct attachment **result,
-		  struct error *error)
+static int attach_set(const struct process *process, bool in_kernel, struct sink *sink,
+		      struct attachment **result, struct error *error)
 {
 	CLEANUP(free) struct kmod_attachment *self = calloc(1, sizeof(*self));
 	CLEANUP(kmod_link_free) struct kmod_link *first = NULL;
@@ -95,8 +100,8 @@ static int attach(const struct process *process, struct sink *sink, struct attac
 		return error_memory(error);
 	r = shared.link ? 0 : kmod_link_new(&first, error);
 	if (r == 0)
-		r = new_set(first ? first : shared.link, process, &self->client.id, &client_id,
-			    error);
+		r = new_set(first ? first : shared.link, process, in_kernel, &self->client.id,
+			    &client_id, error);
 	if (r < 0)
 		return r;
 	if (first) {
@@ -109,15 +114,28 @@ static int attach(const struct process *process, struct sink *sink, struct attac
 		shared.link = TAKE_PTR(first);
 	}
 	shared.users++;
+	self->in_kernel = in_kernel;
 	self->client.sink = sink;
 	self->base = (struct attachment){
 		.engine = &engine_kmod,
-		.process = process,
+		.process = in_kernel ? NULL : process,
 		.sink = sink,
-		.way_in = "uprobes",
+		.way_in = in_kernel ? "kernel probes" : "uprobes",
 	};
 	*result = &TAKE_PTR(self)->base;
 	return 0;
+}
+
+static int attach(const struct process *process, struct sink *sink, struct attachment **result,
+		  struct error *error)
+{
+	return attach_set(process, false, sink, result, error);
+}
+
+static int attach_kernel(const struct process *filter, struct sink *sink,
+			 struct attachment **result, struct error *error)
+{
+	return attach_set(filter, true, sink, result, error);
 }
 
 static int number(struct attachment *base, struct probe *const *probes, size_t count,
@@ -130,8 +148,9 @@ static int number(struct attachment *base, struct probe *const *probes, size_t c
 			continue;
 		if (self->was_timed.count == EVENT_NUMBERS)
 			return error_set(error, -E2BIG, "select fewer functions",
-					 "the kmod engine holds at most %u functions of a process",
-					 EVENT_NUMBERS);
+					 "the kmod engine holds at most %u functions of %s",
+					 EVENT_NUMBERS,
+					 self->in_kernel ? "the kernel" : "a process");
 		if (ARRAY_PUSH(&self->was_timed, false) < 0)
 			return error_memory(error);
 		probes[i]->number = (uint32_t)self->was_timed.count - 1;
@@ -169,7 +188,9 @@ static size_t put_batch(const struct kmod_attachment *self, struct probe *const 
 		needs_file |= probes[taken++]->level == PROBE_OFF;
 	}
 	mnl_attr_nest_end(message, array);
-	if (needs_file)
+	if (needs_file && probes[0]->image->load)
+		mnl_attr_put_u32(message, XTRACE_A_LOAD, probes[0]->image->load);
+	else if (needs_file && !self->in_kernel)
 		mnl_attr_put_u32(message, XTRACE_A_FILE, (uint32_t)probes[0]->image->fd);
 	return taken;
 }
@@ -177,7 +198,7 @@ static size_t put_batch(const struct kmod_attachment *self, struct probe *const 
 static void note_result(struct kmod_attachment *self, struct probe *probe, int result)
 {
 	if (result < 0) {
-		probe->refusal = kmod_refusal_for(result);
+		probe->refusal = kmod_refusal_for(probe, result);
 		return;
 	}
 	if (probe->level == PROBE_TIME)
@@ -186,7 +207,10 @@ static void note_result(struct kmod_attachment *self, struct probe *probe, int r
 		self->n_timed++;
 		self->was_timed.items[probe->number] = true;
 	}
-	uprobe_set_level(&self->base, probe);
+	if (self->in_kernel)
+		probe->level = probe->wanted;
+	else
+		uprobe_set_level(&self->base, probe);
 }
 
 static int by_image_and_number(const void *left, const void *right)
@@ -211,7 +235,9 @@ static int send_changes(struct kmod_attachment *self, struct probe **probes, siz
 		if (r == 0)
 			r = kmod_link_read(shared.link, XTRACE_A_RESULTS, results,
 					   taken * sizeof(*results));
-		if (r < 0)
+		for (size_t i = 0; r == -ESTALE && i < taken; i++)
+			results[i] = r;
+		if (r < 0 && r != -ESTALE)
 			return kmod_link_explain(shared.link, r, "change probes", error);
 		for (size_t i = 0; i < taken; i++)
 			note_result(self, probes[i], results[i]);
@@ -219,6 +245,37 @@ static int send_changes(struct kmod_attachment *self, struct probe **probes, siz
 		count -= taken;
 	}
 	return 0;
+}
+
+static int join_rings(struct kmod_attachment *self, struct error *error)
+{
+	if (self->in_kernel)
+		return kmod_rings_join(&shared.kernel_rings, shared.link, &self->client, error);
+	return perf_rings_join(&shared.rings, &self->client, error);
+}
+
+static void leave_rings(struct kmod_attachment *self)
+{
+	if (self->in_kernel)
+		kmod_rings_leave(&shared.kernel_rings, &self->client);
+	else
+		perf_rings_leave(&shared.rings, &self->client);
+}
+
+static uint64_t ring_bytes(const struct kmod_attachment *self)
+{
+	return self->in_kernel ? kmod_rings_bytes(&shared.kernel_rings) :
+				 perf_rings_bytes(&shared.rings);
+}
+
+static void flush(struct attachment *base)
+{
+	const struct kmod_attachment *self = from_base(base);
+
+	if (self->client.joined && self->in_kernel)
+		kmod_rings_flush(&shared.kernel_rings);
+	else if (self->client.joined)
+		perf_rings_flush(&shared.rings);
 }
 
 static int prepare_timing(struct kmod_attachment *self, struct probe *const *changing, size_t count,
@@ -234,12 +291,12 @@ static int prepare_timing(struct kmod_attachment *self, struct probe *const *cha
 	}
 	/* A call that began in an earlier period of timing must not end in this one. */
 	if (again && self->client.joined) {
-		perf_rings_flush(&shared.rings);
+		flush(&self->base);
 		reader_lock();
 		self->base.sink->loss(self->base.sink, THREAD_ALL, 0);
 		reader_unlock();
 	}
-	return any ? perf_rings_join(&shared.rings, &self->client, error) : 0;
+	return any ? join_rings(self, error) : 0;
 }
 
 static int arm(struct attachment *base, struct probe *const *probes, size_t count,
@@ -266,8 +323,8 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 	if (r == 0)
 		r = send_changes(self, changing, n_changing, error);
 	if (!self->n_timed)
-		perf_rings_leave(&shared.rings, &self->client);
-	base->ring_bytes = self->n_timed ? perf_rings_bytes(&shared.rings) : 0;
+		leave_rings(self);
+	base->ring_bytes = self->n_timed ? ring_bytes(self) : 0;
 	return r;
 }
 
@@ -300,12 +357,6 @@ static int read_counts(struct attachment *base, struct probe *const *probes, siz
 	return r;
 }
 
-static void flush(struct attachment *base)
-{
-	if (from_base(base)->client.joined)
-		perf_rings_flush(&shared.rings);
-}
-
 static void detach(struct attachment *base)
 {
 	struct kmod_attachment *self = from_base(base);
@@ -313,7 +364,7 @@ static void detach(struct attachment *base)
 	/* Should this fail, the set still ends with the socket. */
 	begin(self, XTRACE_CMD_SET_DEL);
 	kmod_link_call(shared.link);
-	perf_rings_leave(&shared.rings, &self->client);
+	leave_rings(self);
 	if (--shared.users == 0)
 		kmod_link_free(TAKE_PTR(shared.link));
 	free(self->was_timed.items);
@@ -325,6 +376,7 @@ const struct engine engine_kmod = {
 	.has_return_probes = true,
 	.check = check,
 	.attach = attach,
+	.attach_kernel = attach_kernel,
 	.number = number,
 	.arm = arm,
 	.count = read_counts,

@@ -45,27 +45,84 @@ static int keep_reason(const struct nlattr *attribute, void *context)
 	return MNL_CB_OK;
 }
 
-/* Anyone may send to a netlink socket, so all but the kernel's answer to this request is skipped.
- */
-static int receive(struct kmod_link *link, void *buffer, size_t size)
+static int keep_notice_attribute(const struct nlattr *attribute, void *context)
+{
+	struct kmod_notice *notice = context;
+	const uint16_t type = mnl_attr_get_type(attribute);
+
+	if (type == XTRACE_A_NAME && mnl_attr_validate(attribute, MNL_TYPE_NUL_STRING) == 0)
+		snprintf(notice->name, sizeof(notice->name), "%s", mnl_attr_get_str(attribute));
+	else if (type == XTRACE_A_LOAD && mnl_attr_validate(attribute, MNL_TYPE_U32) == 0)
+		notice->load = mnl_attr_get_u32(attribute);
+	else if (type == XTRACE_A_GOING)
+		notice->going = true;
+	return MNL_CB_OK;
+}
+
+/* Returns whether @message is a notice. */
+static bool keep_notice(struct kmod_link *link, const struct nlmsghdr *message)
+{
+	const struct genlmsghdr *header = mnl_nlmsg_get_payload(message);
+	struct kmod_notice notice = {};
+
+	if (message->nlmsg_type != link->family ||
+	    mnl_nlmsg_get_payload_len(message) < GENL_HDRLEN || header->cmd != XTRACE_CMD_NOTICE)
+		return false;
+	mnl_attr_parse(message, GENL_HDRLEN, keep_notice_attribute, &notice);
+	if (link->n_notices < KMOD_NOTICES_MAX)
+		link->notices[link->n_notices++] = notice;
+	else
+		link->notice_lost = true;
+	return true;
+}
+
+/* Returns 1 for the answer to the last request. Anyone may send to the socket, and is ignored. */
+static int receive_one(struct kmod_link *link, void *buffer, size_t size)
 {
 	const struct nlmsghdr *message = buffer;
+	struct sockaddr_nl sender = { 0 };
+	socklen_t sender_size = sizeof(sender);
+	const ssize_t length = recvfrom(kmod_link_fd(link), buffer, size, MSG_DONTWAIT,
+					(struct sockaddr *)&sender, &sender_size);
 
-	for (;;) {
-		struct sockaddr_nl sender = { 0 };
-		socklen_t sender_size = sizeof(sender);
-		const ssize_t length = recvfrom(mnl_socket_get_fd(link->socket), buffer, size, 0,
-						(struct sockaddr *)&sender, &sender_size);
+	if (length < 0 && errno != ENOBUFS)
+		return -errno;
+	link->notice_lost |= length < 0;
+	if (length < 0 || sender.nl_pid != 0)
+		return 0;
+	if (!mnl_nlmsg_ok(message, (int)length))
+		return -EPROTO;
+	return !keep_notice(link, message) && message->nlmsg_seq == link->sequence;
+}
 
-		if (length < 0 && errno != EINTR)
-			return -errno;
-		if (length < 0 || sender.nl_pid != 0)
-			continue;
-		if (!mnl_nlmsg_ok(message, (int)length))
-			return -EPROTO;
-		if (message->nlmsg_seq == link->sequence)
-			return 0;
+/* The kernel answers before the request's send returns, so an answer that is not there is lost. */
+static int receive(struct kmod_link *link, void *buffer, size_t size)
+{
+	int r;
+
+	do
+		r = receive_one(link, buffer, size);
+	while (r == 0);
+	return MIN(r, 0);
+}
+
+int kmod_link_take_notice(struct kmod_link *link, struct kmod_notice *notice)
+{
+	while (!link->n_notices && !link->notice_lost)
+		if (receive_one(link, link->reply_buffer, sizeof(link->reply_buffer)) < 0)
+			return -EAGAIN;
+	if (!link->n_notices) {
+		link->notice_lost = false;
+		return -ENOBUFS;
 	}
+	*notice = link->notices[0];
+	memmove(link->notices, link->notices + 1, --link->n_notices * sizeof(*notice));
+	return 0;
+}
+
+int kmod_link_fd(const struct kmod_link *link)
+{
+	return mnl_socket_get_fd(link->socket);
 }
 
 static int read_ack(struct kmod_link *link, const struct nlmsghdr *message)
