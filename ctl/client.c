@@ -197,13 +197,16 @@ int client_inspect(struct client *client, const struct arguments *arguments, pid
 {
 	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;
 	CLEANUP(free) char *path = text_escape(arguments->words.items[0]);
-	int r = client_new_call(client, pid ? "InspectProcess" : "InspectFile", &call);
+	const char *method = file >= 0 ? "InspectFile" : "InspectKernel";
+	int r = client_new_call(client, pid ? "InspectProcess" : method, &call);
 
 	if (!path)
 		return error_memory(error);
+	if (r >= 0 && file >= 0)
+		r = sd_bus_message_append(call, "h", file);
 	if (r >= 0)
 		r = pid ? sd_bus_message_append(call, "i", pid) :
-			  sd_bus_message_append(call, "hs", file, path);
+			  sd_bus_message_append(call, "s", path);
 	if (r >= 0)
 		r = append_trace_options(call, arguments);
 	return fetch_built(client, r, call, fd, error);

@@ -94,6 +94,7 @@ static int run(const struct arguments *arguments, struct error *error)
 	if (arguments->json) {
 		puts(json_object_to_json_string_ext(results.session, JSON_STYLE) ?: "");
 	} else {
+		print_engine(results.session, json_object_object_get(results.session, "kernel"));
 		puts("for 'enable':");
 		print_check("service", json_object_object_get(results.session, "service"));
 	}
@@ -103,7 +104,7 @@ static int run(const struct arguments *arguments, struct error *error)
 const struct verb verb_doctor = {
 	.name = "doctor",
 	.synopsis = "",
-	.summary = "Check what this host offers each engine",
+	.summary = "Check what this host offers each engine, and kernel targets",
 	.examples = "  xtracectl doctor\n"
 		    "  sudo xtracectl doctor --json\n",
 	.groups = GROUP_JSON,

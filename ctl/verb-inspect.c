@@ -10,7 +10,7 @@
 #include "results.h"
 #include "verbs.h"
 
-#define NAME_ONE "name a compiled program, a shared library or a pid"
+#define NAME_ONE "name a compiled program, a shared library, a pid, 'kernel' or 'module:NAME'"
 
 /* The costs are rounded from Documentation/performance.rst; a count is one trap of a timed call. */
 static const struct kind {
@@ -42,6 +42,25 @@ static void print_reach(FILE *out, const json_object *object, const struct kind 
 		   kind->title, countable, kind->count_cost, timable, kind->time_cost);
 }
 
+/* No cost is given: it depends too much on the kernel's build and the processor's mitigations. */
+static void print_mechanism(FILE *out, const json_object *object, const char *origin,
+			    const char *timer)
+{
+	size_t countable = 0, timable = 0;
+
+	for (size_t i = 0; i < field_count(object, "functions"); i++) {
+		const json_object *function = field_item(object, "functions", i);
+
+		if (strcmp(field_text(function, "origin"), origin) != 0)
+			continue;
+		countable += field_flag(function, "countable");
+		timable += field_flag(function, "timable");
+	}
+	if (countable)
+		print_line(out, "%11s: %zu can be counted, %zu timed (by %s)", origin, countable,
+			   timable, timer);
+}
+
 static int add_limit(struct groups *groups, const char *where, const json_object *reach,
 		     const char *name)
 {
@@ -60,6 +79,8 @@ static int group_function(struct groups *groups, const json_object *function)
 	const json_object *trap = json_object_object_get(function, "trap");
 	const char *name = field_text(function, "name");
 
+	if (!direct)
+		return add_limit(groups, "", function, name);
 	if (field_count(function, "inlined_into") &&
 	    groups_add(groups, "Also inlined", "calls of the inlined copies are not seen", name) <
 		    0)
@@ -86,17 +107,24 @@ static int print_object(const struct screen *screen, const json_object *object)
 	const char *build_id = field_text(object, "build_id");
 	const size_t count = field_count(object, "functions");
 	CLEANUP(groups_clear) struct groups groups = {};
+	const char *kind = field_text(object, "kind");
+	const bool in_kernel = strcmp(kind, "kernel") == 0 || strcmp(kind, "module") == 0;
 	FILE *out = screen->out;
 
-	print_line(out, "       File: %s", field_text(object, "path"));
-	print_line(out, "       Kind: %s%s", field_text(object, "kind"),
+	print_line(out, "%11s: %s", in_kernel ? "Object" : "File", field_text(object, "path"));
+	print_line(out, "       Kind: %s%s", kind,
 		   field_flag(object, "stripped") ? ", stripped" : "");
 	print_line(out, "   Build id: %s", *build_id ? build_id : "none");
-	print_line(out, " Debug info: %s", field_text(object, "debug_info"));
+	if (!in_kernel)
+		print_line(out, " Debug info: %s", field_text(object, "debug_info"));
 	print_sites(out, object);
 	print_notes(out, "       Note: ", object);
 	print_line(out, "  Functions: %zu", count);
-	for (size_t i = 0; count && i < ARRAY_SIZE(kinds); i++)
+	if (in_kernel) {
+		print_mechanism(out, object, "ftrace", "a return probe");
+		print_mechanism(out, object, "xray", "kprobes on their sleds");
+	}
+	for (size_t i = 0; count && !in_kernel && i < ARRAY_SIZE(kinds); i++)
 		print_reach(out, object, &kinds[i]);
 	for (size_t i = 0; i < count; i++)
 		if (group_function(&groups, field_item(object, "functions", i)) < 0)
@@ -138,15 +166,21 @@ static int open_file(const char *path, struct error *error)
 	return fd < 0 ? error_errno(error, -errno, "cannot open %s", path) : fd;
 }
 
+static bool names_kernel_code(const char *word)
+{
+	return strcmp(word, "kernel") == 0 || strncmp(word, "module:", strlen("module:")) == 0;
+}
+
 static int fetch(const struct arguments *arguments, int *fd, struct error *error)
 {
 	const char *word = arguments->words.items[0];
 	const bool is_pid = !word[strspn(word, "0123456789")];
 	const unsigned long pid = is_pid ? strtoul(word, NULL, 10) : 0;
+	const bool is_file = !is_pid && !names_kernel_code(word);
 	CLEANUP(client_close) struct client client = {};
-	CLEANUP(close) int file = is_pid ? -1 : open_file(word, error);
+	CLEANUP(close) int file = is_file ? open_file(word, error) : -1;
 
-	if (!is_pid && file < 0)
+	if (is_file && file < 0)
 		return file;
 	if (is_pid && (pid == 0 || pid > INT_MAX))
 		return error_set(error, -EINVAL, "put ./ before the name of a file",
@@ -173,10 +207,11 @@ static int run(const struct arguments *arguments, struct error *error)
 
 const struct verb verb_inspect = {
 	.name = "inspect",
-	.synopsis = "FILE|PID",
+	.synopsis = "FILE|PID|kernel|module:NAME",
 	.summary = "Show what can be traced, and why the rest cannot",
 	.examples = "  xtracectl inspect ./server\n"
-		    "  xtracectl inspect 1234 -f 'parse_*' --json\n",
+		    "  xtracectl inspect 1234 -f 'parse_*' --json\n"
+		    "  sudo xtracectl inspect module:ext4\n",
 	.groups = GROUP_SELECT | GROUP_JSON,
 	.max_words = 1,
 	.run = run,

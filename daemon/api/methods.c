@@ -133,13 +133,28 @@ static int read_inspect_file(struct call *call)
 					    &call->error);
 }
 
+static int read_inspect_kernel(struct call *call)
+{
+	return read_name(call) ?:
+				 message_read_options(call->message, OPTIONS_TRACE, &call->options,
+						      &call->error);
+}
+
+static int inspect(struct call *call, struct inspection *inspection)
+{
+	const struct request *request = &call->options.request;
+
+	if (call->pid)
+		return inspect_process(call->pid, request, inspection, &call->error);
+	if (call->file >= 0)
+		return inspect_file(call->file, call->name, request, inspection, &call->error);
+	return inspect_kernel(call->name, request, inspection, &call->error);
+}
+
 static int run_inspect(struct call *call, UNUSED struct tracer *tracer)
 {
 	CLEANUP(inspection_clear) struct inspection inspection = {};
-	const struct request *request = &call->options.request;
-	const int r = call->pid ? inspect_process(call->pid, request, &inspection, &call->error) :
-				  inspect_file(call->file, call->name, request, &inspection,
-					       &call->error);
+	const int r = inspect(call, &inspection);
 
 	progress_step("listing the functions");
 	return r < 0 ? r : inspection_write(&inspection, &call->fd, &call->error);
@@ -359,6 +374,8 @@ HANDLER(on_inspect_file, .read = read_inspect_file, .run = run_inspect, .reply =
 	.private_only = true)
 HANDLER(on_inspect_process, .read = read_process, .run = run_inspect, .reply = reply_fd,
 	.private_only = true)
+HANDLER(on_inspect_kernel, .read = read_inspect_kernel, .run = run_inspect, .reply = reply_fd,
+	.private_only = true)
 HANDLER(on_doctor, .run = run_doctor, .reply = reply_fd, .private_only = true)
 HANDLER(on_reset, .run = run_reset, .reply = reply_lines)
 
@@ -392,6 +409,8 @@ static const sd_bus_vtable vtable[] = {
 				SD_BUS_RESULT("h", data), on_inspect_file, FLAGS),
 	SD_BUS_METHOD_WITH_ARGS("InspectProcess", SD_BUS_ARGS("i", pid, "a{sv}", options),
 				SD_BUS_RESULT("h", data), on_inspect_process, FLAGS),
+	SD_BUS_METHOD_WITH_ARGS("InspectKernel", SD_BUS_ARGS("s", target, "a{sv}", options),
+				SD_BUS_RESULT("h", data), on_inspect_kernel, FLAGS),
 	SD_BUS_METHOD_WITH_ARGS("Doctor", SD_BUS_NO_ARGS, SD_BUS_RESULT("h", data), on_doctor,
 				FLAGS),
 	SD_BUS_SIGNAL_WITH_ARGS(XTRACE_SIGNAL_PROGRESS, SD_BUS_ARGS("s", step), 0),

@@ -3,7 +3,6 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <signal.h>
@@ -14,37 +13,16 @@
 #include <sys/wait.h>
 
 #include "arch/counter.h"
-#include "base/io.h"
+#include "base/host.h"
 #include "engine/bpf/tracefs.h"
+#include "engine/checks.h"
 #include "engine/engine.h"
 #include "engine/kmod/link.h"
 
 #define YAMA "/proc/sys/kernel/yama/ptrace_scope"
 #define PARANOID "/proc/sys/kernel/perf_event_paranoid"
-#define LOCKDOWN "/sys/kernel/security/lockdown"
 #define UPROBE_SOURCE "/sys/bus/event_source/devices/uprobe/type"
 #define AS_ROOT "run xtraced as root, outside any container"
-
-/* Each returns whether all is well, and says in @text what it saw. */
-typedef bool check_fn(struct error *text);
-
-#define FINE(text, ...) (error_format(text, "", __VA_ARGS__), true)
-#define LACKING(text, remedy, ...) (error_format(text, remedy, __VA_ARGS__), false)
-
-struct setting {
-	char text[128]; /* empty if the kernel has none, or hides it */
-};
-
-static struct setting read_setting(const char *path)
-{
-	CLEANUP(free) char *text = NULL;
-	struct setting setting = {};
-
-	if (read_file_at(AT_FDCWD, path, sizeof(setting.text), &text, NULL) == 0)
-		snprintf(setting.text, sizeof(setting.text), "%.*s", (int)strcspn(text, "\n"),
-			 text);
-	return setting;
-}
 
 static bool is_capable(unsigned int capability)
 {
@@ -86,7 +64,7 @@ static bool check_ptrace(struct error *text)
 
 static bool check_yama(struct error *text)
 {
-	const struct setting scope = read_setting(YAMA);
+	const struct setting scope = host_setting(YAMA);
 
 	if (!scope.text[0])
 		return FINE(text, "not in this kernel");
@@ -120,7 +98,7 @@ static bool check_counter(struct error *text)
 		"the processor promises no constant rate, so times may be off; counts are not");
 }
 
-static bool check_admin(struct error *text)
+bool check_admin(struct error *text)
 {
 	return is_capable(CAP_SYS_ADMIN) ? FINE(text, "this user has CAP_SYS_ADMIN") :
 					   LACKING(text, AS_ROOT, "this user lacks CAP_SYS_ADMIN");
@@ -133,7 +111,7 @@ static bool check_perf(struct error *text)
 		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_DUMMY,
 	};
-	const struct setting level = read_setting(PARANOID);
+	const struct setting level = host_setting(PARANOID);
 	CLEANUP(close)
 	int fd = (int)syscall(SYS_perf_event_open, &attr, -1, 0, -1, PERF_FLAG_FD_CLOEXEC);
 
@@ -149,7 +127,7 @@ static bool check_perf(struct error *text)
 
 static bool check_uprobes(struct error *text)
 {
-	return read_setting(UPROBE_SOURCE).text[0] ?
+	return host_setting(UPROBE_SOURCE).text[0] ?
 		       FINE(text, "the kernel has them") :
 		       LACKING(text, "mount /sys, or use a kernel with CONFIG_UPROBE_EVENTS",
 			       "the kernel shows no uprobe event source");
@@ -189,21 +167,19 @@ static bool check_tracefs(struct error *text)
 	return FINE(text, "uprobe events can be defined");
 }
 
-static bool check_lockdown(struct error *text)
+bool check_lockdown(struct error *text)
 {
-	const struct setting state = read_setting(LOCKDOWN);
+	static const char *const states[] = {
+		[LOCKDOWN_UNKNOWN] = "the kernel shows none",
+		[LOCKDOWN_NONE] = "none",
+		[LOCKDOWN_INTEGRITY] = "integrity, which allows tracing and signed modules",
+		[LOCKDOWN_CONFIDENTIALITY] = "confidentiality",
+	};
 
-	if (strstr(state.text, "[confidentiality]"))
-		return LACKING(text, "boot with lockdown=integrity",
-			       "confidentiality, which forbids tracing");
-	return FINE(text, "%s",
-		    strstr(state.text, "[integrity]") ?
-			    "integrity, which allows tracing and signed modules" :
-		    state.text[0] ? "none" :
-				    "the kernel shows none");
+	return host_check_tracing(text) == 0 && FINE(text, "%s", states[host_lockdown()]);
 }
 
-static bool check_module(struct error *text)
+bool check_module(struct error *text)
 {
 	CLEANUP(kmod_link_free) struct kmod_link *link = NULL;
 	const int r = kmod_link_new(&link, text);
@@ -261,5 +237,6 @@ int checkup_run(struct findings *findings)
 {
 	return examine(&engine_direct, findings)       ?:
 		       examine(&engine_kmod, findings) ?:
-							 examine(&engine_bpf, findings);
+		       examine(&engine_bpf, findings)  ?:
+							 checkup_kernel(findings);
 }

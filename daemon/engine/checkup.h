@@ -7,6 +7,8 @@
 #include "base/array.h"
 #include "base/error.h"
 
+#define CHECKUP_KERNEL "kernel" /* in place of an engine: the finding is on kernel targets */
+
 struct finding {
 	const char *engine;
 	const char *subject; /* NULL for the verdict on the engine as a whole */

@@ -1,15 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "export/findings.h"
 
+#include <string.h>
+
 #include "export/json.h"
 #include "export/writer.h"
 
-static void write_findings(struct writer *writer, const struct findings *findings, bool verdicts)
+enum section {
+	SECTION_ENGINES,
+	SECTION_KERNEL,
+	SECTION_CHECKS,
+};
+
+static enum section section_of(const struct finding *finding)
+{
+	if (finding->subject)
+		return SECTION_CHECKS;
+	return strcmp(finding->engine, CHECKUP_KERNEL) == 0 ? SECTION_KERNEL : SECTION_ENGINES;
+}
+
+static void write_findings(struct writer *writer, const struct findings *findings,
+			   enum section section)
 {
 	for (size_t i = 0, written = 0; i < findings->count; i++) {
 		const struct finding *finding = &findings->items[i];
 
-		if (verdicts != !finding->subject)
+		if (section_of(finding) != section)
 			continue;
 		add_text(writer, "engine", finding->engine);
 		if (finding->subject)
@@ -30,9 +46,11 @@ int findings_write(const struct findings *findings, int *fd, struct error *error
 	if (r < 0)
 		return r;
 	fputs("{ \"engines\": [", writer.out);
-	write_findings(&writer, findings, true);
-	fputs(" ],\n  \"checks\": [", writer.out);
-	write_findings(&writer, findings, false);
+	write_findings(&writer, findings, SECTION_ENGINES);
+	fputs(" ],\n  \"kernel\":", writer.out);
+	write_findings(&writer, findings, SECTION_KERNEL);
+	fputs(",\n  \"checks\": [", writer.out);
+	write_findings(&writer, findings, SECTION_CHECKS);
 	fputs(" ] }\n", writer.out);
 	return writer_close(&writer, fd, error);
 }

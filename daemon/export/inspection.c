@@ -64,24 +64,50 @@ static void add_engine(struct writer *writer, const char *key, struct reach reac
 	add_value(writer, key, inner.item);
 }
 
-static void add_function(struct writer *writer, const struct image *image,
-			 const struct function *function)
+static void add_engines(struct writer *writer, const struct image *image,
+			const struct function *function)
 {
 	const struct reach direct = find_reach(image, function, true);
 	const struct reach trap = find_reach(image, function, false);
+
+	add_reach(writer, direct.level > trap.level ? direct : trap);
+	add_engine(writer, "direct", direct);
+	add_engine(writer, "trap", trap);
+}
+
+static struct reach find_kernel_reach(const struct function *function)
+{
+	if (function->uncountable)
+		return (struct reach){ PROBE_OFF, function->uncountable };
+	return (struct reach){ function->untimable ? PROBE_COUNT : PROBE_TIME,
+			       function->untimable };
+}
+
+static const char *kind_of(const struct object_info *info)
+{
+	if (info->traits & (OBJECT_IS_KERNEL | OBJECT_IS_MODULE))
+		return info->traits & OBJECT_IS_KERNEL ? "kernel" : "module";
+	return info->traits & OBJECT_IS_PROGRAM ? "program" : "shared library";
+}
+
+static void add_function(struct writer *writer, const struct image *image,
+			 const struct function *function)
+{
 	CLEANUP(strings_clear) struct strings aliases = {};
 	char address[sizeof("0xffffffffffffffff")];
 
-	snprintf(address, sizeof(address), "0x%" PRIx64, function->address);
+	snprintf(address, sizeof(address), "0x%" PRIx64,
+		 object_place(image->object, function->address));
 	for (size_t i = 1; i < function->n_symbols; i++)
 		writer->failed |= strings_add(&aliases, function->symbols[i]) < 0;
 	add_text(writer, "name", function->name);
 	add_texts(writer, "aliases", &aliases);
 	add_text(writer, "address", address);
 	add_text(writer, "origin", origin_names[function->origin]);
-	add_reach(writer, direct.level > trap.level ? direct : trap);
-	add_engine(writer, "direct", direct);
-	add_engine(writer, "trap", trap);
+	if (object_info(image->object)->traits & (OBJECT_IS_KERNEL | OBJECT_IS_MODULE))
+		add_reach(writer, find_kernel_reach(function));
+	else
+		add_engines(writer, image, function);
 	if (function->file) {
 		add_text(writer, "file", function->file);
 		add_number(writer, "line", function->line);
@@ -111,7 +137,7 @@ static void write_file(struct writer *writer, const struct inspected *file)
 		if (info->origins & ORIGIN_BIT(i))
 			writer->failed |= strings_add(&origins, origin_names[i]) < 0;
 	add_text(writer, "path", file->image->path);
-	add_text(writer, "kind", info->traits & OBJECT_IS_PROGRAM ? "program" : "shared library");
+	add_text(writer, "kind", kind_of(info));
 	add_text(writer, "build_id", info->build_id);
 	add_flag(writer, "stripped", !(info->traits & OBJECT_HAS_SYMBOLS));
 	add_text(writer, "debug_info", debug_info_of(file));

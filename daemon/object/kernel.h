@@ -8,6 +8,7 @@
 #include "object/object.h"
 
 #define KERNEL_OBJECT_NAME "[kernel]" /* a module's is its name in brackets */
+#define MODULE_NAME_SIZE 64
 
 struct xtrace_sled;
 

@@ -4,8 +4,11 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "engine/kmod/link.h"
+#include "object/kernel.h"
 #include "process/pause.h"
 
+#define MODULE_PREFIX "module:"
 #define FLAGS_FOR_SITES                                                                                           \
 	"it has no compiler-made sites, so its functions are probed in their plain code. For sites, build with: " \
 	"gcc -fpatchable-function-entry=5, or -pg -mfentry; "                                                     \
@@ -48,6 +51,12 @@ static int note_build(struct inspected *file, bool advise)
 	const struct object_info *info = object_info(file->image->object);
 	int r = 0;
 
+	if (info->traits & (OBJECT_IS_KERNEL | OBJECT_IS_MODULE))
+		return info->traits & OBJECT_SITES_UNKNOWN ?
+			       strings_add(
+				       &file->notes,
+				       "ftrace's list of sites was not read, which takes tracefs, root and a module that has finished loading; some functions that are shown as traceable may be refused") :
+			       0;
 	if (info->origins)
 		return info->origins & ORIGIN_BIT(ORIGIN_XRAY) ? note_threshold(file) : 0;
 	if (info->traits & (OBJECT_WANTS_MCOUNT | OBJECT_WANTS_XRAY))
@@ -214,4 +223,87 @@ int inspect_process(pid_t pid, const struct request *request, struct inspection 
 	if (note_languages(inspection) < 0 || note_confinement(process, &inspection->notes) < 0)
 		return error_memory(error);
 	return select_functions(process, request, inspection, error);
+}
+
+struct sleds {
+	struct xtrace_sled *items;
+	size_t count;
+	size_t capacity;
+};
+
+static int fetch_sleds(const char *name, struct sleds *sleds, struct error *error)
+{
+	CLEANUP(kmod_link_free) struct kmod_link *link = NULL;
+	int r = kmod_link_new(&link, error);
+
+	for (size_t count = 1; r == 0 && count; sleds->count += count) {
+		struct nlmsghdr *message = kmod_link_begin(link, XTRACE_CMD_MODULE);
+		const struct nlattr *batch;
+
+		mnl_attr_put_strz(message, XTRACE_A_NAME, name);
+		mnl_attr_put_u32(message, XTRACE_A_FIRST, (uint32_t)sleds->count);
+		r = kmod_link_call(link);
+		if (r < 0)
+			return kmod_link_explain(link, r, "read a module's XRay map", error);
+		batch = link->reply[XTRACE_A_SLEDS];
+		count = batch ? mnl_attr_get_payload_len(batch) / sizeof(*sleds->items) : 0;
+		if (ARRAY_RESERVE(sleds, sleds->count + count) < 0)
+			return error_memory(error);
+		if (count)
+			memcpy(sleds->items + sleds->count, mnl_attr_get_payload(batch),
+			       count * sizeof(*sleds->items));
+	}
+	return r;
+}
+
+static int open_module(const char *given, struct image *image, struct strings *notes,
+		       struct error *error)
+{
+	CLEANUP(array_free) struct sleds sleds = {};
+	char name[MODULE_NAME_SIZE];
+	struct error refusal;
+
+	if (!*given || strlen(given) >= sizeof(name) || strpbrk(given, "/*?["))
+		return error_set(error, -EINVAL,
+				 "name one module as 'lsmod' does, and pick its functions with -f",
+				 "'%s' is not the name of a module", given);
+	snprintf(name, sizeof(name), "%s", given);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	if (fetch_sleds(name, &sleds, &refusal) < 0 &&
+	    strings_addf(notes, "XRay sleds were not looked for: %s", refusal.cause) < 0)
+		return error_memory(error);
+	if (asprintf(&image->path, "[%s]", name) < 0) {
+		image->path = NULL;
+		return error_memory(error);
+	}
+	return object_open_module(name, sleds.items, sleds.count, &image->object, error);
+}
+
+static int open_kernel(struct image *image, struct error *error)
+{
+	image->path = strdup(KERNEL_OBJECT_NAME);
+	return image->path ? object_open_kernel(&image->object, error) : error_memory(error);
+}
+
+int inspect_kernel(const char *target, const struct request *request, struct inspection *inspection,
+		   struct error *error)
+{
+	CLEANUP(image_free) struct image *image = calloc(1, sizeof(*image));
+	int r;
+
+	if (!image)
+		return error_memory(error);
+	image->fd = -1;
+	if (strncmp(target, MODULE_PREFIX, strlen(MODULE_PREFIX)) == 0)
+		r = open_module(target + strlen(MODULE_PREFIX), image, &inspection->notes, error);
+	else if (strcmp(target, "kernel") == 0)
+		r = open_kernel(image, error);
+	else
+		r = error_set(error, -EINVAL,
+			      "write 'kernel' or 'module:NAME', and pick functions with -f",
+			      "'%s' is neither the kernel nor a module", target);
+	if (r == 0)
+		r = add_image(inspection, &image, error);
+	return r < 0 ? r : select_functions(NULL, request, inspection, error);
 }

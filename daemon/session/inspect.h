@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Looking at a file or a process without tracing it. For the control thread. */
+/* Looking at a file, a process or the kernel without tracing it. For the control thread. */
 #pragma once
 
 #include "export/inspection.h"
@@ -9,5 +9,8 @@
  */
 int inspect_file(int fd, const char *path, const struct request *request,
 		 struct inspection *inspection, struct error *error);
+/* @target is "kernel" or "module:NAME". */
+int inspect_kernel(const char *target, const struct request *request, struct inspection *inspection,
+		   struct error *error);
 int inspect_process(pid_t pid, const struct request *request, struct inspection *inspection,
 		    struct error *error);

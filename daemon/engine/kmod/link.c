@@ -4,6 +4,8 @@
 #include <linux/genetlink.h>
 #include <string.h>
 
+#include "base/host.h"
+
 #define CONTROL_VERSION 1
 #define ACK_BYTES 1024
 
@@ -170,6 +172,8 @@ int kmod_link_read(const struct kmod_link *link, uint16_t type, void *value, siz
 int kmod_link_explain(const struct kmod_link *link, int code, const char *action,
 		      struct error *error)
 {
+	if (code == -EPERM && host_check_tracing(error) < 0)
+		return code;
 	if (code == -EPERM)
 		return error_set(
 			error, code, "run as root on the host, or use --engine=direct",
@@ -195,6 +199,23 @@ static int open_socket(struct kmod_link *link)
 	return 0;
 }
 
+static int explain_absence(struct error *error)
+{
+	struct error obstacle;
+
+	if (host_check_loading(&obstacle) == 0 && host_check_unsigned(&obstacle) == 0)
+		return error_set(
+			error, -ENOENT,
+			"load it with \"modprobe xtrace\", or use --engine=bpf or --engine=direct",
+			"the xtrace module is not loaded");
+	error_format(error, "", "the xtrace module is not loaded, and %s", obstacle.cause);
+	error_remedy(
+		error,
+		"%s, then \"modprobe xtrace\"; a process can do with --engine=bpf or --engine=direct",
+		obstacle.remedy);
+	return -ENOENT;
+}
+
 static int find_family(struct kmod_link *link, struct error *error)
 {
 	const struct genlmsghdr header = { .cmd = CTRL_CMD_GETFAMILY, .version = CONTROL_VERSION };
@@ -205,10 +226,7 @@ static int find_family(struct kmod_link *link, struct error *error)
 			  XTRACE_GENL_NAME);
 	r = kmod_link_call(link);
 	if (r == -ENOENT)
-		return error_set(
-			error, r,
-			"load it with \"modprobe xtrace\", or use --engine=bpf or --engine=direct",
-			"the xtrace module is not loaded");
+		return explain_absence(error);
 	if (r == 0)
 		r = kmod_link_read(link, CTRL_ATTR_FAMILY_ID, &link->family, sizeof(link->family));
 	if (r == 0)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xtrace/netlink.h>
 
+#include "base/host.h"
 #include "base/map.h"
 #include "object/kernel/hazards.h"
 #include "object/parser/match.h"
@@ -288,14 +289,14 @@ static int open_code(const struct loaded_module *module, const struct xtrace_sle
 
 int object_open_kernel(struct object **object, struct error *error)
 {
-	return open_code(NULL, NULL, 0, object, error);
+	return host_check_tracing(error) ?: open_code(NULL, NULL, 0, object, error);
 }
 
 int object_open_module(const char *name, const struct xtrace_sled *sleds, size_t n_sleds,
 		       struct object **object, struct error *error)
 {
 	struct loaded_module module;
-	const int r = sources_find_module(name, &module, error);
+	const int r = host_check_tracing(error) ?: sources_find_module(name, &module, error);
 
 	return r < 0 ? r : open_code(&module, sleds, n_sleds, object, error);
 }

@@ -8,8 +8,7 @@
 
 #include "base/array.h"
 #include "base/macro.h"
-
-#define MODULE_NAME_SIZE 64
+#include "object/kernel.h"
 
 enum ksym_flag {
 	KSYM_GLOBAL = 1 << 0,
