@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdint.h>
 #include <string.h>
+#include <xtrace/record.h>
 
 #include <cmocka.h>
 
@@ -13,6 +14,7 @@
 #define CPUS 5
 #define THREADS 6
 #define RING_SIZE 2048
+#define SLOTS (RING_SIZE / sizeof(struct xtrace_ring_event))
 #define CLIENT 7
 
 struct sample {
@@ -28,6 +30,8 @@ static struct world {
 	struct perf_ring rings[CPUS], *heap[CPUS];
 	struct perf_event_mmap_page pages[CPUS];
 	uint64_t data[CPUS][RING_SIZE / sizeof(uint64_t)];
+	struct xtrace_ring plain[CPUS];
+	struct xtrace_ring_event slots[CPUS][SLOTS];
 	uint64_t refused[CPUS];
 	struct perf_client client;
 	struct sink sink;
@@ -43,7 +47,21 @@ static unsigned int roll(unsigned int sides)
 	return (unsigned int)rand_r(&world.seed) % sides;
 }
 
-static void emit(unsigned int thread, unsigned int cpu)
+static void emit_plain(unsigned int thread, unsigned int cpu, uint32_t flags)
+{
+	const struct xtrace_ring_event event = { ++world.clock, flags ? 0 : world.made[thread]++,
+						 thread, CLIENT, flags };
+	struct xtrace_ring *ring = &world.plain[cpu];
+
+	if (ring->stops != ring->restarts || ring->head - ring->tail == SLOTS) {
+		ring->stops = ring->restarts + 1;
+		world.refused[cpu]++;
+		return;
+	}
+	world.slots[cpu][ring->head++ % SLOTS] = event;
+}
+
+static void emit_sample(unsigned int thread, unsigned int cpu)
 {
 	const struct sample sample = {
 		.header = { .type = PERF_RECORD_SAMPLE, .size = sizeof(sample) },
@@ -63,6 +81,14 @@ static void emit(unsigned int thread, unsigned int cpu)
 	memcpy(bytes, &sample, sizeof(sample));
 	for (size_t i = 0; i < sizeof(sample); i++)
 		((char *)world.data[cpu])[page->data_head++ % RING_SIZE] = bytes[i];
+}
+
+static void emit(unsigned int thread, unsigned int cpu)
+{
+	if (world.rings[cpu].plain)
+		emit_plain(thread, cpu, 0);
+	else
+		emit_sample(thread, cpu);
 }
 
 /* Threads migrate at every event, and the first CPU gets the most. */
@@ -104,7 +130,7 @@ static void on_events(struct sink *sink UNUSED, uint64_t thread, const struct ev
 
 static void on_loss(struct sink *sink UNUSED, uint64_t thread, uint64_t count)
 {
-	assert_true(thread == THREAD_ALL || !count);
+	assert_true(thread == THREAD_ALL || !count || world.rings[0].plain);
 	memset(world.told, true, sizeof(world.told));
 	world.lost += count;
 }
@@ -128,6 +154,18 @@ static int set_up(void **state UNUSED)
 						       .data = (uint8_t *)world.data[cpu],
 						       .size = RING_SIZE };
 	return perf_merge_add(&world.merge, &world.client);
+}
+
+static int set_up_plain(void **state)
+{
+	const int r = set_up(state);
+
+	world.merge.decode = NULL;
+	for (int cpu = 0; cpu < CPUS; cpu++)
+		world.rings[cpu] = (struct perf_ring){ .plain = &world.plain[cpu],
+						       .data = (uint8_t *)world.slots[cpu],
+						       .size = SLOTS };
+	return r;
 }
 
 static int tear_down(void **state UNUSED)
@@ -162,6 +200,7 @@ static void run(unsigned int burst, unsigned int racing)
 			pass();
 	}
 	pass();
+	pass();
 	for (int thread = 0; thread < THREADS; thread++)
 		made += world.made[thread];
 	assert_int_equal(world.delivered + world.lost, made);
@@ -176,7 +215,7 @@ static void migrating_threads_stay_in_order(void **state UNUSED)
 
 static void every_gap_is_announced_and_counted(void **state UNUSED)
 {
-	run(120, 3);
+	run(160, 3);
 	assert_true(world.delivered > 10000);
 	assert_true(world.lost > 10000);
 }
@@ -188,7 +227,8 @@ static void thread_leaves_a_full_ring(void **state UNUSED)
 		emit(0, 0);
 	emit(0, 1);
 	pass();
-	assert_int_equal(world.delivered, RING_SIZE / sizeof(struct sample));
+	assert_int_equal(world.delivered,
+			 world.rings[0].plain ? SLOTS : RING_SIZE / sizeof(struct sample));
 	assert_int_equal(world.lost, 2);
 	emit(0, 1);
 	pass();
@@ -212,6 +252,20 @@ static void dead_threads_end_after_their_events(void **state UNUSED)
 	assert_int_equal(world.ended, 1U << 1 | 1U << 3);
 }
 
+/* A thread may be known by nothing but a call that got no return probe. */
+static void a_missed_call_splits_a_run(void **state UNUSED)
+{
+	emit(0, 0);
+	emit_plain(0, 0, XTRACE_RECORD_LOST);
+	emit(0, 0);
+	emit_plain(1, 0, XTRACE_RECORD_LOST);
+	for (int i = 0; i < 3; i++)
+		perf_merge_reap(&world.merge, is_odd);
+	assert_int_equal(world.delivered, 2);
+	assert_int_equal(world.lost, 4);
+	assert_int_equal(world.ended, 1U << 1);
+}
+
 static void a_client_that_left_hears_nothing(void **state UNUSED)
 {
 	emit(0, 0);
@@ -224,13 +278,24 @@ static void a_client_that_left_hears_nothing(void **state UNUSED)
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define PLAIN_TEST(name)                                             \
+	{                                                            \
+		"plain: " #name, name, set_up_plain, tear_down, NULL \
+	}
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(migrating_threads_stay_in_order),	TEST(every_gap_is_announced_and_counted),
-		TEST(thread_leaves_a_full_ring),	TEST(dead_threads_end_after_their_events),
+		TEST(migrating_threads_stay_in_order),
+		TEST(every_gap_is_announced_and_counted),
+		TEST(thread_leaves_a_full_ring),
+		TEST(dead_threads_end_after_their_events),
 		TEST(a_client_that_left_hears_nothing),
+		PLAIN_TEST(migrating_threads_stay_in_order),
+		PLAIN_TEST(every_gap_is_announced_and_counted),
+		PLAIN_TEST(thread_leaves_a_full_ring),
+		PLAIN_TEST(dead_threads_end_after_their_events),
+		PLAIN_TEST(a_missed_call_splits_a_run),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -37,19 +37,24 @@ static void end_before_exec(struct perf_client *client, uint64_t thread)
 		client->sink->thread_end(client->sink, before);
 }
 
+static void note_active(const struct perf_merge *merge, struct perf_client *client, uint64_t thread)
+{
+	const void *state = map_get(&client->threads, thread);
+
+	if (!state && merge->decode)
+		end_before_exec(client, thread);
+	/* Without memory for this, the thread merely ends with its attachment. */
+	if (state != &thread_active)
+		map_put(&client->threads, thread, &thread_active);
+}
+
 static void end_run(struct perf_merge *merge)
 {
 	struct perf_client *client = merge->run_client;
-	const void *state;
 
 	if (!merge->run_length)
 		return;
-	state = map_get(&client->threads, merge->run_thread);
-	if (!state && merge->decode)
-		end_before_exec(client, merge->run_thread);
-	/* Without memory for this, the thread merely ends with its attachment. */
-	if (state != &thread_active)
-		map_put(&client->threads, merge->run_thread, &thread_active);
+	note_active(merge, client, merge->run_thread);
 	client->sink->events(client->sink, merge->run_thread, merge->run, merge->run_length);
 	merge->run_length = 0;
 }
@@ -107,10 +112,12 @@ static void deliver(struct perf_merge *merge, struct perf_ring *ring,
 	}
 	if (UNLIKELY(client->unreported))
 		report_losses(client);
-	if (UNLIKELY(record->lost))
+	if (UNLIKELY(record->lost)) {
+		note_active(merge, client, record->thread);
 		client->sink->loss(client->sink, record->thread, record->lost);
-	else
+	} else {
 		merge->run[merge->run_length++] = (struct event){ ring->time_ns, record->word };
+	}
 }
 
 static void deliver_sample(struct perf_merge *merge, struct perf_ring *ring,
