@@ -2,10 +2,10 @@
 """Counts, durations and trees of xt_shapes, against the module's own."""
 import os
 
-from harness import Tier, check, equal, equal_counts
+from harness import Tier, equal, equal_counts
 from rig import case, shapes
 
-DEPTH = 200
+DEPTH, SLEEPERS = 200, 100
 
 # A command of the module, how often to run it, and the paths of one run.
 IN_TASKS = {
@@ -39,16 +39,10 @@ def paths_of(table):
     return paths
 
 
-def start(k, *arguments):
-    k.load(shapes.NAME)
-    shapes.run(reset=1)
-    k.enable(shapes.TARGET, *arguments)
-
-
 @case()
 def counted(k):
     shapes.need_two_cpus()
-    start(k, "--count")
+    shapes.trace(k, "--count")
     run(ALL)
     shapes.run(recurse=DEPTH, hold=20, release=1, hidden=3)
     report = k.report()
@@ -61,7 +55,7 @@ def counted(k):
 @case()
 def timed(k):
     shapes.need_two_cpus()
-    start(k)
+    shapes.trace(k)
     run(ALL)
     report = k.report("--tree")
     report.check_exact(shapes.counts())
@@ -70,7 +64,7 @@ def timed(k):
     equal_counts(report.paths(), paths_of(ALL))
     report.check_within(shapes.CONTROL.read_text())
 
-    shapes.run(recurse=10, hold=8, release=1)
+    shapes.run(recurse=DEPTH, hold=SLEEPERS, release=1)
     report = k.report()
     report.check_exact(shapes.counts())
     equal_counts(report.counts("timed_calls"), shapes.counts())
@@ -78,33 +72,10 @@ def timed(k):
     equal(row["total_ns"], row["max_ns"], "total time of one recursion")
 
 
-@case(tier=Tier.FULL)
-def deep_recursion(k):
-    start(k)
-    shapes.run(recurse=DEPTH)
-    report = k.report()
-    report.check_exact({"shape_recurse": DEPTH})
-    row = report["shape_recurse"]
-    check(row["timed_calls"] == DEPTH or report.lost_events, f"a silent loss: {row}")
-    check(0 < row["total_ns"] == row["max_ns"], f"the total is not the outermost call's: {row}")
-
-
-def in_child(**commands):
-    pid = os.fork()
-    if pid == 0:
-        try:
-            shapes.run(**commands)
-            os._exit(0)
-        finally:
-            os._exit(1)
-    equal(os.waitpid(pid, 0)[1], 0, "the child's status")
-    return pid
-
-
 def one_process(k, *arguments):
     """Neither another process counts, nor an interrupt that this one suffers."""
-    start(k, "--pid", os.getpid(), *arguments)
-    in_child(tree=5, sleep=1)
+    shapes.trace(k, "--pid", os.getpid(), *arguments)
+    shapes.run_in_child(tree=5, sleep=1)
     shapes.run(tree=3, hardirq=4, softirq=2)
     report = k.report()
     report.check_exact({"shape_root": 3, "shape_branch": 3, "shape_interrupted": 6,
@@ -120,3 +91,13 @@ def one_process_timed(k):
 @case(tier=Tier.FULL)
 def one_process_counted(k):
     one_process(k, "--count")
+
+
+@case()
+def by_pid(k):
+    shapes.trace(k)
+    expected = {shapes.run_in_child(tree=3): 3, shapes.run_in_child(tree=5): 5, os.getpid(): 7}
+    shapes.run(tree=7)
+    rows = k.t.json("report", "--by", "pid")["groups"]
+    equal({row["pid"]: row["calls"] for row in rows if row["calls"]},
+          {pid: 5 * trees for pid, trees in expected.items()}, "calls by pid")

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 from pathlib import Path
-from typing import Iterator, Mapping, Optional, Sequence
+from typing import Callable, Iterator, Mapping, Optional, Sequence
 
 from .checks import Result, check, wait_until
 
@@ -71,6 +71,21 @@ class Child:
             if pipe:
                 with contextlib.suppress(BrokenPipeError):
                     pipe.close()
+
+
+def fork(body: Callable[[], object]) -> int:
+    """The child exits with 0 if @body returns something true."""
+    pid = os.fork()
+    if pid == 0:
+        try:
+            os._exit(0 if body() else 1)
+        finally:
+            os._exit(2)
+    return pid
+
+
+def succeeds(pid: int) -> bool:
+    return os.waitpid(pid, 0)[1] == 0
 
 
 def mappings(pid: int) -> list[list[str]]:

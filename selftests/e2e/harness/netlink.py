@@ -1,21 +1,35 @@
 # SPDX-License-Identifier: GPL-2.0
 """A raw client of include/xtrace/netlink.h, which can also send what the daemon never would."""
 import enum
+import re
 import socket
 import struct
 from dataclasses import dataclass
+from typing import Any
+
+from .paths import CHECKOUT
 
 NETLINK_GENERIC, SOL_NETLINK, NETLINK_CAP_ACK, NETLINK_EXT_ACK = 16, 270, 10, 11
 NLMSG_ERROR, REQUEST_AND_ACK, NLA_F_NESTED, NLMSGERR_ATTR_MSG = 2, 5, 0x8000, 1
 GENL_ID_CTRL, CTRL_CMD_GETFAMILY, CTRL_ATTR_FAMILY_ID, CTRL_ATTR_FAMILY_NAME = 16, 3, 1, 2
 HEADER = struct.Struct("IHHII")
 VERSION = 3
+PROTOCOL = (CHECKOUT / "include/xtrace/netlink.h").read_text()
 
-Cmd = enum.IntEnum("Cmd", "INFO SET_NEW SET_DEL ARM COUNT")
-Attr = enum.IntEnum("Attr", "TRACEPOINT CLIENT SET PIDFD FILE PROBES RESULTS NUMBERS COUNTS")
-Probe = enum.IntEnum("Probe", "NUMBER LEVEL SITES RETURN_CODE")
-Site = enum.IntEnum("Site", "OFFSET CODE EFFECT BASE SP_OFFSET CONDITION IS_EXIT")
-Level = enum.IntEnum("Level", "OFF COUNT TIME RETURN", start=0)
+
+def read_enum(prefix: str) -> Any:
+    """The constants of the header whose names start with @prefix, which count from 0."""
+    names = re.findall(rf"^\t{prefix}(\w+),", PROTOCOL, re.MULTILINE)
+    values = {name: value for value, name in enumerate(names) if name != "UNSPEC"}
+    return enum.IntEnum(prefix, values)
+
+
+Cmd = read_enum("XTRACE_CMD_")
+Attr = read_enum("XTRACE_A_")
+Probe = read_enum("XTRACE_PROBE_A_")
+Site = read_enum("XTRACE_SITE_A_")
+Level = read_enum("XTRACE_LEVEL_")
+Effect = read_enum("XTRACE_EFFECT_")
 
 
 def attribute(kind: int, payload: bytes) -> bytes:
@@ -37,6 +51,19 @@ def u64(kind: int, value: int) -> bytes:
 def array(kind: int, *items: bytes) -> bytes:
     return attribute(kind | NLA_F_NESTED,
                      b"".join(attribute(1 | NLA_F_NESTED, item) for item in items))
+
+
+def string(kind: int, text: str) -> bytes:
+    return attribute(kind, text.encode() + b"\0")
+
+
+def flag(kind: int) -> bytes:
+    return attribute(kind, b"")
+
+
+def probe(number: int, level: int, *sites: bytes) -> bytes:
+    head = u32(Probe.NUMBER, number) + u8(Probe.LEVEL, level)
+    return head + array(Probe.SITES, *sites) if sites else head
 
 
 def parse(data: bytes) -> dict[int, bytes]:

@@ -11,6 +11,9 @@ TRACEFS = Path("/sys/kernel/tracing")
 KPROBES = Path("/sys/kernel/debug/kprobes/list")
 LIBC = ctypes.CDLL(None, use_errno=True)
 
+# In the environment if xtrace.ko is the user's own, and so is not ours to replace.
+FOUND_LOADED = "XTRACE_FOUND_LOADED"
+
 
 def succeed(result: int, what: str) -> None:
     if result:

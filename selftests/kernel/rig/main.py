@@ -13,9 +13,10 @@ from typing import Optional
 from harness.cases import OWN_KERNEL, Tier, load_kernel_cases
 from harness.execute import run_case
 from harness.ktap import Verdict, Writer
+from harness.paths import GUEST
 
 from .case import SERVICE
-from .machine import RELEASE, is_loaded, load, module_file, unload
+from .machine import FOUND_LOADED, RELEASE, is_loaded, load, module_file, unload
 
 KSFT_PASS, KSFT_FAIL, KSFT_SKIP = 0, 1, 4
 
@@ -39,6 +40,8 @@ def prepare(undo: contextlib.ExitStack) -> Optional[str]:
         return "this kernel loads no modules"
     if not module_file("xt_shapes").exists():
         return f"nothing is built for Linux {RELEASE}; install its headers, or set KDIR"
+    if is_loaded("xtrace") and not GUEST:
+        os.environ[FOUND_LOADED] = "1"
     if not is_loaded("xtrace"):
         try:
             load("xtrace")

@@ -3,7 +3,10 @@
 import os
 from pathlib import Path
 
-from harness import Skip, own_counts
+from harness import Skip, check, own_counts
+from harness.children import fork, succeeds
+
+from .case import Rig
 
 NAME = "xt_shapes"
 TARGET = f"module:{NAME}/shape_*"
@@ -21,6 +24,34 @@ def run(**commands: int) -> None:
             os.write(fd, f"{command} {number}".encode())
     finally:
         os.close(fd)
+
+
+def run_in_child(**commands: int) -> int:
+    """Returns the child's pid, once it has gone."""
+
+    def child() -> bool:
+        run(**commands)
+        return True
+
+    pid = fork(child)
+    check(succeeds(pid), "the child failed")
+    return pid
+
+
+def trace(k: Rig, *arguments: object) -> None:
+    """Load the module, and start its counts and a session's together."""
+    k.load(NAME)
+    run(reset=1)
+    k.enable(TARGET, *arguments)
+
+
+def leaf_address() -> int:
+    return int(Path("/sys/module", NAME, "parameters/leaf_address").read_text())
+
+
+def trees(number: int) -> dict[str, int]:
+    """What run(tree=number) calls."""
+    return {"shape_root": number, "shape_branch": number, "shape_leaf": 3 * number}
 
 
 def counts() -> dict[str, int]:

@@ -56,6 +56,10 @@ static bool fired;
 static bool fail_init;
 module_param(fail_init, bool, 0);
 
+/* For tests that speak netlink themselves. */
+static unsigned long leaf_address;
+module_param(leaf_address, ulong, 0400);
+
 SHAPE void shape_leaf(void)
 {
 	COUNT(leaf);
@@ -418,6 +422,7 @@ static const struct proc_ops control_ops = {
 static int __init shape_init(void)
 {
 	COUNT(init);
+	leaf_address = (unsigned long)shape_leaf;
 	for (int i = 0; i < INIT_LEAVES; i++)
 		shape_leaf();
 	if (fail_init)

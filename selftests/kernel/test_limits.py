@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-2.0
+"""More than the probes hold, and functions that are hard to trace."""
+import os
+from pathlib import Path
+
+from harness import Tier, check, contains, equal, refused
+from rig import case, hooks, shapes
+
+POOL_SIZE = Path("/sys/module/xtrace/parameters/return_pool")
+POOL, SLEEPERS = 64, 150
+EVENT_BYTES, EVENTS_PER_TREE = 32, 10
+
+# What the handlers, the return probes and the rings' wake-ups run, and what changes the context.
+PERILOUS = ("*irq_work*", "*rethook*", "*kretprobe*", "*kprobe_ftrace*", "*fprobe*", "ktime_get*",
+            "*sched_clock*", "__rcu_read_*", "rcu_is_watching", "preempt_count_*", "migrate_*able",
+            "_raw_spin_lock_irqsave", "__wake_up*", "try_to_wake_up", "irq_enter*", "irq_exit*",
+            "*do_softirq", "handle_softirqs", "schedule", "finish_task_switch", "do_exit")
+
+
+def skipped(report):
+    return {row["name"]: row["reason"] for row in report.data["skipped"]}
+
+
+@case()
+def pool_runs_out(k):
+    k.undo.callback(POOL_SIZE.write_text, POOL_SIZE.read_text())
+    POOL_SIZE.write_text(str(POOL))
+    shapes.trace(k)
+    shapes.run(hold=SLEEPERS, release=1)
+    report = k.report()
+    report.check_exact({"shape_held": SLEEPERS})
+    missed = SLEEPERS - report["shape_held"]["timed_calls"]
+    check(0 < missed < SLEEPERS, f"{missed} of {SLEEPERS} calls found no room")
+    check(report.lost_events >= missed, f"{missed} misses, but {report.lost_events} reported")
+    shapes.run(hold=2, release=1)
+    equal(k.report()["shape_held"]["timed_calls"], SLEEPERS - missed + 2, "timed calls afterwards")
+
+
+@case()
+def ring_overflows(k):
+    shapes.trace(k)
+    slots = k.report().data["ring_bytes"] // (os.cpu_count() or 1) // EVENT_BYTES
+    trees = slots // EVENTS_PER_TREE + 1000
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    with k.daemon().stopped():
+        shapes.run(tree=trees)
+    report = k.report("--tree")
+    report.check_exact(shapes.trees(trees))
+    check(report.lost_events, "no loss is reported")
+    check(0 < report["shape_root"]["timed_calls"] < trees, f"timed: {report['shape_root']}")
+    shapes.run(sleep=2)
+    report = k.report("--tree")
+    equal(report.paths().get("shape_sleep;shape_leaf"), 2, "calls under a root after the loss")
+    report.check_within(shapes.CONTROL.read_text())
+
+
+@case()
+def untraceable_functions_are_listed(k):
+    k.load(shapes.NAME)
+    shapes.run(reset=1)
+    k.enable(shapes.TARGET, "vfs_read", "trace_clock_local")
+    shapes.run(hidden=4, tree=1)
+    report = k.report()
+    for name in "shape_hidden", "trace_clock_local":
+        check(skipped(report).get(name), f"{name} is not among {skipped(report)}")
+    equal(report["shape_root"]["timed_calls"], 1, "timed calls of the rest")
+    row = report["shape_unprobed"]
+    equal(row["calls"], 4, "calls of a function that is closed to kprobes")
+    check(row["timed_calls"] == 4 or row.get("untimed"), f"untimed without a reason: {row}")
+    refused(k.t.try_ctl("enable", "vfs_raed"), cause="vfs_raed", remedy="vfs_read")
+
+
+def thousands(k, *arguments):
+    before = hooks()
+    k.load("xt_many")
+    contains(k.enable("module:xt_many/many_*", *arguments), r"\b2,?000 functions")
+    Path("/sys/module/xt_many/parameters/run").write_text("1")
+    k.disable()
+    report = k.report()
+    report.check_exact({f"many_{n}": n % 7 for n in range(1000, 3000)})
+    equal(hooks(), before, "hooks")
+    return report
+
+
+@case()
+def thousands_counted(k):
+    thousands(k, "--count")
+
+
+@case(tier=Tier.FULL, timeout=300)
+def thousands_timed(k):
+    thousands(k).check_all_timed()
+
+
+@case(tier=Tier.FULL, timeout=300)
+def whole_kernel_counted(k):
+    before = hooks()
+    k.enable("kernel/*", "--count")
+    for _ in range(1000):
+        os.getppid()
+    k.load(shapes.NAME)
+    shapes.run(sleep=2, softirq=2, hardirq=2, hold=4, release=1)
+    k.disable()
+    equal(hooks(), before, "hooks")
+    counts = k.report().counts()
+    check(len(counts) > 500, f"only {len(counts)} functions were called")
+    calls = sum(calls for name, calls in counts.items() if name.endswith("sys_getppid"))
+    check(calls >= 1000, f"{calls} calls of getppid")
+
+
+@case()
+def functions_that_handlers_use(k):
+    k.load(shapes.NAME)
+    shapes.run(reset=1)
+    k.enable(shapes.TARGET, *(f"kernel/{glob}" for glob in PERILOUS))
+    shapes.run_in_child(tree=20, sleep=2, softirq=2, hardirq=2, hold=2, release=1)
+    k.disable()
+    report = k.report()
+    counts = report.counts()
+    equal({name: counts[name] for name in counts if name.startswith("shape_")}, shapes.counts(),
+          "calls of the module")
+    for name in "schedule", "try_to_wake_up":
+        check(report[name]["timed_calls"], f"no call of {name} was timed")
+    for row in report.functions:
+        check(row["timed_calls"] <= row["calls"] and row["max_ns"] <= report.data["duration_ns"],
+              f"impossible: {row}")
