@@ -98,6 +98,7 @@ def by_pid(k):
     shapes.trace(k)
     expected = {shapes.run_in_child(tree=3): 3, shapes.run_in_child(tree=5): 5, os.getpid(): 7}
     shapes.run(tree=7)
-    rows = k.t.json("report", "--by", "pid")["groups"]
-    equal({row["pid"]: row["calls"] for row in rows if row["calls"]},
-          {pid: 5 * trees for pid, trees in expected.items()}, "calls by pid")
+    shapes.run(hardirq=2)
+    rows = k.t.json("report", "--by", "pid")["rows"]
+    for name, calls in ("shape_root", expected), ("shape_hardirq", {0: 2}):
+        equal({row["pid"]: row["calls"] for row in rows if row["name"] == name}, calls, name)
