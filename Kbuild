@@ -4,3 +4,7 @@ xtrace-y := $(addprefix kmod/,main.o family.o request.o client.o set.o probe.o u
 xtrace-y += $(addprefix kmod/,loads.o gate.o modules.o map.o sleds.o)
 xtrace-y += kmod/ring.o
 ccflags-y := -I$(src)/include -I$(src)/kmod -I$(src)/kmod/arch/$(SRCARCH)
+xtrace-y += $(addprefix kmod/,kernel.o guard.o)
+xtrace-$(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) += $(addprefix kmod/,ftrace.o filter.o table.o returns.o)
+# The handlers must not be traceable themselves.
+ccflags-remove-y := $(CC_FLAGS_FTRACE)

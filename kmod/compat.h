@@ -92,6 +92,13 @@ static inline size_t xt_module_code_at(const struct module *module, bool init, u
 	return offset < size ? size - offset : 0;
 }
 
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 5, 0)
+#define XT_RETHOOK_PARAMETERS(node) \
+	struct rethook_node *node, void *data, unsigned long caller, struct pt_regs *regs
+#else
+#define XT_RETHOOK_PARAMETERS(node) struct rethook_node *node, void *data, struct pt_regs *regs
+#endif
+
 /* The pid of a pidfd, or NULL for any other file. pidfd_pid() is not exported. */
 static inline struct pid *xt_pidfd_pid(const struct file *file)
 {

@@ -7,9 +7,14 @@
 #include "compat.h"
 #include "event.h"
 #include "family.h"
+#include "kernel.h"
+#include "loads.h"
 #include "modules.h"
 #include "request.h"
 #include "ring.h"
+
+/* From a set command: run it again under the lock of the loads. */
+#define NEEDS_LOADS 1
 
 typedef int (*set_command_fn)(struct xt_client *client, struct xt_set *set, struct genl_info *info);
 
@@ -57,15 +62,25 @@ static int announce_set(struct xt_client *client, struct xt_set *set, struct gen
 	return reply_send(reply, info);
 }
 
+static struct xt_set *new_set(const struct xt_client *client, struct pid *pid,
+			      struct genl_info *info)
+{
+	return info->attrs[XTRACE_A_KERNEL] ? xt_kernel_set_new(client->id, pid) :
+					      xt_set_new(client->id, pid);
+}
+
 static int add_set(struct sk_buff *request, struct pid *pid, struct genl_info *info)
 {
 	struct xt_client *client = xt_client_get(NETLINK_CB(request).sk, info->snd_portid);
-	struct xt_set *set = client ? xt_set_new(client->id, pid) : ERR_PTR(-ENOMEM);
+	struct xt_set *set = client ? new_set(client, pid, info) : ERR_PTR(-ENOMEM);
 	int err;
 
 	if (set == ERR_PTR(-ESRCH))
 		return XT_REFUSE(info->extack, -ESRCH, NULL,
 				 "the process has exited, or is a kernel thread");
+	if (set == ERR_PTR(-EOPNOTSUPP))
+		return XT_REFUSE(info->extack, -EOPNOTSUPP, NULL,
+				 "the kernel lacks CONFIG_DYNAMIC_FTRACE_WITH_ARGS");
 	if (IS_ERR(set))
 		return XT_REFUSE(info->extack, PTR_ERR(set), NULL, "no room for another set");
 	mutex_lock(&client->lock);
@@ -88,9 +103,9 @@ static int do_set_new(struct sk_buff *request, struct genl_info *info)
 	struct pid *pid;
 	int err;
 
-	if (!pidfd == !info->attrs[XTRACE_A_FILE_WIDE])
+	if (!(pidfd || info->attrs[XTRACE_A_KERNEL]) == !info->attrs[XTRACE_A_FILE_WIDE])
 		return XT_REFUSE(info->extack, -EINVAL, NULL,
-				 "a set either has a pidfd or is file-wide");
+				 "a set is file-wide, or else has a pidfd, the kernel or both");
 	if (!pidfd)
 		return add_set(request, NULL, info);
 	file = fget(nla_get_u32(pidfd));
@@ -107,7 +122,10 @@ static int do_set_new(struct sk_buff *request, struct genl_info *info)
 static int delete_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
 {
 	xa_erase(&client->sets, set->id);
+	/* Freeing may take the lock of the loads, which comes first. */
+	mutex_unlock(&client->lock);
 	xt_set_free(set);
+	mutex_lock(&client->lock);
 	return 0;
 }
 
@@ -186,9 +204,22 @@ static int do_set_del(struct sk_buff *request, struct genl_info *info)
 	return with_set(request, info, delete_set);
 }
 
+static int arm_process_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+{
+	return xt_set_is_kernel(set) ? NEEDS_LOADS : arm_set(client, set, info);
+}
+
+/* Arming a process can be slow, and must not hold up the loading of modules. */
 static int do_arm(struct sk_buff *request, struct genl_info *info)
 {
-	return with_set(request, info, arm_set);
+	int err = with_set(request, info, arm_process_set);
+
+	if (err != NEEDS_LOADS)
+		return err;
+	xt_loads_lock();
+	err = with_set(request, info, arm_set);
+	xt_loads_unlock();
+	return err;
 }
 
 static int do_count(struct sk_buff *request, struct genl_info *info)
@@ -259,6 +290,7 @@ static int admit(const struct xt_genl_ops *ops, struct sk_buff *request, struct 
 static const struct nla_policy set_new_policy[] = {
 	[XTRACE_A_PIDFD] = { .type = NLA_U32 },
 	[XTRACE_A_FILE_WIDE] = { .type = NLA_FLAG },
+	[XTRACE_A_KERNEL] = { .type = NLA_FLAG },
 };
 
 static const struct nla_policy set_del_policy[] = {
@@ -268,6 +300,7 @@ static const struct nla_policy set_del_policy[] = {
 static const struct nla_policy arm_policy[] = {
 	[XTRACE_A_SET] = { .type = NLA_U32 },
 	[XTRACE_A_FILE] = { .type = NLA_U32 },
+	[XTRACE_A_LOAD] = { .type = NLA_U32 },
 	[XTRACE_A_PROBES] = NLA_POLICY_NESTED_ARRAY(xt_probe_policy),
 };
 

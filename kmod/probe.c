@@ -6,6 +6,17 @@
 #include "sleds.h"
 
 static atomic_t probes_used;
+static atomic_t sites_used;
+
+bool xt_sites_take(unsigned int count)
+{
+	return xt_quota_take(&sites_used, count, XTRACE_MAX_SITES);
+}
+
+void xt_sites_give(unsigned int count)
+{
+	atomic_sub(count, &sites_used);
+}
 
 struct xt_probe *xt_probe_new(u32 client_id, u32 set_id, u32 number)
 {
@@ -46,7 +57,7 @@ int xt_probe_change(struct xt_probe *probe, enum xtrace_level level, struct xt_h
 	}
 	err = probe->hooks->ops->extend(probe->hooks, level);
 	if (!err)
-		WRITE_ONCE(probe->level, level);
+		smp_store_release(&probe->level, level);
 	probe->hooks->ops->trim(probe->hooks, probe->level);
 	return err;
 }

@@ -5,6 +5,7 @@
 
 #include <linux/atomic.h>
 #include <linux/percpu.h>
+#include <linux/pid.h>
 
 #include <xtrace/netlink.h>
 
@@ -22,10 +23,13 @@ struct xt_hooks_ops {
 struct xt_hooks {
 	const struct xt_hooks_ops *ops;
 	struct xt_probe *probe;
+	unsigned long entry; /* in a kernel set, the address of the first site */
+	int refusal;	     /* the errno of hooks that failed after extend(), with their batch */
 };
 
 struct xt_probe {
 	u64 __percpu *calls;
+	const struct pid *process; /* if it counts the kernel calls of one process only */
 	u32 client_id;
 	u32 set_id;
 	u32 number;
@@ -46,6 +50,10 @@ void xt_probes_sync(void);
 void xt_probe_settle(struct xt_probe *probe);
 
 u64 xt_probe_calls(const struct xt_probe *probe);
+
+/* The quota of sites that are on. */
+bool xt_sites_take(unsigned int count);
+void xt_sites_give(unsigned int count);
 
 /* Add @amount to @used, unless that would take it past @limit. */
 static inline bool xt_quota_take(atomic_t *used, int amount, int limit)

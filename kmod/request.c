@@ -3,8 +3,12 @@
 #include <linux/slab.h>
 
 #include "compat.h"
+#include "ftrace.h"
+#include "kernel.h"
+#include "loads.h"
 #include "registers.h"
 #include "request.h"
+#include "sleds.h"
 #include "uprobe.h"
 
 static xt_range_validation number_range = { .max = XTRACE_MAX_NUMBER };
@@ -25,11 +29,13 @@ const struct nla_policy xt_probe_policy[XTRACE_PROBE_A_MAX + 1] = {
 	[XTRACE_PROBE_A_SITES] = NLA_POLICY_NESTED_ARRAY(site_policy),
 	[XTRACE_PROBE_A_RETURN_CODE] = { .type = NLA_U8 },
 	[XTRACE_PROBE_A_RETURN_OFFSET] = { .type = NLA_U64 },
+	[XTRACE_PROBE_A_SLEDS] = { .type = NLA_FLAG },
 };
 
 struct parser {
 	struct xt_set *set;
 	struct file *file;     /* NULL if the request has none */
+	struct module *module; /* likewise */
 	struct xt_site *sites; /* room for one probe's */
 	struct netlink_ext_ack *extack;
 };
@@ -96,7 +102,7 @@ static int parse_site(const struct parser *parser, const struct nlattr *item, st
 	};
 	if (table[XTRACE_SITE_A_SP_OFFSET])
 		site->sp_offset = nla_get_s32(table[XTRACE_SITE_A_SP_OFFSET]);
-	if (site->offset >= i_size_read(file_inode(parser->file)))
+	if (parser->file && site->offset >= i_size_read(file_inode(parser->file)))
 		return XT_REFUSE(parser->extack, -ERANGE, item, "the site lies outside the file");
 	return 0;
 }
@@ -111,7 +117,7 @@ static int parse_sites(const struct parser *parser, const struct nlattr *array)
 
 	if (count < 0)
 		return count;
-	if (!parser->file)
+	if (!parser->file && !xt_set_is_kernel(parser->set))
 		return XT_REFUSE(parser->extack, -EINVAL, array, "sites need a file");
 	nla_for_each_nested(item, array, left) {
 		const int err = parse_site(parser, item, site++);
@@ -141,16 +147,17 @@ static int parse_return(const struct parser *parser, struct nlattr **table, u64 
 	return 0;
 }
 
-static int parse_hooks(const struct parser *parser, struct nlattr **table, struct xt_change *change)
+static int parse_uprobe(const struct parser *parser, struct nlattr **table, int n_sites,
+			struct xt_change *change)
 {
 	const struct nlattr *return_code = table[XTRACE_PROBE_A_RETURN_CODE];
-	const int n_sites = parse_sites(parser, table[XTRACE_PROBE_A_SITES]);
 	struct xt_hooks *hooks;
 	u64 return_offset = 0;
 	int err;
 
-	if (n_sites < 0)
-		return n_sites;
+	if (table[XTRACE_PROBE_A_SLEDS])
+		return XT_REFUSE(parser->extack, -EINVAL, table[XTRACE_PROBE_A_SLEDS],
+				 "only a kernel set takes sleds");
 	err = return_code ? parse_return(parser, table, &return_offset) : 0;
 	if (err)
 		return err;
@@ -168,6 +175,68 @@ static int parse_hooks(const struct parser *parser, struct nlattr **table, struc
 		return XT_REFUSE(parser->extack, PTR_ERR(hooks), NULL, "no room for more sites");
 	change->hooks = hooks;
 	return 0;
+}
+
+static int check_kernel_probe(const struct parser *parser, struct nlattr **table, int n_sites)
+{
+	const struct nlattr *sleds = table[XTRACE_PROBE_A_SLEDS];
+	const struct xt_site *site = parser->sites;
+
+	if (table[XTRACE_PROBE_A_RETURN_OFFSET])
+		return XT_REFUSE(parser->extack, -EINVAL, table[XTRACE_PROBE_A_RETURN_OFFSET],
+				 "a kernel set takes no return offset");
+	if (sleds && (!parser->module || table[XTRACE_PROBE_A_RETURN_CODE]))
+		return XT_REFUSE(parser->extack, -EINVAL, sleds,
+				 "sleds need a load, and take no return probe");
+	if (!sleds &&
+	    (n_sites > 1 || site->effect == XTRACE_EFFECT_SUBTRACT ||
+	     site->base != XTRACE_BASE_SP || site->sp_offset || site->condition || site->is_exit))
+		return XT_REFUSE(parser->extack, -EINVAL, table[XTRACE_PROBE_A_SITES],
+				 "without sleds, a kernel probe has one site: a plain entry");
+	return 0;
+}
+
+static int parse_kernel_probe(const struct parser *parser, struct nlattr **table, int n_sites,
+			      struct xt_change *change)
+{
+	const struct nlattr *return_code = table[XTRACE_PROBE_A_RETURN_CODE];
+	const struct xt_ftrace_spec spec = {
+		.function = parser->sites->offset,
+		.code = parser->sites->code,
+		.has_return = return_code,
+		.return_code = optional_u8(return_code),
+	};
+	const int err = check_kernel_probe(parser, table, n_sites);
+	struct xt_hooks *hooks;
+
+	if (err)
+		return err;
+	/* No fault of the request: init code can go at any time. */
+	if (!xt_kernel_owns(parser->module, spec.function)) {
+		change->refusal = -ERANGE;
+		return 0;
+	}
+	hooks = table[XTRACE_PROBE_A_SLEDS] ?
+			xt_sled_hooks_new(parser->module, parser->sites, n_sites) :
+			xt_ftrace_hooks_new(parser->set->ftrace, &spec);
+	if (hooks == ERR_PTR(-EINVAL))
+		return XT_REFUSE(parser->extack, -EINVAL, table[XTRACE_PROBE_A_SITES],
+				 "a site is not a sled of that module");
+	if (IS_ERR(hooks))
+		return XT_REFUSE(parser->extack, PTR_ERR(hooks), NULL, "no room for more sites");
+	hooks->entry = spec.function;
+	change->hooks = hooks;
+	return 0;
+}
+
+static int parse_hooks(const struct parser *parser, struct nlattr **table, struct xt_change *change)
+{
+	const int n_sites = parse_sites(parser, table[XTRACE_PROBE_A_SITES]);
+
+	if (n_sites < 0)
+		return n_sites;
+	return xt_set_is_kernel(parser->set) ? parse_kernel_probe(parser, table, n_sites, change) :
+					       parse_uprobe(parser, table, n_sites, change);
 }
 
 static int parse_probe(const struct parser *parser, const struct nlattr *item,
@@ -189,7 +258,8 @@ static int parse_probe(const struct parser *parser, const struct nlattr *item,
 
 	if (change->level == XTRACE_LEVEL_OFF ||
 	    xt_set_level(parser->set, change->number) != XTRACE_LEVEL_OFF) {
-		if (table[XTRACE_PROBE_A_SITES] || table[XTRACE_PROBE_A_RETURN_CODE])
+		if (table[XTRACE_PROBE_A_SITES] || table[XTRACE_PROBE_A_RETURN_CODE] ||
+		    table[XTRACE_PROBE_A_SLEDS])
 			return XT_REFUSE(parser->extack, -EINVAL, item,
 					 "only a probe that is being turned on takes sites");
 		return 0;
@@ -221,12 +291,27 @@ static int open_file(struct parser *parser, const struct nlattr *attribute)
 {
 	if (!attribute)
 		return 0;
+	if (xt_set_is_kernel(parser->set))
+		return XT_REFUSE(parser->extack, -EINVAL, attribute, "a kernel set takes no file");
 	parser->file = fget(nla_get_u32(attribute));
 	if (!parser->file || !(parser->file->f_mode & FMODE_READ) ||
 	    !S_ISREG(file_inode(parser->file)->i_mode) || !parser->file->f_op->mmap)
 		return XT_REFUSE(parser->extack, -EBADF, attribute,
 				 "not a regular file that can be read and mapped");
 	return 0;
+}
+
+static int find_module(struct parser *parser, const struct nlattr *attribute)
+{
+	if (!attribute)
+		return 0;
+	if (!xt_set_is_kernel(parser->set))
+		return XT_REFUSE(parser->extack, -EINVAL, attribute,
+				 "only a kernel set takes a load");
+	parser->module = xt_load_module(nla_get_u32(attribute));
+	return parser->module ? 0 :
+				XT_REFUSE(parser->extack, -ESTALE, attribute,
+					  "that load has gone, or never was");
 }
 
 int xt_batch_parse(struct xt_batch *batch, struct xt_set *set, struct genl_info *info)
@@ -246,7 +331,8 @@ int xt_batch_parse(struct xt_batch *batch, struct xt_set *set, struct genl_info 
 	if (!batch->changes || !parser.sites)
 		err = -ENOMEM;
 	else
-		err = open_file(&parser, info->attrs[XTRACE_A_FILE]) ?:
+		err = open_file(&parser, info->attrs[XTRACE_A_FILE])	       ?:
+			      find_module(&parser, info->attrs[XTRACE_A_LOAD]) ?:
 			      parse_probes(&parser, array, batch);
 	if (parser.file)
 		fput(parser.file);

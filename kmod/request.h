@@ -23,7 +23,10 @@ struct xt_batch {
 /* Policies let an attribute repeat. The types must have passed one. */
 int xt_request_check_unique(const struct nlattr *first, int length, struct netlink_ext_ack *extack);
 
-/* Read an ARM request without changing @set. Release @batch after a failure too. */
+/*
+ * Read an ARM request without changing @set. Release @batch after a failure too. For a kernel set,
+ * hold the lock of the loads until then.
+ */
 int xt_batch_parse(struct xt_batch *batch, struct xt_set *set, struct genl_info *info);
 void xt_batch_release(struct xt_batch *batch);
 

@@ -3,6 +3,9 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "ftrace.h"
+#include "guard.h"
+#include "kernel.h"
 #include "set.h"
 
 static atomic_t sets_used;
@@ -32,7 +35,7 @@ static struct mm_struct *grab_mm(struct pid *pid)
 	return mm;
 }
 
-struct xt_set *xt_set_new(u32 client_id, struct pid *pid)
+struct xt_set *xt_set_alloc(u32 client_id)
 {
 	struct xt_set *set;
 
@@ -46,6 +49,15 @@ struct xt_set *xt_set_new(u32 client_id, struct pid *pid)
 	xa_init_flags(&set->probes, XA_FLAGS_ACCOUNT);
 	set->id = atomic_inc_return(&last_id);
 	set->client_id = client_id;
+	return set;
+}
+
+struct xt_set *xt_set_new(u32 client_id, struct pid *pid)
+{
+	struct xt_set *set = xt_set_alloc(client_id);
+
+	if (IS_ERR(set))
+		return set;
 	set->file_wide = !pid;
 	set->mm = grab_mm(pid ?: task_tgid(current));
 	if (!set->mm) {
@@ -55,7 +67,14 @@ struct xt_set *xt_set_new(u32 client_id, struct pid *pid)
 	return set;
 }
 
-void xt_set_free(struct xt_set *set)
+void xt_set_sync(const struct xt_set *set)
+{
+	xt_probes_sync();
+	if (xt_set_is_kernel(set))
+		xt_handlers_sync();
+}
+
+void xt_set_destroy(struct xt_set *set)
 {
 	struct xt_probe *probe;
 	unsigned long number;
@@ -66,7 +85,7 @@ void xt_set_free(struct xt_set *set)
 		xt_probe_change(probe, XTRACE_LEVEL_OFF, NULL);
 	}
 	if (hooked)
-		xt_probes_sync();
+		xt_set_sync(set);
 	xa_for_each(&set->probes, number, probe) {
 		xt_probe_settle(probe);
 		xt_probe_free(probe);
@@ -77,6 +96,14 @@ void xt_set_free(struct xt_set *set)
 		mmdrop(set->mm);
 	kfree(set);
 	atomic_dec(&sets_used);
+}
+
+void xt_set_free(struct xt_set *set)
+{
+	if (xt_set_is_kernel(set))
+		xt_kernel_set_free(set);
+	else
+		xt_set_destroy(set);
 }
 
 enum xtrace_level xt_set_level(struct xt_set *set, u32 number)
@@ -103,6 +130,7 @@ static struct xt_probe *get_probe(struct xt_set *set, u32 number)
 	probe = xt_probe_new(set->client_id, set->id, number);
 	if (IS_ERR(probe))
 		return probe;
+	probe->process = set->process;
 	err = xa_insert(&set->probes, number, probe, GFP_KERNEL);
 	if (err) {
 		xt_probe_free(probe);
@@ -113,7 +141,8 @@ static struct xt_probe *get_probe(struct xt_set *set, u32 number)
 
 static int apply_change(struct xt_set *set, struct xt_change *change)
 {
-	struct xt_probe *probe = get_probe(set, change->number);
+	struct xt_probe *probe =
+		change->refusal ? ERR_PTR(change->refusal) : get_probe(set, change->number);
 	struct xt_hooks *hooks = change->hooks;
 
 	if (IS_ERR(probe))
@@ -127,6 +156,25 @@ static bool only_adds_hooks(enum xtrace_level from, enum xtrace_level to)
 	return from == to || (from < to && from <= XTRACE_LEVEL_COUNT);
 }
 
+/* ftrace takes the batch as a whole. Returns whether it has refused a probe, which is off again. */
+static bool commit(struct xt_set *set, const struct xt_change *changes, unsigned int count,
+		   s32 *results)
+{
+	bool refused = false;
+
+	xt_ftrace_commit(set->ftrace);
+	for (unsigned int i = 0; i < count; i++) {
+		struct xt_probe *probe = xa_load(&set->probes, changes[i].number);
+
+		if (!probe || !probe->hooks || !probe->hooks->refusal)
+			continue;
+		results[i] = probe->hooks->refusal;
+		xt_probe_change(probe, XTRACE_LEVEL_OFF, NULL);
+		refused = true;
+	}
+	return refused;
+}
+
 void xt_set_apply(struct xt_set *set, struct xt_change *changes, unsigned int count, s32 *results)
 {
 	bool unhooked = false;
@@ -137,9 +185,11 @@ void xt_set_apply(struct xt_set *set, struct xt_change *changes, unsigned int co
 		results[i] = changes[i].level == old ? 0 : apply_change(set, &changes[i]);
 		unhooked |= results[i] || !only_adds_hooks(old, changes[i].level);
 	}
+	if (xt_set_is_kernel(set))
+		unhooked |= commit(set, changes, count, results);
 	if (!unhooked)
 		return;
-	xt_probes_sync();
+	xt_set_sync(set);
 	for (unsigned int i = 0; i < count; i++) {
 		struct xt_probe *probe = xa_load(&set->probes, changes[i].number);
 

@@ -37,8 +37,6 @@ struct uprobe_hooks {
 	struct trap traps[]; /* the entry first, and the return probe last */
 };
 
-static atomic_t sites_used;
-
 static struct trap *to_trap(struct uprobe_consumer *consumer)
 {
 	return container_of(consumer, struct trap, consumer.base);
@@ -165,7 +163,7 @@ static void hooks_free(struct xt_hooks *base)
 
 	iput(hooks->inode);
 	fput(hooks->file);
-	atomic_sub(hooks->n_traps, &sites_used);
+	xt_sites_give(hooks->n_traps);
 	kvfree(hooks);
 }
 
@@ -222,11 +220,11 @@ struct xt_hooks *xt_uprobe_hooks_new(const struct xt_uprobe_spec *spec)
 	const unsigned int n_traps = spec->n_sites + spec->has_return;
 	struct uprobe_hooks *hooks;
 
-	if (!xt_quota_take(&sites_used, n_traps, XTRACE_MAX_SITES))
+	if (!xt_sites_take(n_traps))
 		return ERR_PTR(-ENOSPC);
 	hooks = kvzalloc(struct_size(hooks, traps, n_traps), GFP_KERNEL_ACCOUNT);
 	if (!hooks) {
-		atomic_sub(n_traps, &sites_used);
+		xt_sites_give(n_traps);
 		return ERR_PTR(-ENOMEM);
 	}
 	hooks->base.ops = &uprobe_ops;

@@ -37,11 +37,18 @@
  *	else at the entry, where the stack pointer must then be that of the call.
  *	Reply: RESULTS, an __s32 per probe: 0, or the negative errno for which it keeps its level.
  *	Lowering cannot fail. Changing between counting and timing does not disturb the count.
- *	A KERNEL set takes no FILE and no RETURN_OFFSET, and an OFFSET is an address: in the module
- *	that LOAD names (ESTALE once it has gone), or else in the kernel proper. A probe has one
- *site, a function that ftrace knows, and is timed at XTRACE_LEVEL_RETURN. Or it has SLEDS: its
- *sites are XRay sleds of that module, and it is timed at XTRACE_LEVEL_TIME. A probe turns itself
- *off, and keeps its count, when its code is freed: with its module, or after that module's init.
+ *	A KERNEL set takes no FILE and no RETURN_OFFSET, and an OFFSET is an address: in the
+ *	module that LOAD names (ESTALE once it has gone), or else in the kernel proper. A probe
+ *	has one site, a function that ftrace knows, counts every call of it, and is timed at
+ *	XTRACE_LEVEL_RETURN. Or it has SLEDS: its sites are XRay sleds of that module, and it is
+ *	timed at XTRACE_LEVEL_TIME. A probe turns itself off, and keeps its count, when its code
+ *	is freed: with its module, or after that module's init. Its result may be:
+ *		ERANGE		the address is not, or no longer, in that module or kernel
+ *		ENOENT		ftrace does not know the function
+ *		EEXIST		another probe of the set has the function
+ *		EBUSY		kernel.ftrace_enabled is 0
+ *		EINVAL		the probe does not have that level
+ *		EOPNOTSUPP	this kernel can count the function, but not time it
  *
  * XTRACE_CMD_COUNT: SET, NUMBERS
  *	Reply: COUNTS, a __u64 per number: the probe's calls since the set was made.
@@ -78,9 +85,14 @@
 
 /* Limits of the module as a whole (ENOSPC). */
 #define XTRACE_MAX_SETS (1 << 14)
+#define XTRACE_MAX_KERNEL_SETS (1 << 10)
 #define XTRACE_MAX_PROBES (1 << 20)
 #define XTRACE_MAX_SITES (1 << 21)
 #define XTRACE_MAX_SLED_SITES (1 << 16) /* kprobes has 64 buckets, and searches one per hit */
+
+/* Timed kernel calls in progress at once: the module's parameter return_pool. */
+#define XTRACE_DEFAULT_RETURNS (1 << 15)
+#define XTRACE_MAX_RETURNS (1 << 18)
 
 /* Limits of a request (ERANGE). */
 #define XTRACE_MAX_NUMBER ((1 << 18) - 1)
