@@ -4,6 +4,7 @@
 
 #include "client.h"
 #include "gate.h"
+#include "kernel.h"
 #include "loads.h"
 #include "map.h"
 
@@ -130,12 +131,6 @@ static int module_comes(struct notifier_block *block, unsigned long state, void 
 	if (!err)
 		xt_gates_pass(module->name, id);
 	return NOTIFY_DONE;
-}
-
-/* Without kernel sets there is no probe to retire. */
-void xt_clients_retire(struct module *module, bool init_only);
-void __weak xt_clients_retire(struct module *module, bool init_only)
-{
 }
 
 static void end_init(struct module *module)
