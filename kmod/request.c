@@ -301,7 +301,7 @@ static int open_file(struct parser *parser, const struct nlattr *attribute)
 	return 0;
 }
 
-static int find_module(struct parser *parser, const struct nlattr *attribute)
+static int find_load(struct parser *parser, const struct nlattr *attribute)
 {
 	if (!attribute)
 		return 0;
@@ -332,7 +332,7 @@ int xt_batch_parse(struct xt_batch *batch, struct xt_set *set, struct genl_info 
 		err = -ENOMEM;
 	else
 		err = open_file(&parser, info->attrs[XTRACE_A_FILE])	       ?:
-			      find_module(&parser, info->attrs[XTRACE_A_LOAD]) ?:
+			      find_load(&parser, info->attrs[XTRACE_A_LOAD]) ?:
 			      parse_probes(&parser, array, batch);
 	if (parser.file)
 		fput(parser.file);
