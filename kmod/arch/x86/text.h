@@ -46,7 +46,7 @@ static inline unsigned long xt_ftrace_filter_address(unsigned long site)
 /* Without FTRACE_OPS_FL_SAVE_REGS this has the stack pointer, which is all a return hook needs. */
 static __always_inline struct pt_regs *xt_ftrace_entry_regs(struct ftrace_regs *regs)
 {
-	return &regs->regs;
+	return (struct pt_regs *)regs;
 }
 
 #endif
