@@ -11,7 +11,7 @@ struct kernel_files {
 };
 
 /* @filter is a pid, or 0. */
-int kernel_files_new(pid_t filter, struct kernel_files **files, struct error *error);
+int kernel_files_new(pid_t filter, struct kernel_files **result, struct error *error);
 void kernel_files_free(struct kernel_files *files);
 DEFINE_CLEANUP(struct kernel_files *, kernel_files_free)
 
