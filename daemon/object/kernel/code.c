@@ -7,6 +7,7 @@
 #include "base/host.h"
 #include "base/map.h"
 #include "object/kernel/hazards.h"
+#include "object/kernel/sleds.h"
 #include "object/parser/match.h"
 #include "object/parser/names.h"
 
@@ -19,6 +20,7 @@ struct kernel_code {
 	struct ksym_table *table;
 	uint64_t base, init_base;
 	bool is_tracer;
+	struct sled_functions sleds;
 	struct map functions; /* struct made, by address: those that were ever selected */
 };
 
@@ -146,7 +148,7 @@ static int plan_sites(const struct kernel_code *code, struct made *made)
 {
 	if (code->is_tracer)
 		made->function.uncountable = "it is part of xtrace itself";
-	else
+	else if (!sled_functions_apply(&code->sleds, &made->function))
 		plan_ftrace(code, made);
 	return 0;
 }
@@ -239,7 +241,7 @@ static bool has_sites(const struct ksym_table *table)
 }
 
 struct kernel_code *kernel_code_new(struct ksym_table *table, const struct loaded_module *module,
-				    UNUSED const struct xtrace_sled *sleds, size_t n_sleds)
+				    const struct xtrace_sled *sleds, size_t n_sleds)
 {
 	struct kernel_code *code = calloc(1, sizeof(*code));
 
@@ -247,6 +249,10 @@ struct kernel_code *kernel_code_new(struct ksym_table *table, const struct loade
 		return NULL;
 	code->table = table;
 	table->references++;
+	if (sled_functions_read(&code->sleds, sleds, n_sleds) < 0) {
+		kernel_code_free(code);
+		return NULL;
+	}
 	code->info.build_id = code->build_id;
 	code->info.origins = (has_sites(table) ? ORIGIN_BIT(ORIGIN_FTRACE) : 0) |
 			     (n_sleds ? ORIGIN_BIT(ORIGIN_XRAY) : 0);
@@ -269,6 +275,7 @@ void kernel_code_free(struct kernel_code *code)
 	MAP_FOREACH(entry, &code->functions)
 		made_free(entry->value);
 	map_clear(&code->functions);
+	sled_functions_release(&code->sleds);
 	ksym_table_unref(code->table);
 	free(code);
 }
