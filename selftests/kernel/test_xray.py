@@ -74,6 +74,18 @@ def timed_from_init_to_exit(k):
     equal(hooks(), before, "hooks that are left")
 
 
+@case()
+def missed_kprobe(k):
+    k.load(NAME)
+    k.enable(TARGET)
+    Path("/sys/module", NAME, "parameters/nest").write_text("1")
+    k.report()  # reading the counts is what finds the miss
+    report = k.report()
+    equal(report.counts(), {"sled_recurse": 1, "sled_leaf": 1}, "calls")
+    equal(report.counts("timed_calls"), {"sled_recurse": 1}, "timed calls")
+    equal(report.lost_events, 2, "lost events")
+
+
 def text(kind, value):
     return attribute(kind, value.encode() + b"\0")
 

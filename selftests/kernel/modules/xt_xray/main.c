@@ -2,6 +2,7 @@
 /* Functions with XRay sleds. Writing N to the parameter "run" calls each shape N times. */
 #include <linux/delay.h>
 #include <linux/irq_work.h>
+#include <linux/kprobes.h>
 #include <linux/module.h>
 
 #define DEPTH 10
@@ -83,6 +84,26 @@ static int run(const char *text, const struct kernel_param *parameter)
 	return err;
 }
 module_param_call(run, run, NULL, NULL, 0200);
+
+static int call_leaf(struct kprobe *kprobe, struct pt_regs *regs)
+{
+	sled_leaf(1);
+	return 0;
+}
+
+/* Each write to "nest" calls sled_recurse, and sled_leaf where kprobes cannot run a handler. */
+static int nest(const char *text, const struct kernel_param *parameter)
+{
+	struct kprobe kprobe = { .addr = (void *)sled_recurse, .pre_handler = call_leaf };
+	const int err = register_kprobe(&kprobe);
+
+	if (err)
+		return err;
+	sled_recurse(1);
+	unregister_kprobe(&kprobe);
+	return 0;
+}
+module_param_call(nest, nest, NULL, NULL, 0200);
 
 static int __init sled_init(void)
 {
