@@ -10,8 +10,8 @@
 enum feature {
 	FEATURE_FTRACE,
 	FEATURE_KPROBES,
-	FEATURE_FPROBE,
-	FEATURE_KRETPROBES,
+	FEATURE_GRAPH,
+	FEATURE_RETHOOKS,
 	FEATURE_COUNT,
 };
 
@@ -19,8 +19,8 @@ enum feature {
 static const char *const witnesses[FEATURE_COUNT] = {
 	[FEATURE_FTRACE] = "ftrace_set_filter_ip",
 	[FEATURE_KPROBES] = "register_kprobe",
-	[FEATURE_FPROBE] = "register_fprobe_ips",
-	[FEATURE_KRETPROBES] = "pre_handler_kretprobe",
+	[FEATURE_GRAPH] = "register_ftrace_graph",
+	[FEATURE_RETHOOKS] = "kretprobe_rethook_handler",
 };
 
 struct survey {
@@ -81,7 +81,7 @@ static bool check_ftrace_enabled(struct error *text)
 			       "the kernel has no function tracer");
 	if (enabled.text[0] == '0')
 		return LACKING(text, "sysctl kernel.ftrace_enabled=1",
-			       "kernel.ftrace_enabled is 0, so no call would be seen");
+			       "kernel.ftrace_enabled is 0, so no function can be probed");
 	return FINE(text, "kernel.ftrace_enabled is %s", enabled.text);
 }
 
@@ -112,12 +112,14 @@ static bool check_counting(const struct survey *survey, struct error *text)
 
 static bool check_timing(const struct survey *survey, struct error *text)
 {
-	if (survey->has[FEATURE_FPROBE])
-		return FINE(text, "the kernel has fprobe");
-	if (survey->has[FEATURE_KRETPROBES])
-		return FINE(text, "the kernel has kretprobes, but no fprobe");
-	return LACKING(text, "use --count, or a kernel with CONFIG_FPROBE or CONFIG_KRETPROBES",
-		       "the kernel shows neither fprobe nor kretprobes");
+	if (!survey->has[FEATURE_RETHOOKS])
+		return LACKING(text, "use --count, or a kernel with CONFIG_KRETPROBE_ON_RETHOOK",
+			       "the kernel shows no kretprobes that are built on return hooks");
+	if (!survey->has[FEATURE_GRAPH])
+		return LACKING(
+			text, "use --count, or a kernel with CONFIG_FUNCTION_GRAPH_TRACER",
+			"the kernel has no graph tracer, so it does not mark what switches stacks");
+	return FINE(text, "with the return hooks of kretprobes");
 }
 
 static bool check_sleds(const struct survey *survey, struct error *text)

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "engine/kmod/link.h"
+#include "engine/kmod/loads.h"
 #include "object/kernel.h"
 #include "process/pause.h"
 
@@ -225,41 +225,19 @@ int inspect_process(pid_t pid, const struct request *request, struct inspection 
 	return select_functions(process, request, inspection, error);
 }
 
-struct sleds {
-	struct xtrace_sled *items;
-	size_t count;
-	size_t capacity;
-};
-
-static int fetch_sleds(const char *name, struct sleds *sleds, struct error *error)
+static int open_with_sleds(const char *name, struct object **object, struct error *error)
 {
 	CLEANUP(kmod_link_free) struct kmod_link *link = NULL;
-	int r = kmod_link_new(&link, error);
+	uint32_t load = 0;
 
-	for (size_t count = 1; r == 0 && count; sleds->count += count) {
-		struct nlmsghdr *message = kmod_link_begin(link, XTRACE_CMD_MODULE);
-		const struct nlattr *batch;
-
-		mnl_attr_put_strz(message, XTRACE_A_NAME, name);
-		mnl_attr_put_u32(message, XTRACE_A_FIRST, (uint32_t)sleds->count);
-		r = kmod_link_call(link);
-		if (r < 0)
-			return kmod_link_explain(link, r, "read a module's XRay map", error);
-		batch = link->reply[XTRACE_A_SLEDS];
-		count = batch ? mnl_attr_get_payload_len(batch) / sizeof(*sleds->items) : 0;
-		if (ARRAY_RESERVE(sleds, sleds->count + count) < 0)
-			return error_memory(error);
-		if (count)
-			memcpy(sleds->items + sleds->count, mnl_attr_get_payload(batch),
-			       count * sizeof(*sleds->items));
-	}
-	return r;
+	return kmod_link_new(&link, error)			?:
+		       kmod_find_load(link, name, &load, error) ?:
+		       kmod_open_load(link, name, load, object, error);
 }
 
 static int open_module(const char *given, struct image *image, struct strings *notes,
 		       struct error *error)
 {
-	CLEANUP(array_free) struct sleds sleds = {};
 	char name[MODULE_NAME_SIZE];
 	struct error refusal;
 
@@ -270,14 +248,15 @@ static int open_module(const char *given, struct image *image, struct strings *n
 	snprintf(name, sizeof(name), "%s", given);
 	for (char *dash = name; (dash = strchr(dash, '-'));)
 		*dash = '_';
-	if (fetch_sleds(name, &sleds, &refusal) < 0 &&
-	    strings_addf(notes, "XRay sleds were not looked for: %s", refusal.cause) < 0)
-		return error_memory(error);
 	if (asprintf(&image->path, "[%s]", name) < 0) {
 		image->path = NULL;
 		return error_memory(error);
 	}
-	return object_open_module(name, sleds.items, sleds.count, &image->object, error);
+	if (open_with_sleds(name, &image->object, &refusal) == 0)
+		return 0;
+	if (strings_addf(notes, "XRay sleds were not looked for: %s", refusal.cause) < 0)
+		return error_memory(error);
+	return object_open_module(name, NULL, 0, &image->object, error);
 }
 
 static int open_kernel(struct image *image, struct error *error)

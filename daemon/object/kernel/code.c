@@ -129,7 +129,7 @@ static void plan_ftrace(const struct kernel_code *code, struct made *made)
 
 	if (table->knows_sites && !(flags & KSYM_SITE)) {
 		function->uncountable =
-			"it has no ftrace site: it is notrace, assembly, or in a file built without them";
+			"it has no ftrace site: it is notrace, __exit or assembly, or its file was built without them";
 		return;
 	}
 	made->entry = (struct site){ .address = function->address,
@@ -144,13 +144,12 @@ static void plan_ftrace(const struct kernel_code *code, struct made *made)
 		function->untimable = "the kernel's blacklist forbids a return probe on it";
 }
 
-static int plan_sites(const struct kernel_code *code, struct made *made)
+static void plan_sites(const struct kernel_code *code, struct made *made)
 {
 	if (code->is_tracer)
 		made->function.uncountable = "it is part of xtrace itself";
 	else if (!sled_functions_apply(&code->sleds, &made->function))
 		plan_ftrace(code, made);
-	return 0;
 }
 
 static void made_free(struct made *made)
@@ -178,7 +177,8 @@ static const struct function *get_function(struct kernel_code *code,
 					    .symbols = made->symbols,
 					    .n_symbols = candidate->n_names,
 					    .direct_uncountable = "it is kernel code" };
-	if (plan_sites(code, made) < 0 || map_put(&code->functions, candidate->address, made) < 0)
+	plan_sites(code, made);
+	if (map_put(&code->functions, candidate->address, made) < 0)
 		return NULL;
 	return &TAKE_PTR(made)->function;
 }

@@ -99,18 +99,23 @@ static FILE *open_list(int dir, const char *path)
 	return file;
 }
 
-/* Without these lists, it is the xtrace module that refuses a function. */
-static void mark_symbols(const struct ksym_tables *tables)
+/* Without this list, it is the xtrace module that refuses a function. */
+static void mark_sites(const struct ksym_tables *tables)
 {
 	CLEANUP(close) int tracefs = mount_tracefs();
-	CLEANUP(close) int debugfs = mount_detached("debugfs", "/sys/kernel/debug");
-	CLEANUP(fclose) FILE *blacklist = open_list(debugfs, "kprobes/blacklist");
 	CLEANUP(fclose) FILE *sites = open_list(tracefs, "available_filter_functions_addrs");
 	const bool has_addresses = sites;
 
 	sites = sites ?: open_list(tracefs, "available_filter_functions");
 	if (sites)
 		ksyms_mark_sites(sites, has_addresses, tables);
+}
+
+static void mark_blacklist(const struct ksym_tables *tables)
+{
+	CLEANUP(close) int debugfs = mount_detached("debugfs", "/sys/kernel/debug");
+	CLEANUP(fclose) FILE *blacklist = open_list(debugfs, "kprobes/blacklist");
+
 	if (blacklist)
 		ksyms_mark_blacklist(blacklist, tables);
 }
@@ -123,8 +128,10 @@ static int read_symbols(const char *only, struct ksym_tables *tables, struct err
 	progress_step("reading the kernel's symbols");
 	if (file)
 		r = ksyms_parse(file, only, tables);
-	if (r == 0)
+	if (r == 0) {
+		mark_blacklist(tables);
 		return 0;
+	}
 	ksym_tables_clear(tables);
 	if (r == -ENOENT)
 		return error_set(error, -EOPNOTSUPP, "use a kernel with CONFIG_KALLSYMS",
@@ -167,7 +174,7 @@ static int refresh_modules(const char *wanted, struct error *error)
 	ksym_tables_clear(&known_modules);
 	r = read_symbols(NULL, &known_modules, error);
 	if (r == 0)
-		mark_symbols(&known_modules);
+		mark_sites(&known_modules);
 	known_uevents = uevents;
 	return r;
 }
@@ -180,7 +187,7 @@ static int refresh_kernel(struct error *error)
 		return 0;
 	r = read_symbols("", &known_kernel, error);
 	if (r == 0)
-		mark_symbols(&known_kernel);
+		mark_sites(&known_kernel);
 	return r;
 }
 
@@ -198,7 +205,7 @@ int sources_get_symbols(const struct loaded_module *module, struct ksym_table **
 		tables = &known_modules;
 		r = refresh_modules(module->name, error);
 	} else {
-		/* Its init may be waiting, so the slower lists are done without. */
+		/* Its init may be waiting, so ftrace's slow list is done without. */
 		r = read_symbols(module->name, &fresh, error);
 	}
 	if (r < 0)
