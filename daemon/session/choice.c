@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/choice.h"
 
+#include "base/host.h"
 #include "session/miss.h"
 
 /* Left to itself, xtrace never stops a running process. */
@@ -34,12 +35,25 @@ static int check_for_file(const struct spec *spec, struct error *error)
 	return 0;
 }
 
+static void explain_absence(const struct target *target, struct error *error)
+{
+	struct error obstacle;
+	const bool barred = host_check_loading(&obstacle) < 0 || host_check_unsigned(&obstacle) < 0;
+
+	error_format(error, barred ? obstacle.remedy : "load it with \"modprobe xtrace\"",
+		     "'%s' is a kernel target, and the xtrace module is not loaded%s%s",
+		     target->text, barred ? ": " : "", barred ? obstacle.cause : "");
+}
+
 static int choose_for_kernel(const struct spec *spec, const struct target *target,
 			     struct choice *choice, struct error *error)
 {
 	int r;
 
 	*choice = (struct choice){ &engine_kmod, "only it traces the kernel", NULL };
+	r = host_check_tracing(error);
+	if (r < 0)
+		return r;
 	if (spec->engine && !spec->engine->attach_kernel)
 		r = error_set(error, -ENOTSUP, "leave out --engine, or use --engine=kmod",
 			      "'%s' is a kernel target, which the %s engine cannot trace",
@@ -47,9 +61,7 @@ static int choose_for_kernel(const struct spec *spec, const struct target *targe
 	else
 		r = engine_kmod.check(error);
 	if (r == -ENOENT)
-		error_format(error, "load it with \"modprobe xtrace\"",
-			     "'%s' is a kernel target, and the xtrace module is not loaded",
-			     target->text);
+		explain_absence(target, error);
 	else if (r == -EPERM)
 		error_remedy(error, "run xtraced as root on the host");
 	if (r < 0)

@@ -30,10 +30,10 @@ def agrees_with_ftrace_and_outlasts_a_reload(rig):
 
 @case()
 def tells_mechanisms_and_reasons(rig):
-    found = functions(rig, "kernel", "-f", "vfs_read", "-f", "do_exit", "-f", "ftrace_ops_test")
+    found = functions(rig, "kernel", "-f", "vfs_read", "-f", "do_exit", "-f", "ftrace_set_filter")
     equal({name: (row["origin"], row["countable"], row["timable"]) for name, row in found.items()},
           {"vfs_read": ("ftrace", True, True), "do_exit": ("ftrace", True, False),
-           "ftrace_ops_test": ("none", False, False)}, "the kernel's functions")
+           "ftrace_set_filter": ("none", False, False)}, "the kernel's functions")
     refused(rig.t.try_ctl("inspect", "kernel", "-f", "vfs_raed"), cause="no function matches",
             remedy="vfs_read")
     refused(rig.t.try_ctl("inspect", "module:ext*"), cause="not the name", remedy="-f")

@@ -109,8 +109,9 @@ static void only_functions_are_picked(UNUSED void **state)
 	CLEANUP(object_unref) struct object *kernel = open_fixture(kallsyms, NULL, NULL);
 	CLEANUP(strings_clear) struct strings names = {};
 
-	assert_picks(kernel, "*", "lookup",
-		     "startup@0 vfs_read@100 __x64_sys_getppid@200 show@300 show@400 do_exit@700? do_int3@800?");
+	assert_picks(
+		kernel, "*", "lookup",
+		"startup@0 vfs_read@100 __x64_sys_getppid@200 show@300 show@400 do_exit@700? do_int3@800?");
 	assert_picks(kernel, "*vfs_read*", NULL, "vfs_read@100");
 	assert_picks(kernel, "lookup", NULL, "lookup.isra.0@500 lookup.part.0@600");
 	assert_picks(kernel, "__ia32_sys_getppid", NULL, "__x64_sys_getppid@200");
