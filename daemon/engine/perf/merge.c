@@ -52,7 +52,7 @@ static void end_run(struct perf_merge *merge)
 {
 	struct perf_client *client = merge->run_client;
 
-	if (!merge->run_length)
+	if (!client || !merge->run_length)
 		return;
 	note_active(merge, client, merge->run_thread);
 	client->sink->events(client->sink, merge->run_thread, merge->run, merge->run_length);
