@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/anon_inodes.h>
-#include <linux/cpu.h>
 #include <linux/log2.h>
 #include <linux/mm.h>
 #include <linux/module.h>
@@ -8,12 +7,12 @@
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
 #include <linux/vmalloc.h>
-#include <linux/workqueue.h>
 
 #include <asm/local64.h>
 
 #include <xtrace/ring.h>
 
+#include "guard.h"
 #include "ring.h"
 
 #define CONTEXT_SOFTIRQ 1
@@ -160,23 +159,6 @@ notrace void xt_ring_emit(const struct xt_probe *probe, u64 sp, u8 code, u8 flag
 	publish(writer, depth);
 }
 
-static long do_nothing(void *unused)
-{
-	return 0;
-}
-
-/* Handlers also run in the idle loop, where RCU does not watch. A task on each CPU outwaits them.
- */
-static void wait_for_writers(void)
-{
-	int cpu;
-
-	cpus_read_lock();
-	for_each_online_cpu(cpu)
-		work_on_cpu(cpu, do_nothing, NULL);
-	cpus_read_unlock();
-}
-
 static void rings_free(struct xt_rings *rings)
 {
 	vfree(rings->memory);
@@ -248,7 +230,7 @@ static int rings_release(struct inode *inode, struct file *file)
 	mutex_lock(&table_lock);
 	WRITE_ONCE(*place_of(rings), NULL);
 	mutex_unlock(&table_lock);
-	wait_for_writers();
+	xt_handlers_sync();
 	rings_free(rings);
 	return 0;
 }
