@@ -264,6 +264,12 @@ static int parse_probe(const struct parser *parser, const struct nlattr *item,
 					 "only a probe that is being turned on takes sites");
 		return 0;
 	}
+	/* The client cannot know when a probe has turned itself off. */
+	if (!table[XTRACE_PROBE_A_SITES] && xt_set_is_kernel(parser->set) &&
+	    xa_load(&parser->set->probes, change->number)) {
+		change->refusal = -ERANGE;
+		return 0;
+	}
 	if (!table[XTRACE_PROBE_A_SITES])
 		return XT_REFUSE(parser->extack, -EINVAL, item, "a probe that is off needs sites");
 	return parse_hooks(parser, table, change);
@@ -331,7 +337,7 @@ int xt_batch_parse(struct xt_batch *batch, struct xt_set *set, struct genl_info 
 	if (!batch->changes || !parser.sites)
 		err = -ENOMEM;
 	else
-		err = open_file(&parser, info->attrs[XTRACE_A_FILE])	       ?:
+		err = open_file(&parser, info->attrs[XTRACE_A_FILE])	     ?:
 			      find_load(&parser, info->attrs[XTRACE_A_LOAD]) ?:
 			      parse_probes(&parser, array, batch);
 	if (parser.file)

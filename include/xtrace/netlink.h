@@ -43,7 +43,8 @@
  *	XTRACE_LEVEL_RETURN. Or it has SLEDS: its sites are XRay sleds of that module, and it is
  *	timed at XTRACE_LEVEL_TIME. A probe turns itself off, and keeps its count, when its code
  *	is freed: with its module, or after that module's init. Its result may be:
- *		ERANGE		the address is not, or no longer, in that module or kernel
+ *		ERANGE		the address is not, or no longer, in that module or kernel;
+ *				or the probe has been on, is off, and is given no SITES
  *		ENOENT		ftrace does not know the function
  *		EEXIST		another probe of the set has the function
  *		EBUSY		kernel.ftrace_enabled is 0

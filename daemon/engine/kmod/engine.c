@@ -197,7 +197,11 @@ static size_t put_batch(const struct kmod_attachment *self, struct probe *const 
 
 static void note_result(struct kmod_attachment *self, struct probe *probe, int result)
 {
-	if (result < 0) {
+	/* Code that was freed under a probe is never called again, so any level is true of it. */
+	const bool freed = self->in_kernel && probe->level != PROBE_OFF &&
+			   (result == -ERANGE || result == -ESTALE);
+
+	if (result < 0 && !freed) {
 		probe->refusal = kmod_refusal_for(probe, result);
 		return;
 	}

@@ -24,15 +24,14 @@ int kmod_find_load(struct kmod_link *link, const char *name, uint32_t *load, str
 	return ask(link, name, 0, load, error);
 }
 
-int kmod_open_load(struct kmod_link *link, const char *name, uint32_t load, struct object **object,
-		   struct error *error)
+int kmod_read_sleds(struct kmod_link *link, const char *name, uint32_t load,
+		    struct kmod_sleds *sleds, struct error *error)
 {
-	CLEANUP(array_free) ARRAY(struct xtrace_sled) sleds = {};
 	size_t count;
 
 	do {
 		uint32_t present = 0;
-		const int r = ask(link, name, (uint32_t)sleds.count, &present, error);
+		const int r = ask(link, name, (uint32_t)sleds->count, &present, error);
 		const struct nlattr *batch = link->reply[XTRACE_A_SLEDS];
 
 		if (r < 0)
@@ -40,14 +39,23 @@ int kmod_open_load(struct kmod_link *link, const char *name, uint32_t load, stru
 		if (present != load)
 			return error_set(error, -ENOENT, "try again", "module %s was unloaded",
 					 name);
-		count = batch ? mnl_attr_get_payload_len(batch) / sizeof(*sleds.items) : 0;
-		if (ARRAY_RESERVE(&sleds, sleds.count + count + 1) < 0)
+		count = batch ? mnl_attr_get_payload_len(batch) / sizeof(*sleds->items) : 0;
+		if (ARRAY_RESERVE(sleds, sleds->count + count + 1) < 0)
 			return error_memory(error);
-		kmod_link_read(link, XTRACE_A_SLEDS, sleds.items + sleds.count,
-			       count * sizeof(*sleds.items));
-		sleds.count += count;
+		kmod_link_read(link, XTRACE_A_SLEDS, sleds->items + sleds->count,
+			       count * sizeof(*sleds->items));
+		sleds->count += count;
 	} while (count == XTRACE_MAX_SLEDS);
-	return object_open_module(name, sleds.items, sleds.count, object, error);
+	return 0;
+}
+
+int kmod_open_load(struct kmod_link *link, const char *name, uint32_t load, struct object **object,
+		   struct error *error)
+{
+	CLEANUP(array_free) struct kmod_sleds sleds = {};
+
+	return kmod_read_sleds(link, name, load, &sleds, error) ?:
+		       object_open_module(name, sleds.items, sleds.count, object, error);
 }
 
 int kmod_gate(struct kmod_link *link, const struct strings *names, struct error *error)

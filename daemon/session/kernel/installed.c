@@ -57,7 +57,9 @@ int installed_explain(const char *name, struct results *results, struct error *e
 		error_remedy(error, "name its functions, such as 'kernel/%s_*'", name);
 		return -ENOENT;
 	}
-	results_note(results, "module %s is not loaded; it will be traced when it loads", name);
+	results_note(results,
+		     "module %s was not loaded as the session began; it is traced when it loads",
+		     name);
 	read_list("modules.dep", &names);
 	if (strings_contain(&names, name))
 		return 0;
