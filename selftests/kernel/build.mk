@@ -4,6 +4,12 @@
 TEST_MODULE_DIR := $(BUILD)/kernel-tests/$(KERNEL_RELEASE)
 TEST_MODULE_NAMES := $(notdir $(wildcard selftests/kernel/modules/*))
 
+# Its cases are skipped on a machine without the compiler.
+XRAY_CC ?= clang-19
+ifeq ($(shell command -v $(XRAY_CC)),)
+TEST_MODULE_NAMES := $(filter-out xt_xray,$(TEST_MODULE_NAMES))
+endif
+
 .PHONY: kernel-test-inputs
 kernel-test-inputs: module $(foreach name,$(TEST_MODULE_NAMES),$(TEST_MODULE_DIR)/$(name)/$(name).ko)
 

@@ -10,6 +10,9 @@ from rig.machine import FOUND_LOADED
 
 MODES = {"counted": ["--count"], "timed": []}
 
+# In a module that is loading, only the attempt shows that ftrace lacks a function. Its row stays.
+TRACEABLE = shapes.TARGET, "--exclude", "shape_hidden"
+
 
 def total(*parts):
     return dict(sum(map(Counter, parts), Counter()))
@@ -17,7 +20,7 @@ def total(*parts):
 
 def comes_and_goes(k, mode):
     before = hooks()
-    k.enable(shapes.TARGET, *MODES[mode])
+    k.enable(*TRACEABLE, *MODES[mode])
     for trees in 4, 5:
         k.load(shapes.NAME)
         shapes.run(tree=trees)
@@ -42,7 +45,7 @@ def module_comes_and_goes_counted(k):
 
 @case(tier=Tier.FULL)
 def init_fails(k):
-    k.enable(shapes.TARGET)
+    k.enable(*TRACEABLE)
     try:
         k.load(shapes.NAME, "fail_init=1")
     except OSError:
@@ -50,6 +53,16 @@ def init_fails(k):
     check(not is_loaded(shapes.NAME), "the module loaded")
     k.load(shapes.NAME)
     k.report().check_exact(total(shapes.INIT, shapes.INIT))
+
+
+@case(tier=Tier.FULL)
+def untraceable_in_a_later_load(k):
+    k.enable(shapes.TARGET)
+    k.load(shapes.NAME)
+    report = k.report()
+    equal([row["name"] for row in report.data["skipped"]], ["shape_hidden"], "skipped")
+    for row in report.functions:
+        equal(row["exact"], row["name"] != "shape_hidden", f"exactness of {row['name']}")
 
 
 @case(tier=Tier.FULL)

@@ -58,7 +58,7 @@ def ring_overflows(k):
 def untraceable_functions_are_listed(k):
     k.load(shapes.NAME)
     shapes.run(reset=1)
-    k.enable(shapes.TARGET, "vfs_read", "trace_clock_local")
+    k.enable(shapes.TARGET, "kernel/vfs_read", "-f", "trace_clock_local")
     shapes.run(hidden=4, tree=1)
     report = k.report()
     for name in "shape_hidden", "trace_clock_local":
@@ -112,7 +112,7 @@ def whole_kernel_counted(k):
 def functions_that_handlers_use(k):
     k.load(shapes.NAME)
     shapes.run(reset=1)
-    k.enable(shapes.TARGET, *(f"kernel/{glob}" for glob in PERILOUS))
+    k.enable(shapes.TARGET, "kernel", *(f"--function={glob}" for glob in PERILOUS))
     shapes.run_in_child(tree=20, sleep=2, softirq=2, hardirq=2, hold=2, release=1)
     k.disable()
     report = k.report()

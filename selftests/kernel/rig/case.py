@@ -6,11 +6,11 @@ import functools
 import os
 from typing import Any, Callable, Optional
 
-from harness import Context, Need, Report, Tier, test
+from harness import Context, Need, Report, Skip, Tier, test
 from harness.cases import Body
 from harness.children import Child
 
-from .machine import is_loaded, load, unload
+from .machine import is_loaded, load, module_file, unload
 
 TIMEOUT = 120
 
@@ -63,6 +63,8 @@ class Rig:
 
     def load(self, name: str, parameters: str = "") -> None:
         """One of modules/. The case may unload it, and load it again."""
+        if not module_file(name).exists():
+            raise Skip(f"{name}.ko was not built; see modules/{name}/Kbuild for its compiler")
         self.undo.callback(lambda: unload(name) if is_loaded(name) else None)
         load(name, parameters)
 
