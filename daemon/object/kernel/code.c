@@ -302,7 +302,7 @@ int object_open_kernel(struct object **object, struct error *error)
 int object_open_module(const char *name, const struct xtrace_sled *sleds, size_t n_sleds,
 		       struct object **object, struct error *error)
 {
-	struct loaded_module module;
+	struct loaded_module module = {};
 	const int r = host_check_tracing(error) ?: sources_find_module(name, &module, error);
 
 	return r < 0 ? r : open_code(&module, sleds, n_sleds, object, error);
