@@ -81,6 +81,8 @@ u64 xt_probe_calls(const struct xt_probe *probe)
 	u64 calls = 0;
 	int cpu;
 
+	if (probe->hooks && probe->hooks->ops->reckon)
+		probe->hooks->ops->reckon(probe->hooks);
 	for_each_possible_cpu(cpu)
 		calls += READ_ONCE(*per_cpu_ptr(probe->calls, cpu));
 	return calls;

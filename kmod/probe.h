@@ -17,6 +17,8 @@ struct xt_hooks_ops {
 	/* Unhook all that @level does not need. Its handlers can run until xt_probes_sync(). */
 	void (*trim)(struct xt_hooks *hooks, enum xtrace_level level);
 	void (*free)(struct xt_hooks *hooks);
+	/* Optional: account for the hits that ran no handler. */
+	void (*reckon)(struct xt_hooks *hooks);
 };
 
 /* How a probe observes its function. Each mechanism embeds it. */

@@ -4,25 +4,29 @@
 
 #include <xtrace/record.h>
 
+#include "guard.h"
 #include "loads.h"
 #include "map.h"
 #include "registers.h"
 #include "ring.h"
+#include "sled.h"
 #include "sleds.h"
 
 #define UNREGISTER_BATCH 2048
+#define MAX_LOSSES_AT_ONCE 4096L /* interrupts are off while they are written */
 
 struct trap {
 	struct kprobe kprobe;
 	struct list_head link; /* in the queue to be unregistered */
 	struct sled_hooks *hooks;
 	struct xt_site site;
-	unsigned long missed; /* the part of kprobe.nmissed that has been accounted for */
 	bool registered;
 };
 
 struct sled_hooks {
 	struct xt_hooks base;
+	unsigned long missed; /* how many of the entry's misses have been reckoned */
+	bool timing;
 	unsigned int n_traps;
 	struct trap traps[]; /* the entry first */
 };
@@ -48,17 +52,61 @@ static void count(const struct trap *trap, unsigned long hits)
 		this_cpu_sub(*probe->calls, hits);
 }
 
+/*
+ * Under the guard. Kprobes runs no handler inside another, and only counts the hit. The whole call
+ * is then missed, so the entry stands for it. Whose call it was is not known.
+ */
+static void reckon_misses(struct sled_hooks *hooks)
+{
+	const struct xt_probe *probe = hooks->base.probe;
+	const struct trap *entry = hooks->traps;
+	const unsigned long known = READ_ONCE(hooks->missed);
+	const long fresh = READ_ONCE(entry->kprobe.nmissed) - known;
+
+	if (likely(fresh <= 0) || cmpxchg(&hooks->missed, known, known + fresh) != known)
+		return;
+	if (!probe->process)
+		count(entry, fresh);
+	if (!probe->process && !READ_ONCE(hooks->timing))
+		return;
+	for (long i = 0; i < min(fresh, MAX_LOSSES_AT_ONCE); i++)
+		xt_ring_emit(probe, 0, entry->site.code, XTRACE_RECORD_LOST, 0);
+}
+
+/* interrupt_context_level(), of another preemption count than the present one. */
+static u8 context_level(unsigned int preemption)
+{
+	return !!(preemption & NMI_MASK) + !!(preemption & (NMI_MASK | HARDIRQ_MASK)) +
+	       !!(preemption & (NMI_MASK | HARDIRQ_MASK | SOFTIRQ_OFFSET));
+}
+
+/* An NMI that has interrupted a plain handler makes calls of its own. */
+static bool was_called_by_handler(unsigned int preemption)
+{
+	return xt_guard_held() ||
+	       (!(preemption & NMI_MASK) && (raw_cpu_read(xt_guards) & XT_GUARD_PLAIN));
+}
+
 static int handle_hit(struct kprobe *kprobe, struct pt_regs *regs)
 {
-	struct trap *trap = container_of(kprobe, struct trap, kprobe);
+	const struct trap *trap = container_of(kprobe, struct trap, kprobe);
 	const struct xt_probe *probe = trap->hooks->base.probe;
 	const enum xtrace_level level = READ_ONCE(probe->level);
+	const unsigned int trapped = xt_count_before_breakpoint();
+	const u8 context = context_level(trapped);
 	const struct xt_site *site = &trap->site;
+	unsigned long flags;
 
-	if (level == XTRACE_LEVEL_OFF ||
+	if (level == XTRACE_LEVEL_OFF || was_called_by_handler(trapped) ||
+	    !xt_probe_covers(probe, context) ||
 	    (site->condition && !xt_condition_holds(regs, site->condition - 1)))
 		return 0;
 	count(trap, 1);
+	flags = xt_guard_enter();
+	reckon_misses(trap->hooks);
+	if (level == XTRACE_LEVEL_TIME)
+		xt_ring_emit(probe, kernel_stack_pointer(regs), site->code, 0, context);
+	xt_guard_leave(flags);
 	return 0;
 }
 NOKPROBE_SYMBOL(handle_hit);
@@ -93,7 +141,6 @@ static int hooks_extend(struct xt_hooks *base, enum xtrace_level level)
 		trap->kprobe = (struct kprobe){ .addr = (kprobe_opcode_t *)trap->site.offset,
 						.pre_handler = handle_hit,
 						.post_handler = stay_a_breakpoint };
-		trap->missed = 0;
 		err = register_kprobe(&trap->kprobe);
 		if (err)
 			return err;
@@ -103,10 +150,22 @@ static int hooks_extend(struct xt_hooks *base, enum xtrace_level level)
 	return 0;
 }
 
+static void hooks_reckon(struct xt_hooks *base)
+{
+	const unsigned long flags = xt_guard_enter();
+
+	preempt_disable_notrace();
+	reckon_misses(to_hooks(base));
+	preempt_enable_notrace();
+	xt_guard_leave(flags);
+}
+
 static void hooks_trim(struct xt_hooks *base, enum xtrace_level level)
 {
 	struct sled_hooks *hooks = to_hooks(base);
 
+	hooks_reckon(base);
+	WRITE_ONCE(hooks->timing, level == XTRACE_LEVEL_TIME);
 	mutex_lock(&queue_lock);
 	for (unsigned int i = 0; i < hooks->n_traps; i++) {
 		struct trap *trap = &hooks->traps[i];
@@ -149,14 +208,23 @@ static const struct xt_hooks_ops sled_ops = {
 	.extend = hooks_extend,
 	.trim = hooks_trim,
 	.free = hooks_free,
+	.reckon = hooks_reckon,
 };
 
-/* At every sled the stack is as the caller left it. */
-static int check_sites(const struct xt_map *map, const struct xt_site *sites, unsigned int n_sites)
+/* At every sled the stack is as the caller left it. A probe ends when its entry's code does. */
+static int check_sites(const struct module *module, const struct xt_site *sites,
+		       unsigned int n_sites)
 {
-	for (unsigned int i = 0; i < n_sites; i++) {
-		if (!xt_map_has_sled(map, sites[i].offset) || sites[i].base != XTRACE_BASE_SP ||
-		    sites[i].sp_offset)
+	const bool is_init = within_module_init(sites->offset, module);
+	const struct xt_map *map = xt_load_map(module);
+
+	if (!map)
+		return -ENOMEM;
+	for (const struct xt_site *site = sites; site < sites + n_sites; site++) {
+		if (!xt_map_has_sled(map, site->offset) || site->base != XTRACE_BASE_SP ||
+		    site->sp_offset ||
+		    !(is_init ? within_module_init(site->offset, module) :
+				within_module_core(site->offset, module)))
 			return -EINVAL;
 	}
 	return 0;
@@ -165,8 +233,7 @@ static int check_sites(const struct xt_map *map, const struct xt_site *sites, un
 struct xt_hooks *xt_sled_hooks_new(struct module *module, const struct xt_site *sites,
 				   unsigned int n_sites)
 {
-	const struct xt_map *map = xt_load_map(module);
-	const int err = map ? check_sites(map, sites, n_sites) : -ENOMEM;
+	const int err = check_sites(module, sites, n_sites);
 	struct sled_hooks *hooks;
 
 	if (err)
