@@ -80,7 +80,7 @@ int explain_miss(const struct watch *watch, const struct target *target, struct 
 	const struct snapshot *base = watch->results->base;
 	const char *where = describe(program, target);
 
-	for (size_t i = 0; !program && i < tracee->files.count; i++) {
+	for (size_t i = 0; !program && !tracee->kernel && i < tracee->files.count; i++) {
 		if (tracee->files.items[i]->error) {
 			*error = *tracee->files.items[i]->error;
 			return -ENOEXEC;

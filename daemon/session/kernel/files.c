@@ -105,7 +105,8 @@ static int scan_module(struct tracee *tracee, const char *name, struct error *er
 int kernel_files_scan(struct tracee *tracee, struct error *error)
 {
 	const struct kernel_files *files = tracee->kernel;
-	int r = tracee->files.count ? 0 : add_file(tracee, NULL, 0, error);
+	int r = files->wants_proper && !tracee_program(tracee) ? add_file(tracee, NULL, 0, error) :
+								 0;
 
 	for (size_t i = 0; r == 0 && i < files->wanted.count; i++)
 		r = scan_module(tracee, files->wanted.items[i], error);

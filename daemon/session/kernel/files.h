@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The files of a kernel tracee: the kernel proper, and the modules that are wanted and loaded. */
+/* The files of a kernel tracee: the kernel proper and the loaded modules, where wanted. */
 #pragma once
 
 #include "session/tracee.h"
@@ -7,6 +7,7 @@
 struct kernel_files {
 	struct process *filter; /* whose calls alone are seen; or NULL */
 	struct kmod_link *link;
+	bool wants_proper;
 	struct strings wanted; /* the names of modules */
 };
 

@@ -241,9 +241,12 @@ int vigil_start(struct session *session, struct watch *watch, struct error *erro
 		return error_memory(error);
 	*vigil = (struct vigil){ .session = session, .watch = watch };
 	session->vigil = vigil;
-	for (size_t i = 0; r == 0 && i < watch->targets.count; i++)
-		if (watch->targets.items[i]->scope == &scope_kernel)
-			r = widen(watch->targets.items[i], error);
+	for (size_t i = 0; r == 0 && i < watch->targets.count; i++) {
+		if (watch->targets.items[i]->scope != &scope_kernel)
+			continue;
+		watch->tracee->kernel->wants_proper = true;
+		r = widen(watch->targets.items[i], error);
+	}
 	if (r == 0 && add_modules(&watch->tracee->kernel->wanted, watch) < 0)
 		return error_memory(error);
 	/* The gate comes first, so that a module is either found or announced. */
