@@ -150,7 +150,7 @@ int kmod_rings_join(struct kmod_rings *rings, struct kmod_link *link, struct per
 	if (client->joined)
 		return 0;
 	r = rings->reading ? 0 : start(rings, link, error);
-	if (r < 0)
+	if (!rings->reading)
 		return r;
 	reader_lock();
 	r = perf_merge_add(&rings->reading->merge, client);
