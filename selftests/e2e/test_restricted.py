@@ -6,7 +6,7 @@ import re
 from harness import BUILD, CHECKOUT, Need, Tier, contains, test
 
 # What doctor and enable must both say after each step; None if all must work.
-CAUSES = {
+CAUSES: dict[str, dict[str, str | None]] = {
     "loaded": {"kptr_restrict": "kptr_restrict", "integrity": None,
                "confidentiality": "lockdown is at confidentiality"},
     "unloaded": {"integrity": "lockdown admits only signed", "sig_enforce": "sig_enforce",
