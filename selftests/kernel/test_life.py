@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import Skip, Tier, check, equal, wait_until
 from rig import case, hooks, is_loaded, load, shapes, unload
-from rig.machine import FOUND_LOADED
+from rig.machine import FOUND_LOADED, wait_for_hooks
 
 MODES = {"counted": ["--count"], "timed": []}
 
@@ -27,7 +27,9 @@ def comes_and_goes(k, mode):
         unload(shapes.NAME)
     report = k.report("--tree")
     report.check_exact(total(*[shapes.INIT, shapes.EXIT] * 2, shapes.trees(9)))
-    wait_until(lambda: hooks() == before)
+    equal([line for line in hooks() if "shape_" in line], [], "hooks in a module that has gone")
+    k.disable()
+    wait_for_hooks(before)
     return report
 
 
@@ -95,7 +97,7 @@ def probes_end_with_the_daemon(k):
     shapes.run(hold=2)
     check(len(hooks()) > len(before), "tracing shows no hook")
     k.stop_daemon()
-    wait_until(lambda: hooks() == before)
+    wait_for_hooks(before)
     shapes.run(release=1, tree=1)
     k.load("xt_many")
     equal(hooks(), before, "hooks after a load that the daemon waited for")

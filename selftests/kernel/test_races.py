@@ -8,10 +8,11 @@ import time
 from errno import ENODEV, ENOENT, ESTALE
 from pathlib import Path
 
-from harness import Skip, Tier, check, contains, equal, wait_until
+from harness import Skip, Tier, check, contains, equal
 from harness.children import fork, succeeds
 from harness.netlink import Attr, Client, Level
 from rig import case, hooks, load, shapes, unload
+from rig.machine import wait_for_hooks
 from rig.raw import KernelSet
 
 ROUNDS = 4
@@ -50,7 +51,7 @@ def mode(number):
 
 
 def check_still_exact(k, before):
-    wait_until(lambda: hooks() == before)
+    wait_for_hooks(before)
     k.enable(shapes.TARGET)
     shapes.run(tree=3)
     report = k.report()
@@ -97,7 +98,7 @@ def requests_against_reloads(k):
                 if number % 3:
                     equal(kernel.disarm().errno, 0, "lowering")
     check(armed, "no probe was ever armed")
-    wait_until(lambda: hooks() == before)
+    wait_for_hooks(before)
 
 
 @case(tier=Tier.FULL)

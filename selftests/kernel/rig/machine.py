@@ -2,12 +2,14 @@
 """The running kernel. System calls stand in for programs, which start slowly in a guest."""
 import ctypes
 import os
+import time
 from pathlib import Path
 
-from harness import BUILD, Skip
+from harness import BUILD, Skip, equal, wait_until
 
 RELEASE = os.uname().release
 TRACEFS = Path("/sys/kernel/tracing")
+UNHOOK_SECONDS = 30
 KPROBES = Path("/sys/kernel/debug/kprobes/list")
 LIBC = ctypes.CDLL(None, use_errno=True)
 
@@ -45,3 +47,10 @@ def hooks() -> list[str]:
     if not all(path.exists() for path in lists):
         raise Skip("needs tracefs and debugfs mounted")
     return [line for path in lists for line in path.read_text().splitlines()]
+
+
+def wait_for_hooks(expected: list[str]) -> None:
+    """Gives up before the case's time-out, so as to say which hooks stay."""
+    end = time.monotonic() + UNHOOK_SECONDS
+    wait_until(lambda: hooks() == expected or time.monotonic() > end)
+    equal(hooks(), expected, "hooks")
