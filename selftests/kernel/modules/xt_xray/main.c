@@ -105,13 +105,17 @@ static int nest(const char *text, const struct kernel_param *parameter)
 }
 module_param_call(nest, nest, NULL, NULL, 0200);
 
-static int __init sled_init(void)
+/* Were these static, clang would leave them only the names init_module and cleanup_module. */
+int sled_init(void);
+void sled_exit(void);
+
+int __init sled_init(void)
 {
 	sled_plain(1);
 	return fail ? -ENODEV : 0;
 }
 
-static void __exit sled_exit(void)
+void __exit sled_exit(void)
 {
 	sled_leaf(1);
 	barrier();
