@@ -9,7 +9,7 @@ $(BUILD)/oracle/%.json: selftests/duktape/%.js $(BUILD)/duk selftests/e2e/oracle
 	@mkdir -p $(@D)
 	$(Q)selftests/e2e/oracle $(BUILD)/duk $< >$@
 
-.PHONY: test-inputs check-quick check check-full lint
+.PHONY: test-inputs check-quick check check-full check-debug lint
 
 # The second expansion waits for selftests/unit/build.mk, which is read later.
 .SECONDEXPANSION:
@@ -23,6 +23,14 @@ check: test-inputs
 
 check-full: test-inputs test-programs-full
 	$(Q)$(RUN_TESTS) --tier full
+
+# GUEST=6.1 takes the other series.
+DEBUG_SERIES = $(or $(GUEST),6.12)
+DEBUG_VM = BUILD=$(BUILD) selftests/vm/run --debug --kernel $(DEBUG_SERIES)
+check-debug: test-inputs
+	$(Q)kdir=$$($(DEBUG_VM) --print-kdir) && $(MAKE) --no-print-directory KDIR=$$kdir kernel-test-inputs
+	$(Q)$(if $(T),,BUILD=$(BUILD) selftests/vm/prove-checkers $(DEBUG_SERIES))
+	$(Q)$(DEBUG_VM) --no-build --timeout 7200 -- selftests/kernel/run $(foreach glob,$(T),'$(glob)')
 
 lint:
 	$(Q)BUILD=$(BUILD) selftests/lint

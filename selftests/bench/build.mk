@@ -69,9 +69,10 @@ $(BUILD)/bench/getppid: selftests/bench/getppid.c selftests/programs/counted.h
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) -O2 $(PROGRAM_FLAGS) -o $@ $<
 
-# On the running kernel, or with GUEST=SERIES in a guest that counts instructions.
+# On the running kernel, or with GUEST=SERIES in a guest that counts instructions. DEBUG=1 boots
+# the debug kernel there.
 .PHONY: bench-kernel
 bench-kernel: all $(BUILD)/bench/getppid
 	$(Q)BUILD=$(BUILD) XTRACE_BUILD=$(abspath $(BUILD)) \
-		$(GUEST:%=selftests/vm/run --icount --no-build --kernel % --) \
+		$(GUEST:%=selftests/vm/run --icount --no-build $(if $(DEBUG),--debug) --kernel % --) \
 		selftests/bench/kernel $(REPEATS:%=--repeats %)

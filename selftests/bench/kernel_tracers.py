@@ -10,7 +10,7 @@ from harness import BUILD, Context, check
 from harness.children import Child
 from tracers import PEER_SHARE_SEEN, Workload, plain, timed
 
-__all__ = ["bpftrace", "function_graph", "getppid", "plain", "profiler", "xtrace"]
+__all__ = ["TRACEFS", "bpftrace", "function_graph", "getppid", "plain", "profiler", "xtrace"]
 
 TRACEFS = Path("/sys/kernel/tracing")
 

@@ -3,7 +3,7 @@
 # The virtual machine: its devices, and its channels to files in $scratch.
 
 readonly KERNEL_ARGUMENTS=(
-	console=ttyS0 loglevel=5 printk.time=1 oops=panic panic=-1
+	console=ttyS0 loglevel=5 printk.time=1 oops=panic panic=-1 reboot=triple
 	# An emulated processor on a busy host fails these checks of its clocks.
 	no_timer_check tsc=reliable nowatchdog
 	# These cost boot time, or make every emulated trap slow.
