@@ -26,23 +26,16 @@ static int compare_by_function(const void *a, const void *b)
 	return compare_functions(a, b) ?: compare_addresses(a, b);
 }
 
-static bool has_function(const struct sleds *sleds, uint64_t address)
-{
-	const struct xtrace_sled key = { .function = address };
-
-	return bsearch(&key, sleds->items, sleds->count, sizeof(key), compare_functions);
-}
-
 /*
- * A jump to anything but a function of the map counts as unknown: it may be a retpoline or a static
- * call, which leads elsewhere, and which the kernel rewrites.
+ * A jump to a retpoline passes for one to a function, so its callee is not shown beneath the
+ * caller. Were such jumps unknown, the next call after one to untraced code would be taken for the
+ * callee.
  */
-static int resolve_tail(const struct sleds *sleds, const struct jump *jump,
-			struct sled_function *function, struct site *site)
+static int resolve_tail(const struct jump *jump, struct sled_function *function, struct site *site)
 {
 	size_t at = 0;
 
-	if (jump->form != JUMP_DIRECT || !has_function(sleds, jump->target))
+	if (jump->form != JUMP_DIRECT)
 		return 0;
 	while (at < function->tails.count && function->tails.items[at].address != jump->target)
 		at++;
@@ -56,8 +49,7 @@ static int resolve_tail(const struct sleds *sleds, const struct jump *jump,
 }
 
 /* -EILSEQ if the bytes are not what they must be. */
-static int add_site(const struct sleds *sleds, const struct xtrace_sled *sled,
-		    struct sled_function *function)
+static int add_site(const struct xtrace_sled *sled, struct sled_function *function)
 {
 	const struct listed_sled listed = { .function = sled->function,
 					    .address = sled->address,
@@ -68,22 +60,22 @@ static int add_site(const struct sleds *sleds, const struct xtrace_sled *sled,
 	int r = sled_read(&listed, sled->bytes, sizeof(sled->bytes), &site, &window, &jump);
 
 	if (r == 0 && site.role == SITE_TAIL_UNKNOWN)
-		r = resolve_tail(sleds, &jump, function, &site);
+		r = resolve_tail(&jump, function, &site);
 	return r ?: ARRAY_PUSH(&function->sites, site);
 }
 
 /* Of the sleds from @first to @end. -EILSEQ unless just one is an entry, and that is intact. */
-static int read_function(const struct sleds *sleds, const struct xtrace_sled *first,
-			 const struct xtrace_sled *end, struct sled_function *function)
+static int read_function(const struct xtrace_sled *first, const struct xtrace_sled *end,
+			 struct sled_function *function)
 {
 	int r = 0;
 
 	for (const struct xtrace_sled *sled = first; r == 0 && sled < end; sled++)
-		r = sled_kind_is_entry(sled->kind) ? add_site(sleds, sled, function) : 0;
+		r = sled_kind_is_entry(sled->kind) ? add_site(sled, function) : 0;
 	if (r < 0 || function->sites.count != 1)
 		return r ?: -EILSEQ;
 	for (const struct xtrace_sled *sled = first; r == 0 && sled < end; sled++)
-		r = sled_kind_is_entry(sled->kind) ? 0 : add_site(sleds, sled, function);
+		r = sled_kind_is_entry(sled->kind) ? 0 : add_site(sled, function);
 	if (r == -ENOMEM)
 		return r;
 	if (r < 0) {
@@ -102,12 +94,11 @@ static void function_release(struct sled_function *function)
 	free(function->tails.items);
 }
 
-static int add_function(struct sled_functions *functions, const struct sleds *sleds,
-			const struct xtrace_sled *first, const struct xtrace_sled *end)
+static int add_function(struct sled_functions *functions, const struct xtrace_sled *first,
+			const struct xtrace_sled *end)
 {
 	struct sled_function function = { .address = first->function };
-	const int r =
-		read_function(sleds, first, end, &function) ?: ARRAY_PUSH(functions, function);
+	const int r = read_function(first, end, &function) ?: ARRAY_PUSH(functions, function);
 
 	if (r < 0)
 		function_release(&function);
@@ -128,7 +119,7 @@ int sled_functions_read(struct sled_functions *functions, const struct xtrace_sl
 		while (end < sorted.count &&
 		       sorted.items[end].function == sorted.items[first].function)
 			end++;
-		r = add_function(functions, &sorted, sorted.items + first, sorted.items + end);
+		r = add_function(functions, sorted.items + first, sorted.items + end);
 	}
 	return r;
 }
