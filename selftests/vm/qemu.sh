@@ -44,8 +44,9 @@ describe_machine() {
 	else
 		# With a thread per processor, QEMU 7.2 can keep a stale translation of code that the other
 		# has rewritten. Uprobes then step the wrong instruction, and ftrace hits a dead int3.
-		# Without ERMS the guest copies words, not bytes.
-		qemu+=(-accel 'tcg,thread=single' -cpu 'max,la57=off,erms=off')
+		# Without ERMS the guest copies words, not bytes. A guest has been seen to die of garbage in
+		# its flags right after an emulated cmpxchg16b.
+		qemu+=(-accel 'tcg,thread=single' -cpu 'max,la57=off,erms=off,cx16=off')
 	fi
 	[[ $icount ]] && qemu+=(-icount shift=0)
 	qemu+=(-device 'virtio-serial-pci,max_ports=4,ioeventfd=off')
