@@ -20,7 +20,8 @@ def names_the_cause(t, state):
                   if name in ("HOME", "XDG_CACHE_HOME", "XTRACE_CACHE")}, BUILD=str(BUILD))
     output = t.output(CHECKOUT / "selftests/vm/run", "--no-build", "--",
                       "selftests/e2e/restricted-kernel", state)
-    steps = dict(re.findall(r"^=== (\w+)\n(.*?)(?=^===|\Z)", output, re.MULTILINE | re.DOTALL))
+    steps: dict[str, str] = dict(
+        re.findall(r"^=== (\w+)\n(.*?)(?=^===|\Z)", output, re.MULTILINE | re.DOTALL))
     contains(steps["ftrace_enabled"], "^kernel: does not work: .*ftrace_enabled is 0")
     for step, cause in CAUSES[state].items():
         if cause:

@@ -203,12 +203,22 @@ static void narrow(struct target *target, const struct watch *watch)
 	}
 }
 
+/* A module that went while it was being read or armed is no fault of the target's. */
+static bool has_gone(const struct watch *watch, const struct loaded *file)
+{
+	struct error ignored;
+	uint32_t load = 0;
+	const int r = kmod_find_load(watch->tracee->kernel->link, file->module, &load, &ignored);
+
+	return r == -ENOENT || (r == 0 && load != file->load);
+}
+
 static int check_target(const struct watch *watch, struct target *target, struct error *error)
 {
 	const struct loaded *file =
 		target->path ? kernel_files_find(watch->tracee, target->path) : NULL;
 
-	if (target->path && !file)
+	if (target->path && (!file || has_gone(watch, file)))
 		return installed_explain(target->path, watch->results, error);
 	if (file && file->error) {
 		*error = *file->error;
