@@ -222,9 +222,22 @@ static int do_arm(struct sk_buff *request, struct genl_info *info)
 	return err;
 }
 
+static int count_process_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+{
+	return xt_set_is_kernel(set) ? NEEDS_LOADS : count_set(client, set, info);
+}
+
+/* Counting reads the hooks, which a module's going frees under the lock of the loads alone. */
 static int do_count(struct sk_buff *request, struct genl_info *info)
 {
-	return with_set(request, info, count_set);
+	int err = with_set(request, info, count_process_set);
+
+	if (err != NEEDS_LOADS)
+		return err;
+	xt_loads_lock();
+	err = with_set(request, info, count_set);
+	xt_loads_unlock();
+	return err;
 }
 
 static int announce_rings(int fd, const struct xt_rings_shape *shape, struct genl_info *info)
