@@ -15,6 +15,11 @@ enum object_fate {
 	FATE_DOUBTED = 1 << 2,
 };
 
+enum attempt {
+	ATTEMPT_REFUSED = 1 << 0,
+	ATTEMPT_TAKEN = 1 << 1,
+};
+
 /* Processes with different roots spell one file differently, so only its name counts. */
 static uint64_t object_key(const char *path)
 {
@@ -76,6 +81,7 @@ void results_clear(struct results *results)
 	map_clear(&results->rows);
 	map_clear(&results->skipped);
 	map_clear(&results->objects);
+	map_clear(&results->attempts);
 }
 
 static uint64_t identity(const struct image *image, const struct function *function)
@@ -169,6 +175,68 @@ int results_skip(struct results *results, const struct image *image,
 		return 0;
 	return add_skipped(results->base, function->name, image->path, reason) ?:
 		       map_put(&results->skipped, key, results);
+}
+
+static uintptr_t attempts_of(const struct results *results, size_t row)
+{
+	return (uintptr_t)map_get(&results->attempts, row + 1);
+}
+
+void results_note_attempt(struct results *results, uint32_t row, bool taken)
+{
+	const uintptr_t all = attempts_of(results, row) | (taken ? ATTEMPT_TAKEN : ATTEMPT_REFUSED);
+
+	if (map_put(&results->attempts, (uint64_t)row + 1, (void *)all) < 0)
+		results->incomplete = true;
+}
+
+/* @places holds each row's new index, or NODE_OTHER if it has gone. */
+static void renumber(struct snapshot *snapshot, const uint32_t *places)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < snapshot->nodes.count; i++) {
+		struct snapshot_node *node = &snapshot->nodes.items[i];
+
+		if (node->function != NODE_OTHER)
+			node->function = places[node->function];
+	}
+	for (size_t i = 0; i < snapshot->shares.count; i++) {
+		struct share share = snapshot->shares.items[i];
+
+		share.function = places[share.function];
+		if (share.function != NODE_OTHER)
+			snapshot->shares.items[kept++] = share;
+	}
+	snapshot->shares.count = kept;
+}
+
+int results_drop_refused(const struct results *results, struct snapshot *snapshot)
+{
+	CLEANUP(free) uint32_t *places = NULL;
+	uint32_t kept = 0;
+
+	if (!results->attempts.count)
+		return 0;
+	places = calloc(snapshot->functions.count + 1, sizeof(*places));
+	if (!places)
+		return -ENOMEM;
+	for (size_t i = 0; i < snapshot->functions.count; i++) {
+		struct snapshot_function *row = &snapshot->functions.items[i];
+
+		if (attempts_of(results, i) != ATTEMPT_REFUSED || row->calls) {
+			places[i] = kept;
+			snapshot->functions.items[kept++] = *row;
+			continue;
+		}
+		places[i] = NODE_OTHER;
+		label_clear(&row->label);
+		free(row->untimed);
+		free(row->buckets.items);
+	}
+	snapshot->functions.count = kept;
+	renumber(snapshot, places);
+	return 0;
 }
 
 void results_note(struct results *results, const char *format, ...)

@@ -10,11 +10,12 @@ struct results {
 	/* Every field but the timings and the tree. Its calls are those of finished probes. */
 	struct snapshot *base;
 	struct profile *profile;
-	struct map rows;    /* by a function's identity; holds its index + 1 */
-	struct map skipped; /* the same, as a set */
-	struct map objects; /* by file name, for those with rows; holds enum object_fate */
-	bool incomplete;    /* any row may lack calls */
-	bool blind;	    /* a library may have been loaded unseen */
+	struct map rows;     /* by a function's identity; holds its index + 1 */
+	struct map skipped;  /* the same, as a set */
+	struct map objects;  /* by file name, for those with rows; holds enum object_fate */
+	struct map attempts; /* by row + 1, for the kernel's; holds enum attempt */
+	bool incomplete;     /* any row may lack calls */
+	bool blind;	     /* a library may have been loaded unseen */
 };
 
 int results_init(struct results *results);
@@ -27,6 +28,13 @@ int results_row(struct results *results, const struct image *image, const struct
 /* List @function as matched but not traced. If it is traced elsewhere, its row is not exact. */
 int results_skip(struct results *results, const struct image *image,
 		 const struct function *function, const char *reason);
+
+/* Whether the kernel has taken the probe of @row. Some refusals show only in the attempt. */
+void results_note_attempt(struct results *results, uint32_t row, bool taken);
+
+/* Remove the rows whose probes were only ever refused. That renumbers the rest, so it comes last.
+ */
+int results_drop_refused(const struct results *results, struct snapshot *snapshot);
 
 /* The file at @path has run untraced, so its rows are not exact. */
 void results_doubt_object(struct results *results, const char *path);

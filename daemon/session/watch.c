@@ -252,6 +252,8 @@ static void account(struct watch *watch, size_t first, bool late)
 		const struct probe *probe = &hold->shared->probe;
 		const bool off = (watch->spec->dry_run ? hold->level : probe->level) == PROBE_OFF;
 
+		if (watch->tracee->kernel)
+			results_note_attempt(watch->results, hold->row, !off);
 		if (late || off)
 			base->functions.items[hold->row].exact = false;
 		if (off)

@@ -10,9 +10,6 @@ from rig.machine import FOUND_LOADED, wait_for_hooks
 
 MODES = {"counted": ["--count"], "timed": []}
 
-# In a module that is loading, only the attempt shows that ftrace lacks a function. Its row stays.
-TRACEABLE = shapes.TARGET, "--exclude", "shape_hidden"
-
 
 def total(*parts):
     return dict(sum(map(Counter, parts), Counter()))
@@ -20,13 +17,16 @@ def total(*parts):
 
 def comes_and_goes(k, mode):
     before = hooks()
-    k.enable(*TRACEABLE, *MODES[mode])
+    k.enable(shapes.TARGET, *MODES[mode])
     for trees in 4, 5:
         k.load(shapes.NAME)
         shapes.run(tree=trees)
         unload(shapes.NAME)
     report = k.report("--tree")
     report.check_exact(total(*[shapes.INIT, shapes.EXIT] * 2, shapes.trees(9)))
+    # In a module that is loading, only the attempt shows that ftrace lacks a function.
+    for part, listed in ("skipped", True), ("functions", False):
+        equal("shape_hidden" in [row["name"] for row in report.data[part]], listed, f"in {part}")
     equal([line for line in hooks() if "shape_" in line], [], "hooks in a module that has gone")
     k.disable()
     wait_for_hooks(before)
@@ -47,7 +47,7 @@ def module_comes_and_goes_counted(k):
 
 @case(tier=Tier.FULL)
 def init_fails(k):
-    k.enable(*TRACEABLE)
+    k.enable(shapes.TARGET)
     try:
         k.load(shapes.NAME, "fail_init=1")
     except OSError:
