@@ -102,6 +102,7 @@ static bool check_symbols(const struct survey *survey, struct error *text)
 		       restriction.text);
 }
 
+/* The module needs CONFIG_DYNAMIC_FTRACE_WITH_ARGS, which x86-64 cannot lack if it has this. */
 static bool check_counting(const struct survey *survey, struct error *text)
 {
 	return survey->has[FEATURE_FTRACE] ?

@@ -24,3 +24,10 @@ int object_open_module(const char *name, const struct xtrace_sled *sleds, size_t
 
 /* Append the names of the modules that are loaded or loading. Returns 0 or a negative errno. */
 int kernel_list_modules(struct strings *names);
+
+/*
+ * Do now the slow part of opening the next module that is loading, so that it need not wait for it.
+ * That holds a descriptor until then, or until kernel_expect_no_load(). Both only affect speed.
+ */
+void kernel_expect_load(void);
+void kernel_expect_no_load(void);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/io.h"
+#include "base/map.h"
 #include "base/mount.h"
 #include "base/progress.h"
 #include "object/kernel.h"
@@ -16,6 +17,7 @@
 #define UEVENT_COUNT "/sys/kernel/uevent_seqnum"
 #define NOTES_SIZE_MAX 65536
 #define NOTE_ALIGN 4
+#define READS_MAX 4
 
 struct loaded_modules {
 	struct loaded_module *items;
@@ -29,6 +31,9 @@ struct loaded_modules {
  */
 static struct ksym_tables known_kernel, known_modules;
 static uint64_t known_uevents;
+
+/* kallsyms, read up to just before the modules. What follows is made only when it is read. */
+static int parked = -1;
 
 static int read_modules(struct loaded_modules *modules)
 {
@@ -120,9 +125,55 @@ static void mark_blacklist(const struct ksym_tables *tables)
 		ksyms_mark_blacklist(blacklist, tables);
 }
 
-static int read_symbols(const char *only, struct ksym_tables *tables, struct error *error)
+/* Where the last line but one of the kernel proper begins, or 0. The kernel looks one line ahead.
+ */
+static off_t find_parking(void)
 {
 	CLEANUP(fclose) FILE *file = fopen(KALLSYMS, "re");
+	CLEANUP(free) char *line = NULL;
+	off_t before_last = 0, last = 0, next = 0;
+	size_t size = 0;
+	ssize_t length;
+
+	while (file && (length = getline(&line, &size, file)) > 0 && !strchr(line, '[')) {
+		before_last = last;
+		last = next;
+		next += length;
+	}
+	return before_last;
+}
+
+void kernel_expect_load(void)
+{
+	static off_t parking;
+
+	if (parked >= 0)
+		return;
+	parking = parking ?: find_parking();
+	parked = open(KALLSYMS, O_RDONLY | O_CLOEXEC);
+	if (parked >= 0 && lseek(parked, parking, SEEK_SET) != parking)
+		kernel_expect_no_load();
+}
+
+void kernel_expect_no_load(void)
+{
+	closep(&parked);
+	parked = -1;
+}
+
+static FILE *open_symbols(const char *only)
+{
+	FILE *file = only && *only && parked >= 0 ? fdopen(parked, "r") : NULL;
+
+	if (!file)
+		return fopen(KALLSYMS, "re");
+	parked = -1;
+	return file;
+}
+
+static int read_symbols(const char *only, struct ksym_tables *tables, struct error *error)
+{
+	CLEANUP(fclose) FILE *file = open_symbols(only);
 	int r = file ? 0 : -errno;
 
 	progress_step("reading the kernel's symbols");
@@ -191,6 +242,37 @@ static int refresh_kernel(struct error *error)
 	return r;
 }
 
+/* A digest of the modules that are listed before @name, which are those that came later. */
+static uint64_t digest_newer(const char *name)
+{
+	CLEANUP(array_free) struct loaded_modules modules = {};
+	uint64_t digest = 0;
+
+	read_modules(&modules);
+	for (size_t i = 0; i < modules.count && strcmp(modules.items[i].name, name) != 0; i++) {
+		const uint64_t parts[] = { digest, modules.items[i].base,
+					   modules.items[i].loading };
+
+		digest = hash_bytes(parts, sizeof(parts));
+	}
+	return digest;
+}
+
+/* kallsyms counts its place from the newest module, so lines slip when another comes or goes. */
+static int read_loading(const char *name, struct ksym_tables *tables, struct error *error)
+{
+	for (int i = 0; i < READS_MAX; i++) {
+		const uint64_t before = digest_newer(name);
+		const int r = read_symbols(name, tables, error);
+
+		if (r < 0 || digest_newer(name) == before)
+			return r;
+		ksym_tables_clear(tables);
+	}
+	return error_set(error, -EAGAIN, "load it while no other module loads",
+			 "other modules kept changing " KALLSYMS " while %s was read", name);
+}
+
 int sources_get_symbols(const struct loaded_module *module, struct ksym_table **table,
 			struct error *error)
 {
@@ -206,7 +288,7 @@ int sources_get_symbols(const struct loaded_module *module, struct ksym_table **
 		r = refresh_modules(module->name, error);
 	} else {
 		/* Its init may be waiting, so ftrace's slow list is done without. */
-		r = read_symbols(module->name, &fresh, error);
+		r = read_loading(module->name, &fresh, error);
 	}
 	if (r < 0)
 		return r;

@@ -23,8 +23,10 @@ struct vigil {
 static void close_gate(struct vigil *vigil)
 {
 	vigil->notices = sd_event_source_disable_unref(vigil->notices);
-	if (vigil->gate)
-		kmod_link_free(TAKE_PTR(vigil->gate));
+	if (!vigil->gate)
+		return;
+	kmod_link_free(TAKE_PTR(vigil->gate));
+	kernel_expect_no_load();
 }
 
 void vigil_free(struct vigil *vigil)
@@ -54,7 +56,8 @@ static void note_misses(const struct vigil *vigil, const char *name)
 	for (size_t i = 0; i < watch->targets.count; i++) {
 		struct target *target = watch->targets.items[i];
 
-		if (target->traced || target->explained || !strings_contain(&target->modules, name))
+		if ((target->traced && watch->has_probed) || target->explained ||
+		    !strings_contain(&target->modules, name))
 			continue;
 		target->explained = true;
 		explain_miss(watch, target, &error);
@@ -97,7 +100,7 @@ static void handle_loss(const struct vigil *vigil)
 	}
 }
 
-void vigil_catch_up(struct vigil *vigil)
+static void take_notices(struct vigil *vigil)
 {
 	/* A module that loads without end must not starve the clients. */
 	for (int turn = 0; vigil->gate && (turn < TURNS_MAX || vigil->gate->n_notices); turn++) {
@@ -111,6 +114,14 @@ void vigil_catch_up(struct vigil *vigil)
 		else
 			handle_notice(vigil, &notice);
 	}
+}
+
+void vigil_catch_up(struct vigil *vigil)
+{
+	take_notices(vigil);
+	for (size_t i = 0; vigil->gate && i < vigil->gated.count; i++)
+		if (!kernel_files_find(vigil->watch->tracee, vigil->gated.items[i]))
+			kernel_expect_load();
 }
 
 static int handle_notices(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
