@@ -95,8 +95,7 @@ void xt_filter_remove(struct xt_filter *filter, unsigned long *addresses, unsign
 	if (count == filter->n_sites) {
 		xt_filter_clear(filter);
 	} else if (count) {
-		/* Without memory the sites stay until the filter empties. The handler skips them.
-		 */
+		/* Without memory the sites stay until all go. The handler skips them. */
 		ftrace_set_filter_ips(&filter->ops, addresses, count, true, false);
 		filter->n_sites -= count;
 	}

@@ -12,7 +12,13 @@ struct xt_filter {
 
 void xt_filter_init(struct xt_filter *filter, ftrace_func_t handler);
 
-/* Once it has no sites. */
+/* After xt_filter_clear(): an ftrace that has met a bug refuses to let go of the handler. */
+static inline bool xt_filter_is_stuck(const struct xt_filter *filter)
+{
+	return filter->ops.flags & FTRACE_OPS_FL_ENABLED;
+}
+
+/* Once it has no sites, unless it is stuck. */
 void xt_filter_release(struct xt_filter *filter);
 
 /*

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
 #include <linux/slab.h>
 
 #include <xtrace/record.h>
@@ -204,6 +205,10 @@ struct xt_ftrace *xt_ftrace_new(void)
 void xt_ftrace_stop(struct xt_ftrace *ftrace)
 {
 	xt_filter_clear(&ftrace->filter);
+	if (xt_filter_is_stuck(&ftrace->filter)) {
+		xt_table_clear(ftrace->table);
+		xt_handlers_sync();
+	}
 	if (ftrace->lease)
 		xt_lease_free(ftrace->lease);
 	ftrace->lease = NULL;
@@ -211,6 +216,11 @@ void xt_ftrace_stop(struct xt_ftrace *ftrace)
 
 void xt_ftrace_free(struct xt_ftrace *ftrace)
 {
+	/* The handler will be called for ever, so its code and its empty table have to stay. */
+	if (xt_filter_is_stuck(&ftrace->filter)) {
+		__module_get(THIS_MODULE);
+		return;
+	}
 	xt_filter_release(&ftrace->filter);
 	kvfree(ftrace->table);
 	kfree(ftrace);

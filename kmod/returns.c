@@ -57,6 +57,15 @@ static __always_inline struct call *call_of(struct rethook_node *node)
 	return (struct call *)container_of(node, struct kretprobe_instance, node)->data;
 }
 
+/*
+ * The task that suspends or hibernates the machine resumes in an outer frame. The hooks of the
+ * calls that it abandons would send its next timed return to their callers.
+ */
+static __always_inline bool may_abandon_calls(void)
+{
+	return current->flags & PF_SUSPEND_TASK;
+}
+
 bool xt_return_hook(const struct xt_lease *lease, const struct xt_probe *probe,
 		    struct pt_regs *regs, u8 code, u8 context)
 {
@@ -64,7 +73,7 @@ bool xt_return_hook(const struct xt_lease *lease, const struct xt_probe *probe,
 	struct llist_node *top;
 
 	/* An NMI could find the pool in the middle of taking a hook back. */
-	if (unlikely(in_nmi()))
+	if (unlikely(in_nmi() || may_abandon_calls()))
 		return false;
 	pool.kp.pre_handler(&pool.kp, regs);
 	top = current->rethooks.first;

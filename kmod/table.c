@@ -59,3 +59,9 @@ void xt_table_remove(struct xt_table *table, unsigned long address)
 {
 	WRITE_ONCE(xt_table_slot(table, address)->value, NULL);
 }
+
+void xt_table_clear(struct xt_table *table)
+{
+	for (unsigned long i = 0; i <= table->mask; i++)
+		WRITE_ONCE(table->slots[i].value, NULL);
+}

@@ -38,11 +38,11 @@ static __always_inline void *xt_table_find(struct xt_table *table, unsigned long
 	return smp_load_acquire(&slot->address) == address ? READ_ONCE(slot->value) : NULL;
 }
 
-/* May replace *@table, which starts as NULL and ends with kvfree(). -EEXIST if @address is in it.
- */
+/* May replace *@table, which starts as NULL and ends with kvfree(). -EEXIST for a repeat. */
 int xt_table_add(struct xt_table **table, unsigned long address, void *value);
 
 /* Readers can hold the value until xt_handlers_sync() has returned. */
 void xt_table_remove(struct xt_table *table, unsigned long address);
+void xt_table_clear(struct xt_table *table);
 
 #endif

@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
-from harness import Tier, check, contains, equal, refused
+from harness import Skip, Tier, check, contains, equal, refused
 from rig import case, hooks, shapes
 
 POOL_SIZE = Path("/sys/module/xtrace/parameters/return_pool")
+PM_TEST = Path("/sys/power/pm_test")
+PM_TEST_DELAY = Path("/sys/module/suspend/parameters/pm_test_delay")
 POOL, SLEEPERS = 64, 150
 EVENT_BYTES, EVENTS_PER_TREE = 32, 10
 
@@ -34,6 +36,23 @@ def pool_runs_out(k):
     check(report.lost_events >= missed, f"{missed} misses, but {report.lost_events} reported")
     shapes.run(hold=2, release=1)
     equal(k.report()["shape_held"]["timed_calls"], SLEEPERS - missed + 2, "timed calls afterwards")
+
+
+@case(tier=Tier.FULL)
+def suspending_task_is_not_timed(k):
+    """A real sleep abandons calls, whose hooks would misdirect a later return. This only freezes."""
+    if not PM_TEST_DELAY.exists() or "[none]" not in PM_TEST.read_text():
+        raise Skip("needs CONFIG_PM_DEBUG and CONFIG_SUSPEND, and no other test of suspending")
+    k.undo.callback(PM_TEST_DELAY.write_text, PM_TEST_DELAY.read_text())
+    k.undo.callback(PM_TEST.write_text, "none")
+    PM_TEST_DELAY.write_text("0")
+    PM_TEST.write_text("freezer")
+    k.enable("kernel/pm_suspend", "-f", "thaw_processes")
+    Path("/sys/power/state").write_text("freeze")
+    report = k.report()
+    report.check_exact({"pm_suspend": 1, "thaw_processes": 1})
+    equal(report["pm_suspend"]["timed_calls"], 1, "timed calls from before the freezing")
+    equal(report["thaw_processes"]["timed_calls"], 0, "timed calls while tasks are frozen")
 
 
 @case()

@@ -7,11 +7,21 @@
 #include <asm/nops.h>
 #include <asm/text-patching.h>
 #include <linux/ftrace.h>
+#include <linux/kallsyms.h>
+#include <linux/string.h>
 #include <linux/uaccess.h>
 
 static inline bool xt_in_kernel_image(unsigned long address)
 {
 	return address >= __START_KERNEL_map && address < MODULES_VADDR;
+}
+
+static inline bool xt_starts_symbol(unsigned long address)
+{
+	char text[KSYM_SYMBOL_LEN];
+
+	sprint_symbol(text, address);
+	return strstr(text, "+0x0/");
 }
 
 /* The address that ftrace gives its handlers for @function, or 0 if no site can be there. */
@@ -28,10 +38,13 @@ static inline unsigned long xt_ftrace_site(unsigned long function)
 		site += ENDBR_INSN_SIZE;
 	if (copy_from_kernel_nofault(code, (void *)site, sizeof(code)))
 		return 0;
+	if (!memcmp(code, nop, sizeof(nop)))
+		return site;
 	/* Another tracer may be rewriting the site, which then starts with a breakpoint. */
-	return code[0] == nop[0] || code[0] == CALL_INSN_OPCODE || code[0] == INT3_INSN_OPCODE ?
-		       site :
-		       0;
+	if (code[0] != nop[0] && code[0] != CALL_INSN_OPCODE && code[0] != INT3_INSN_OPCODE)
+		return 0;
+	/* A byte beside a site or within it can look the same, and ftrace would take that site. */
+	return xt_starts_symbol(function) ? site : 0;
 }
 
 /*
