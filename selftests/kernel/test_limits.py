@@ -47,11 +47,11 @@ def suspending_task_is_not_timed(k):
     k.undo.callback(PM_TEST.write_text, "none")
     PM_TEST_DELAY.write_text("0")
     PM_TEST.write_text("freezer")
-    k.enable("kernel/pm_suspend", "-f", "thaw_processes")
+    k.enable("kernel/freeze_processes", "-f", "thaw_processes")
     Path("/sys/power/state").write_text("freeze")
     report = k.report()
-    report.check_exact({"pm_suspend": 1, "thaw_processes": 1})
-    equal(report["pm_suspend"]["timed_calls"], 1, "timed calls from before the freezing")
+    report.check_exact({"freeze_processes": 1, "thaw_processes": 1})
+    equal(report["freeze_processes"]["timed_calls"], 1, "timed calls from before the freezing")
     equal(report["thaw_processes"]["timed_calls"], 0, "timed calls while tasks are frozen")
 
 
