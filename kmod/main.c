@@ -6,7 +6,9 @@
 
 #include "client.h"
 #include "family.h"
+#include "guard.h"
 #include "loads.h"
+#include "returns.h"
 
 static int __init xtrace_init(void)
 {
@@ -31,6 +33,8 @@ static void __exit xtrace_exit(void)
 	xt_family_exit();
 	xt_loads_exit();
 	xt_clients_exit();
+	xt_returns_exit();
+	xt_handlers_sync();
 }
 
 module_init(xtrace_init);

@@ -51,6 +51,7 @@ struct call {
 static struct xt_lease leases[XTRACE_MAX_KERNEL_SETS];
 static unsigned int n_leases;
 static struct kretprobe pool;
+static unsigned int pool_size; /* 0 while there is no pool */
 
 static __always_inline struct call *call_of(struct rethook_node *node)
 {
@@ -109,13 +110,27 @@ static noinline void pool_anchor(void)
 	barrier();
 }
 
+void xt_returns_exit(void)
+{
+	if (!pool_size)
+		return;
+	unregister_kretprobe(&pool);
+	pool_size = 0;
+}
+
+/* An idle pool is kept: one sleeping call would pin all the memory of each that had ended. */
 static int pool_open(void)
 {
+	const unsigned int size = READ_ONCE(return_pool);
 	int err;
+
+	if (size == pool_size)
+		return 0;
+	xt_returns_exit();
 
 	pool = (struct kretprobe){
 		.kp = { .addr = (kprobe_opcode_t *)pool_anchor, .flags = KPROBE_FLAG_DISABLED },
-		.maxactive = READ_ONCE(return_pool),
+		.maxactive = size,
 		.data_size = sizeof(struct call),
 	};
 	err = register_kretprobe(&pool);
@@ -126,6 +141,7 @@ static int pool_open(void)
 	 * any kprobe during whose handler a timed function returns.
 	 */
 	rcu_assign_pointer(pool.rh->handler, handle_return);
+	pool_size = size;
 	return 0;
 }
 
@@ -147,8 +163,7 @@ struct xt_lease *xt_lease_new(u32 set_id)
 void xt_lease_free(struct xt_lease *lease)
 {
 	WRITE_ONCE(lease->set_id, 0);
-	if (!--n_leases)
-		unregister_kretprobe(&pool);
+	n_leases--;
 	xt_handlers_sync();
 }
 
@@ -163,6 +178,10 @@ bool xt_return_is_safe(unsigned long function)
 }
 
 #else
+
+void xt_returns_exit(void)
+{
+}
 
 struct xt_lease *xt_lease_new(u32 set_id)
 {

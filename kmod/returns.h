@@ -22,4 +22,7 @@ bool xt_return_is_safe(unsigned long function);
 bool xt_return_hook(const struct xt_lease *lease, const struct xt_probe *probe,
 		    struct pt_regs *regs, u8 code, u8 context);
 
+/* Give up the pool. Its handler can run until xt_handlers_sync(). */
+void xt_returns_exit(void);
+
 #endif

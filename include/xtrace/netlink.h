@@ -97,6 +97,7 @@
 
 /* Limits of a request (ERANGE). */
 #define XTRACE_MAX_NUMBER ((1 << 18) - 1)
+#define XTRACE_MAX_CODE 63
 #define XTRACE_MAX_PROBE_SITES 1024
 #define XTRACE_MAX_BATCH 2048 /* probes or numbers */
 #define XTRACE_MAX_SLEDS 1024 /* in a reply: an attribute holds less than 64 KiB */

@@ -98,6 +98,7 @@ def bad_for_processes(traced):
         "no offset": (EINVAL, with_sites(u8(Site.CODE, 0))),
         "two offsets": (EINVAL, with_sites(entry + u64(Site.OFFSET, 0))),
         "offset past the file": (ERANGE, with_sites(u64(Site.OFFSET, 1 << 63))),
+        "large code": (ERANGE, with_sites(entry + u8(Site.CODE, 64))),
         "unknown base": (ERANGE, with_sites(entry + u8(Site.BASE, 2))),
         "unknown condition": (ERANGE, with_sites(entry + u8(Site.CONDITION, 17))),
         "return probe past the prologue": (EINVAL, after_good(

@@ -42,11 +42,12 @@ def unload(name: str) -> None:
 
 
 def hooks() -> list[str]:
-    """Each function that ftrace has enabled, and each kprobe."""
+    """Each function that ftrace has enabled, and each kprobe but the idle one that holds our pool."""
     lists = TRACEFS / "enabled_functions", KPROBES
     if not all(path.exists() for path in lists):
         raise Skip("needs tracefs and debugfs mounted")
-    return [line for path in lists for line in path.read_text().splitlines()]
+    return [line for path in lists for line in path.read_text().splitlines()
+            if not ("pool_anchor" in line and "[DISABLED]" in line)]
 
 
 def wait_for_hooks(expected: list[str]) -> None:
