@@ -78,6 +78,7 @@ struct feed {
 	struct map threads;
 	bool owned; /* by one process; otherwise a thread's key tells its process */
 	uint32_t owner;
+	bool in_kernel;
 	uint64_t generation;
 };
 

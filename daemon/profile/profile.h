@@ -57,6 +57,7 @@ void feed_free(struct feed *feed);
 struct binding {
 	uint32_t function;
 	bool return_probe; /* it has no tail events, and its exit comes when its chain returns */
+	bool in_kernel;
 	const uint32_t *tails; /* the function of each tail target, or FUNCTION_UNTRACED; copied */
 	size_t n_tails;
 };

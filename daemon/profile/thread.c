@@ -162,6 +162,9 @@ uint64_t *thread_covered(struct thread *thread, uint32_t function)
 
 void thread_lose(struct thread *thread)
 {
+	/* A kernel stack empties at each system call, so its open calls are no likely parents. */
+	if (thread->feed->in_kernel)
+		thread->top = thread->frames;
 	for (struct frame *frame = thread->frames; frame <= thread->top; frame++)
 		frame_make_ghost(frame);
 	parked_drop_all(thread);

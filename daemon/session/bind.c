@@ -50,6 +50,7 @@ static int bind_hold(struct feed *feed, const struct index *index, const struct 
 	uint32_t tails[EVENT_CODES - EVENT_TAIL_FIRST];
 	const struct binding binding = { .function = hold->row,
 					 .return_probe = probe->exits == EXITS_RETURN,
+					 .in_kernel = probe->image->in_kernel,
 					 .tails = tails,
 					 .n_tails =
 						 MIN(probe->function->n_tails, ARRAY_SIZE(tails)) };
