@@ -29,7 +29,7 @@ DEBUG_SERIES = $(or $(GUEST),6.12)
 DEBUG_VM = BUILD=$(BUILD) selftests/vm/run --debug --kernel $(DEBUG_SERIES)
 check-debug: all test-programs
 	$(Q)kdir=$$($(DEBUG_VM) --print-kdir) && $(MAKE) --no-print-directory KDIR=$$kdir kernel-test-inputs
-	$(Q)$(if $(T),,BUILD=$(BUILD) selftests/vm/prove-checkers $(DEBUG_SERIES))
+	$(Q)$(if $(T),,MAKEFLAGS= BUILD=$(BUILD) selftests/vm/prove-checkers $(DEBUG_SERIES))
 	$(Q)$(DEBUG_VM) --no-build --timeout 7200 -- selftests/kernel/run $(foreach glob,$(T),'$(glob)')
 
 lint:

@@ -30,15 +30,22 @@ add_port() {
 		-device "virtserialport,chardev=$name,nr=$number")
 }
 
+# Without ACPI a guest cannot measure its cycle counter, which is the host's.
+counter_khz() {
+	[[ $icount ]] && echo 1000000 && return
+	awk 'tolower($1) == "bogomips" { printf "%d", $3 * 500; exit }' /proc/cpuinfo
+}
+
 describe_machine() {
-	local processors=2 memory=2G
+	local processors=2 memory=2G arguments=${KERNEL_ARGUMENTS[*]}
 
 	[[ $icount ]] && processors=1
-	[[ $debug ]] && memory=3G
+	[[ $debug ]] && memory=3G arguments+=" tsc_early_khz=$(counter_khz)"
+	# The table that stands in for ACPI lists one processor of each socket.
 	qemu=(qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none -nic none
-		-machine 'pc,smm=off' -smp "$processors" -m "$memory" -serial "file:$scratch/console"
+		-machine 'pc,smm=off' -smp "$processors,sockets=$processors" -m "$memory" -serial "file:$scratch/console"
 		-kernel "$kernel_image" -initrd "$scratch/initramfs.cpio"
-		-append "${KERNEL_ARGUMENTS[*]}")
+		-append "$arguments")
 	if [[ $kvm ]]; then
 		qemu+=(-accel kvm -cpu host)
 	else
