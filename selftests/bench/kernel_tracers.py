@@ -2,6 +2,7 @@
 """One run of a workload under each tracer of kernel functions, which proves that it was tracing."""
 import contextlib
 import re
+import time
 from pathlib import Path
 from typing import Iterator
 
@@ -13,6 +14,7 @@ from tracers import PEER_SHARE_SEEN, Workload, plain, timed
 __all__ = ["TRACEFS", "bpftrace", "function_graph", "getppid", "plain", "profiler", "xtrace"]
 
 TRACEFS = Path("/sys/kernel/tracing")
+CPUCLOCK_SCHED = 2
 
 # Count, time and make a histogram, as xtrace does.
 BPFTRACE_PROGRAM = """
@@ -50,8 +52,8 @@ def setting(name: str, value: str, at_rest: str) -> Iterator[None]:
 
 
 def cpu_ns(process: Child) -> int:
-    return sum(int(path.read_text().split()[0])
-               for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat"))
+    """From the process's CPU clock, whose id is what clock_getcpuclockid() gives."""
+    return time.clock_gettime_ns(~process.pid << 3 | CPUCLOCK_SCHED)
 
 
 def xtrace(t: Context, workload: Workload, daemon: Child, *options: str) -> tuple[Sample, float]:
