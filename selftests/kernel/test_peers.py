@@ -40,7 +40,12 @@ def load_file_system(k):
 def use_file_system(k, name, image):
     folder = k.t.folder / "mount"
     folder.mkdir()
-    k.t.output("mount", "-t", name, "-o", "loop", image, folder)
+    # "mount -o loop" keeps the device open for writing, which some kernels forbid.
+    device = k.t.output("losetup", "--find", "--show", image).strip()
+    try:
+        k.t.output("mount", "-t", name, device, folder)
+    finally:
+        k.t.output("losetup", "--detach", device)
     try:
         for number in range(8):
             path = folder / str(number)
