@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/kallsyms.h>
 #include <linux/kprobes.h>
 #include <linux/slab.h>
+#include <linux/uaccess.h>
 
 #include <xtrace/record.h>
 
@@ -126,6 +128,22 @@ static bool is_needed(const struct trap *trap, enum xtrace_level level)
 	       (level == XTRACE_LEVEL_COUNT && trap->site.effect != XTRACE_EFFECT_NONE);
 }
 
+/*
+ * register_kprobe() decodes all up to the next symbol. For a module's last function that takes in
+ * the padding, whose final byte can begin an instruction and lead the kernel off the page.
+ */
+static bool can_be_decoded(unsigned long address)
+{
+	char name[KSYM_SYMBOL_LEN], next;
+	unsigned long offset, size;
+	const char *place;
+
+	sprint_symbol(name, address);
+	place = strchr(name, '+');
+	return place && sscanf(place, "+%lx/%lx", &offset, &size) == 2 &&
+	       !copy_from_kernel_nofault(&next, (const void *)(address - offset + size), 1);
+}
+
 static int hooks_extend(struct xt_hooks *base, enum xtrace_level level)
 {
 	struct sled_hooks *hooks = to_hooks(base);
@@ -138,6 +156,8 @@ static int hooks_extend(struct xt_hooks *base, enum xtrace_level level)
 
 		if (trap->registered || !is_needed(trap, level))
 			continue;
+		if (!can_be_decoded(trap->site.offset))
+			return -EFAULT;
 		trap->kprobe = (struct kprobe){ .addr = (kprobe_opcode_t *)trap->site.offset,
 						.pre_handler = handle_hit,
 						.post_handler = stay_a_breakpoint };

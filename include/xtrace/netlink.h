@@ -50,6 +50,7 @@
  *		EBUSY		kernel.ftrace_enabled is 0
  *		EINVAL		the probe does not have that level
  *		EOPNOTSUPP	this kernel can count the function, but not time it
+ *		EFAULT		a sled's function reaches to the end of its module's code
  *
  * XTRACE_CMD_COUNT: SET, NUMBERS
  *	Reply: COUNTS, a __u64 per number: the probe's calls since the set was made.

@@ -10,7 +10,7 @@ from harness import check, equal, equal_counts
 from harness.netlink import HEADER, Attr, Client, Cmd, Level, Probe, Site, array, attribute, parse
 from harness.netlink import u8, u32, u64
 from rig import case
-from rig.machine import hooks, load, unload
+from rig.machine import RELEASE, hooks, load, unload
 
 NAME = "xt_xray"
 TARGET = f"module:{NAME}/sled_*"
@@ -74,6 +74,16 @@ def timed_from_init_to_exit(k):
         tree["sled_indirect;sled_leaf"] = tree.pop("sled_leaf")
     equal_counts(tree, paths(RUN, TIMES) + paths(INIT | EXIT))
     equal(hooks(), before, "hooks that are left")
+
+
+@case()
+def last_function_does_not_crash_kprobes(k):
+    """From Linux 6.4, a module's code is followed by a hole and not by its constants."""
+    k.load(NAME)
+    k.enable(TARGET, "-f", "unguarded")
+    skipped = [row["name"] for row in k.report().data["skipped"] if "no symbol" in row["reason"]]
+    has_hole = tuple(map(int, RELEASE.split(".")[:2])) >= (6, 4)
+    equal(skipped, ["unguarded"] * has_hole, "functions at the end of the code")
 
 
 @case()

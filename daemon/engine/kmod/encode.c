@@ -31,6 +31,8 @@ static const char *kernel_refusal_for(int code)
 		return "ftrace is switched off; set the sysctl kernel.ftrace_enabled to 1";
 	case -EOPNOTSUPP:
 		return "this kernel cannot see it return";
+	case -EFAULT:
+		return "no symbol follows it in its module, and kprobes could read past the code's end";
 	case -ENOSPC:
 		return "the xtrace module holds as many such probes as it can";
 	case -ENOMEM:

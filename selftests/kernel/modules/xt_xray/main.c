@@ -105,6 +105,14 @@ static int nest(const char *text, const struct kernel_param *parameter)
 }
 module_param_call(nest, nest, NULL, NULL, 0200);
 
+/* Its section comes last, and has no symbol at its end. */
+void unguarded(void);
+
+void __section(".unguarded.text") unguarded(void)
+{
+	barrier();
+}
+
 /* Were these static, clang would leave them only the names init_module and cleanup_module. */
 int sled_init(void);
 void sled_exit(void);
