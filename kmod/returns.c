@@ -76,6 +76,9 @@ bool xt_return_hook(const struct xt_lease *lease, const struct xt_probe *probe,
 	/* An NMI could find the pool in the middle of taking a hook back. */
 	if (unlikely(in_nmi() || may_abandon_calls()))
 		return false;
+	/* The pool relies on RCU, which ignores a CPU that is coming up or going down. */
+	if (unlikely(!cpu_online(raw_smp_processor_id())))
+		return false;
 	pool.kp.pre_handler(&pool.kp, regs);
 	top = current->rethooks.first;
 	if (unlikely(top == before))
