@@ -63,6 +63,12 @@ struct engine {
 	bool patches_code;
 	bool reuses_numbers; /* by itself, so a caller must not hand on those of old probes */
 
+	/*
+	 * Optional. Why the engine cannot bring @function to @level in any process, beyond the
+	 * reasons that the function itself gives; or NULL. Static text.
+	 */
+	const char *(*objection)(const struct function *function, enum probe_level level);
+
 	/* Whether this host and user can use the engine. */
 	int (*check)(struct error *error);
 
@@ -119,6 +125,12 @@ struct engine {
 };
 
 extern const struct engine engine_kmod, engine_bpf, engine_direct;
+
+/*
+ * The direct engine with the module as its way in, so it stops nothing. It has the same name.
+ * Its attach() fails, with the cause, for a process that it must not or cannot change.
+ */
+extern const struct engine engine_direct_module;
 
 /* The code of the events of @site. */
 static inline uint32_t site_event_code(const struct site *site)

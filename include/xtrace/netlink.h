@@ -120,6 +120,14 @@ enum xtrace_command {
 	XTRACE_CMD_ADMIT,
 	XTRACE_CMD_NOTICE,
 	XTRACE_CMD_RINGS,
+	/* See patch.h. */
+	XTRACE_CMD_HOLD,
+	XTRACE_CMD_THREADS,
+	XTRACE_CMD_MAP,
+	XTRACE_CMD_UNMAP,
+	XTRACE_CMD_STAGE,
+	XTRACE_CMD_COMMIT,
+	XTRACE_CMD_RELEASE,
 };
 
 enum xtrace_attribute {
@@ -143,7 +151,15 @@ enum xtrace_attribute {
 	XTRACE_A_GOING,	     /* flag */
 	XTRACE_A_CPUS,	     /* u32 */
 	XTRACE_A_SLOTS,	     /* u32: a power of two */
-	XTRACE_A_MAX = XTRACE_A_SLOTS
+	XTRACE_A_HOLD,	     /* u32 */
+	XTRACE_A_THREADS,    /* binary: struct xtrace_thread[], aligned to 4 bytes only */
+	XTRACE_A_REGION,     /* u8: enum xtrace_region */
+	XTRACE_A_SIZE,	     /* u64 */
+	XTRACE_A_ADDRESS,    /* u64 */
+	XTRACE_A_PATCHES,    /* binary: struct xtrace_patch[], aligned to 4 bytes only */
+	XTRACE_A_SYNCS,	     /* u32 */
+	XTRACE_A_PAD,
+	XTRACE_A_MAX = XTRACE_A_PAD
 };
 
 enum xtrace_probe_attribute {
