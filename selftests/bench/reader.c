@@ -103,7 +103,9 @@ static void measure(const char *name, void (*extend)(struct stream *))
 	for (uint32_t i = 0; i < FUNCTIONS; i++) {
 		const uint32_t tail = callee_of(i, 0);
 
-		if (!feed || feed_bind(feed, i, &(struct binding){ i, false, &tail, 1 }) < 0)
+		if (!feed ||
+		    feed_bind(feed, i,
+			      &(struct binding){ .function = i, .tails = &tail, .n_tails = 1 }) < 0)
 			errx(1, "out of memory");
 	}
 	while (stream.events.count < STREAM_EVENTS)

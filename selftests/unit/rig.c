@@ -9,7 +9,10 @@
 void rig_bind(struct rig *rig, uint32_t function, bool return_probe)
 {
 	static const uint32_t tails[RIG_TAILS + 1] = { 0, 1, 2, 3, 4, 5, 6, 7, FUNCTION_UNTRACED };
-	const struct binding binding = { function, return_probe, tails, ARRAY_SIZE(tails) };
+	const struct binding binding = { .function = function,
+					 .return_probe = return_probe,
+					 .tails = tails,
+					 .n_tails = ARRAY_SIZE(tails) };
 
 	assert_int_equal(feed_bind(rig->feed, function, &binding), 0);
 }
