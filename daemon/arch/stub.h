@@ -18,6 +18,10 @@ extern const uint64_t stub_reach;
 #define STUB_GAP_MAX 256
 #define STUB_HITS_MAX 8
 
+/* A landing is a jump to a stub, for a window whose own jump may only go to very few places. */
+#define LANDING_SIZE 5
+#define LANDING_PERIOD (1U << 16) /* how far apart those places are */
+
 struct stub_hit {
 	const struct site *site;
 	uint32_t request; /* a tag and HIT_ bits */
@@ -27,6 +31,7 @@ struct stub_plan {
 	const struct window *window;
 	uint64_t bias;
 	uint64_t address; /* from stub_place() */
+	uint64_t landing; /* from stub_place_landing(), or 0 */
 	uint64_t runtime;
 	struct runtime_settings settings;
 	struct stub_hit hits[STUB_HITS_MAX]; /* the entry first */
@@ -40,6 +45,7 @@ struct stub {
 	/* For each instruction of the window, by its offset: where the stub goes on with it. */
 	uint16_t moved[WINDOW_MAX];
 	uint8_t code[STUB_MAX];
+	uint8_t landing[LANDING_SIZE];
 };
 
 #define JUMP_MAX 6
@@ -53,6 +59,15 @@ struct stub_jumps {
 
 /* The first address from @from on that suits the stub of the window. */
 uint64_t stub_place(const struct window *window, uint64_t bias, uint64_t from);
+
+/* The same for its landing; 0 if it needs none. */
+uint64_t stub_place_landing(const struct window *window, uint64_t bias, uint64_t from);
+
+/*
+ * Whether the window can be patched under running threads: it is one instruction, and the patch
+ * stays valid code when another tracer's uprobe comes and goes.
+ */
+bool stub_suits_running_code(const struct window *window);
 
 /* -EINVAL if the window holds something that cannot be moved, -ERANGE if it is out of reach. */
 int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jumps *jumps);

@@ -6,6 +6,8 @@
 
 #define RED_ZONE 128
 #define PREFIX_ADDRESS_SIZE 0x67
+#define PREFIX_REPEAT 0xf3
+#define OPCODE_RETURN 0xc3
 #define OPCODE_INDIRECT 0xff
 #define JRCXZ 0xe3
 #define JNE (OPCODE_SHORT_JCC | 5)
@@ -14,13 +16,53 @@
 /* Short of 2 GB, so that stubs above a non-PIE program stay clear of sanitizers' shadow memory. */
 const uint64_t stub_reach = 0x70000000;
 
+static bool starts_with(const struct window *window, uint8_t first, uint8_t size)
+{
+	return window->bytes[0] == first && window->code_size == size;
+}
+
 /*
- * When another tracer removes a uprobe, the kernel writes back the file's first byte. A sled that
- * starts with a short jump survives that if our jump shares its second byte.
+ * When another tracer removes a uprobe, the kernel writes back the file's first byte. An
+ * instruction of two bytes, a short jump or "rep ret", survives that if our jump shares its second.
  */
 static bool shares_second_byte(const struct window *window)
 {
-	return window->kind == WINDOW_SLED && window->bytes[0] == OPCODE_SHORT_JUMP;
+	return !window->hop &&
+	       (starts_with(window, OPCODE_SHORT_JUMP, SHORT_JUMP_SIZE) ||
+		(starts_with(window, PREFIX_REPEAT, 2) && window->bytes[1] == OPCODE_RETURN));
+}
+
+/* "nopl N(%reg,%reg)" is a no-op whatever its last two bytes are, so our jump shares the others. */
+static bool is_long_nop(const struct window *window)
+{
+	static const uint8_t start[] = { 0x0f, 0x1f, 0x44 };
+
+	return window->kind == WINDOW_NOPS && window->code_size == JUMP_SIZE &&
+	       memcmp(window->bytes, start, sizeof(start)) == 0;
+}
+
+bool stub_suits_running_code(const struct window *window)
+{
+	if (window->hop || window->lent)
+		return false;
+	/* Where our first byte is the file's, its return changes nothing. */
+	if (window->kind == WINDOW_CALL)
+		return starts_with(window, OPCODE_CALL, JUMP_SIZE) ||
+		       starts_with(window, OPCODE_INDIRECT, JUMP_MAX) ||
+		       starts_with(window, PREFIX_ADDRESS_SIZE, JUMP_MAX);
+	return starts_with(window, OPCODE_JUMP, JUMP_SIZE) ||
+	       starts_with(window, OPCODE_RETURN, 1) || shares_second_byte(window) ||
+	       is_long_nop(window);
+}
+
+uint64_t stub_place_landing(const struct window *window, uint64_t bias, uint64_t from)
+{
+	uint16_t shared;
+
+	if (!is_long_nop(window))
+		return 0;
+	memcpy(&shared, window->bytes + 1, sizeof(shared));
+	return from + (uint16_t)(window->address + bias + JUMP_SIZE + shared - from);
 }
 
 uint64_t stub_place(const struct window *window, uint64_t bias, uint64_t from)
@@ -185,7 +227,7 @@ static int build_jumps(const struct stub_plan *plan, struct stub_jumps *jumps)
 	}
 	if (window->size < JUMP_SIZE)
 		return -EINVAL;
-	return encode_jump(jumps->code, OPCODE_JUMP, at, plan->address);
+	return encode_jump(jumps->code, OPCODE_JUMP, at, plan->landing ?: plan->address);
 }
 
 /*
@@ -234,5 +276,8 @@ int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jump
 		return -EINVAL;
 	if (window->kind == WINDOW_CALL && window->bytes[0] == OPCODE_INDIRECT)
 		return build_slot_call(&out, plan, jumps);
+	if (plan->landing &&
+	    encode_jump(stub->landing, OPCODE_JUMP, plan->landing, plan->address) < 0)
+		return -ERANGE;
 	return out.error ?: build_jumps(plan, jumps);
 }

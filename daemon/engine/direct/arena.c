@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "engine/direct/gate.h"
@@ -198,23 +197,12 @@ static uint64_t drain(struct source *source)
 	return now - arena->last_event_ns < IDLE_AFTER_NS ? BUSY_PERIOD_NS : IDLE_PERIOD_NS;
 }
 
-/* The process has the descriptor too. Once sealed, it cannot pull pages from under our mapping. */
-static int size_and_seal(int fd)
-{
-	struct stat status;
-
-	if (ftruncate(fd, ARENA_SIZE) < 0 || fchmod(fd, 0600) < 0 ||
-	    fcntl(fd, F_ADD_SEALS, ARENA_SEALS) < 0 || fstat(fd, &status) < 0)
-		return -errno;
-	return status.st_size == ARENA_SIZE ? 0 : -EIO;
-}
-
 int arena_new(int fd, struct attachment *attachment, bool key_is_tid, struct arena **arena,
 	      struct error *error)
 {
 	CLEANUP(free) struct arena *a = calloc(1, sizeof(*a));
 	CLEANUP(close) int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	int r = copy < 0 ? -errno : size_and_seal(copy);
+	int r = copy < 0 ? -errno : 0;
 
 	if (!a)
 		return error_memory(error);

@@ -18,7 +18,7 @@ struct arena;
 bool arena_is_at(const struct maps *maps, uint64_t address);
 
 /*
- * Size and seal the memfd @fd, which the arena duplicates, and start reading it into the sink of
+ * Start reading the sealed memfd @fd, which the arena duplicates, into the sink of
  * @attachment. @key_is_tid is as in the runtime's settings.
  */
 int arena_new(int fd, struct attachment *attachment, bool key_is_tid, struct arena **arena,

@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "process/pause.h"
 #include "engine/direct/plan.h"
-#include "engine/direct/sweep.h"
 #include "engine/direct/ticks.h"
+#include "engine/kmod/link.h"
 #include "engine/reader.h"
 #include "process/memory.h"
 
@@ -43,8 +43,17 @@ static int direct_check(struct error *error UNUSED)
 	return 0;
 }
 
+static int module_check(struct error *error)
+{
+	CLEANUP(kmod_link_free) struct kmod_link *link = NULL;
+
+	return kmod_link_new(&link, error) ?: direct_check(error);
+}
+
 static void direct_free(struct direct *direct)
 {
+	if (direct->residence.memory >= 0)
+		direct->residence.way->leave(&direct->residence, direct->attached_ns);
 	if (direct->residence.arena)
 		arena_free(direct->residence.arena);
 	journal_clear(&direct->residence.journal);
@@ -79,40 +88,61 @@ static int load_numbers(struct direct *direct)
 	return 0;
 }
 
-static int direct_attach(const struct process *process, struct sink *sink,
-			 struct attachment **attachment, struct error *error)
+/* A child's copy of the journal still names the owner of its parent, after the patches have gone.
+ */
+static int check_owner(const struct residence *residence, struct error *error)
+{
+	const struct journal *journal = &residence->journal;
+	const pid_t owner = journal_other_owner(journal), pid = residence->process->pid;
+
+	if (!owner || (journal->islands.items[0]->head.process != pid &&
+		       !patch_any_present(residence->memory, journal)))
+		return 0;
+	return error_set(error, -EBUSY, "end that tracing session first",
+			 "another xtraced (pid %d) has patched process %d", owner, pid);
+}
+
+static int attach_by(const struct way *way, const struct process *process, struct sink *sink,
+		     struct attachment **attachment, struct error *error)
 {
 	CLEANUP(direct_free) struct direct *direct = calloc(1, sizeof(*direct));
 	CLEANUP(maps_clear) struct maps maps = {};
 	struct residence *residence;
-	pid_t owner;
 	int r;
 
 	if (!direct)
 		return error_memory(error);
-	direct->base = (struct attachment){ .engine = &engine_direct,
+	direct->base = (struct attachment){ .engine = way->engine,
 					    .process = process,
 					    .sink = sink,
-					    .way_in = process->held ? "launch" : "ptrace" };
+					    .way_in = process->held ? "launch" : way->name };
 	direct->launched = process->held;
 	direct->attached_ns = clock_ns(CLOCK_BOOTTIME);
 	residence = &direct->residence;
-	residence->memory = memory_open(process, error);
-	if (residence->memory < 0)
-		return residence->memory;
-	r = maps_read(process, &maps, error) ?:
-		    journal_load(&residence->journal, residence->memory, &maps, error);
+	*residence = (struct residence){ .way = way, .process = process, .memory = -1 };
+	r = way->open(residence, error)						       ?:
+		    maps_read(process, &maps, error)				       ?:
+		    journal_load(&residence->journal, residence->memory, &maps, error) ?:
+		    check_owner(residence, error)				       ?:
+		    (way->vet ? way->vet(residence, error) : 0);
 	if (r < 0)
 		return r;
-	owner = journal_other_owner(&residence->journal);
-	if (owner)
-		return error_set(error, -EBUSY, "end that tracing session first",
-				 "another xtraced (pid %d) has patched process %d", owner,
-				 process->pid);
 	if (load_numbers(direct) < 0)
 		return error_memory(error);
 	*attachment = &TAKE_PTR(direct)->base;
 	return 0;
+}
+
+static int direct_attach(const struct process *process, struct sink *sink,
+			 struct attachment **attachment, struct error *error)
+{
+	return attach_by(&way_ptrace, process, sink, attachment, error);
+}
+
+static int module_attach(const struct process *process, struct sink *sink,
+			 struct attachment **attachment, struct error *error)
+{
+	return attach_by(&way_module, process, sink, attachment, error);
 }
 
 static int direct_number(struct attachment *attachment, struct probe *const *probes, size_t count,
@@ -174,6 +204,18 @@ static bool is_reserved(const struct direct *direct, const struct probe *probe)
 	return false;
 }
 
+static const char *find_refusal(const struct direct *direct, struct planner *planner,
+				const struct probe *probe)
+{
+	const struct engine *engine = direct->base.engine;
+	const char *objection =
+		engine->objection ? engine->objection(probe->function, probe->wanted) : NULL;
+
+	if (is_reserved(direct, probe))
+		return "xtrace watches it to see libraries load";
+	return objection ?: planner_check(planner, probe);
+}
+
 /* Sort the probes into removals, which need no stub, and the others. */
 static int survey(const struct direct *direct, struct planner *planner, struct probe *const *probes,
 		  size_t count, struct batch *batch)
@@ -191,9 +233,7 @@ static int survey(const struct direct *direct, struct planner *planner, struct p
 				       (struct change){ .probe = probe, .from = probe->data });
 			continue;
 		}
-		probe->refusal = is_reserved(direct, probe) ?
-					 "xtrace watches it to see libraries load" :
-					 planner_check(planner, probe);
+		probe->refusal = find_refusal(direct, planner, probe);
 		if (!probe->refusal)
 			r = ARRAY_PUSH(&batch->raised, probe) ?:
 				    add_demand(batch, probe->image, planner_demand(planner, probe));
@@ -247,8 +287,9 @@ static int apply(struct direct *direct, struct batch *batch, struct error *error
 	if (batch->raised.count)
 		arena_set_timing(direct->residence.arena, true);
 	if (!gone)
-		r = patch_apply(direct->base.process, memory, batch->changes.items,
-				batch->changes.count, &direct->base.pause_ns, error);
+		r = direct->residence.way->apply(&direct->residence, batch->changes.items,
+						 batch->changes.count, &direct->base.pause_ns,
+						 error);
 	gone = gone || (r < 0 && (r == -ESRCH || memory_is_gone(memory)));
 	for (size_t i = 0; i < batch->changes.count; i++) {
 		struct change *change = &batch->changes.items[i];
@@ -264,19 +305,14 @@ static int apply(struct direct *direct, struct batch *batch, struct error *error
 	return gone ? 0 : r;
 }
 
-/*
- * A running process may have patches from a dead daemon or a traced parent. A held one has just
- * been forked by a launched parent, and is about to be given the very patches that it has.
- */
+/* A process may have patches from a dead daemon or a traced parent. */
 static int adopt(struct direct *direct, struct error *error)
 {
-	const struct residence *residence = &direct->residence;
-	size_t removed;
+	struct residence *residence = &direct->residence;
 	int r = 0;
 
-	if (!direct->adopted && !direct->base.process->held)
-		r = patch_remove_all(direct->base.process, residence->memory, &residence->journal,
-				     &removed, &direct->base.pause_ns, error);
+	if (!direct->adopted && residence->way->adopt)
+		r = residence->way->adopt(residence, &direct->base.pause_ns, error);
 	direct->adopted = r == 0;
 	return r;
 }
@@ -297,7 +333,7 @@ static int direct_arm(struct attachment *attachment, struct probe *const *probes
 		return error_memory(error);
 	if (batch.raised.count) {
 		r = setup_residence(attachment, &direct->residence, batch.demands.items,
-				    batch.demands.count, error);
+				    batch.demands.count, crowd_bands(&planner.crowd), error);
 		if (r < 0)
 			return r;
 		r = build_stubs(&planner, &batch);
@@ -376,13 +412,8 @@ static void direct_detach(struct attachment *attachment)
 		log_warning("process %d keeps an idle patch until 'xtracectl reset': %s",
 			    attachment->process->pid, error.cause);
 	free(direct->gate.data);
-	if (residence->arena) {
+	if (residence->arena)
 		setup_vacate(residence->memory, &residence->journal);
-		/* Every child of a followed process has an attachment of its own. */
-		if (!attachment->process->followed)
-			sweep_descendants(attachment->process->pid, &residence->journal,
-					  direct->attached_ns);
-	}
 	direct_free(direct);
 }
 
@@ -400,4 +431,18 @@ const struct engine engine_direct = {
 	.detach = direct_detach,
 	.gate = direct_gate,
 	.admit = direct_admit,
+};
+
+const struct engine engine_direct_module = {
+	.name = "direct",
+	.patches_code = true,
+	.reuses_numbers = true,
+	.objection = plan_running_objection,
+	.check = module_check,
+	.attach = module_attach,
+	.number = direct_number,
+	.arm = direct_arm,
+	.count = direct_count,
+	.flush = direct_flush,
+	.detach = direct_detach,
 };

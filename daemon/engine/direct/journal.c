@@ -9,6 +9,7 @@
 #define RUNTIME_OFFSET 128
 #define ISLAND_GRAIN (64U << 10)
 #define WINDOW_BYTES (STUB_MAX + STUB_GAP_MAX + sizeof(struct record))
+#define SPARE_BANDS 8
 /* Bounds on what a forged journal can make the daemon hold. */
 #define ISLANDS_MAX 4096
 #define RECORDS_MAX (1U << 20)
@@ -26,10 +27,57 @@ static uint64_t records_address(const struct island *island, size_t count)
 	return island->address + island->size - count * sizeof(struct record);
 }
 
+static uint64_t bands_address(const struct island *island)
+{
+	return island->address + ALIGN_UP(RUNTIME_OFFSET + runtime_size(), LANDING_CELL);
+}
+
+static uint64_t first_cell(uint64_t landing)
+{
+	return landing / LANDING_CELL;
+}
+
+static uint64_t last_cell(uint64_t landing)
+{
+	return (landing + LANDING_SIZE - 1) / LANDING_CELL;
+}
+
+void crowd_add(struct crowd *crowd, uint64_t landing)
+{
+	crowd->cells[first_cell(landing) % BAND_CELLS]++;
+}
+
+/* A landing is kept out of one band by each other one that starts in its cell or next to it. */
+size_t crowd_bands(const struct crowd *crowd)
+{
+	size_t most = 0;
+
+	for (size_t i = 0; i < BAND_CELLS; i++)
+		most = MAX(most, (size_t)crowd->cells[i] + crowd->cells[(i + 1) % BAND_CELLS] +
+					 crowd->cells[(i + 2) % BAND_CELLS]);
+	/* The last landing of a used band may reach into the first empty one. */
+	return most ? most + 1 : 0;
+}
+
+static int occupy(struct island *island, uint64_t landing)
+{
+	const uint64_t band = (landing - bands_address(island)) / LANDING_PERIOD;
+
+	if (!landing)
+		return 0;
+	if (band >= island->head.bands)
+		return -EBADMSG;
+	island->bands_used = MAX(island->bands_used, band + 1);
+	return map_put(&island->cells, first_cell(landing), island) ?:
+		       map_put(&island->cells, last_cell(landing), island);
+}
+
 static void island_free(struct island *island)
 {
 	free(island->records.items);
 	free(island->new_code.items);
+	free(island->new_landings.items);
+	map_clear(&island->cells);
 	free(island);
 }
 DEFINE_CLEANUP(struct island *, island_free)
@@ -68,6 +116,7 @@ static int read_records(struct island *island, int memory, size_t *budget)
 	int r;
 
 	if (count > *budget || island->head.code_end > island->size ||
+	    (uint64_t)island->head.bands * LANDING_PERIOD > island->head.code_end ||
 	    count * sizeof(struct record) > island->size - island->head.code_end)
 		return -EBADMSG;
 	*budget -= count;
@@ -81,10 +130,11 @@ static int read_records(struct island *island, int memory, size_t *budget)
 		return r;
 	island->records.count = count;
 	reverse(island->records.items, count);
-	for (size_t i = 0; i < count; i++)
-		if (!record_is_sound(&island->records.items[i]))
-			return -EBADMSG;
-	return 0;
+	for (size_t i = 0; r == 0 && i < count; i++)
+		r = record_is_sound(&island->records.items[i]) ?
+			    occupy(island, island->records.items[i].landing) :
+			    -EBADMSG;
+	return r;
 }
 
 int journal_load(struct journal *journal, int memory, const struct maps *maps, struct error *error)
@@ -186,16 +236,23 @@ bool journal_covers(const struct journal *journal, uint64_t address)
 	return false;
 }
 
-uint64_t island_size_for(size_t windows)
+/* Enough for the other level of the same windows, and for some later ones. */
+static size_t bands_for(struct room room)
+{
+	return room.bands ? 2 * room.bands + SPARE_BANDS : 0;
+}
+
+uint64_t island_size_for(struct room room)
 {
 	/* Stubs take a fraction of their worst case, which leaves the room for later ones. */
-	return ALIGN_UP(RUNTIME_OFFSET + runtime_size() + windows * WINDOW_BYTES * 3 / 2,
+	return ALIGN_UP(RUNTIME_OFFSET + runtime_size() + bands_for(room) * LANDING_PERIOD +
+				room.windows * WINDOW_BYTES * 3 / 2,
 			ISLAND_GRAIN) +
 	       ISLAND_GRAIN;
 }
 
 int journal_add_island(struct journal *journal, int memory, const struct mapping *mapping,
-		       const struct runtime_settings *settings)
+		       struct room room, const struct runtime_settings *settings)
 {
 	CLEANUP(island_free) struct island *island = island_new(mapping);
 	int r;
@@ -204,7 +261,9 @@ int journal_add_island(struct journal *journal, int memory, const struct mapping
 		return -ENOMEM;
 	memcpy(island->head.magic, MAGIC, sizeof(island->head.magic));
 	island->head.version = RUNTIME_VERSION;
-	island->head.code_end = RUNTIME_OFFSET + runtime_size();
+	island->head.bands = (uint32_t)bands_for(room);
+	island->head.code_end = bands_address(island) - island->address +
+				bands_for(room) * LANDING_PERIOD + LANDING_CELL;
 	island->head.settings = *settings;
 	r = memory_write(memory, island_runtime(island), runtime_code, runtime_size())	      ?:
 		    memory_write(memory, island_runtime(island), settings, sizeof(*settings)) ?:
@@ -214,29 +273,63 @@ int journal_add_island(struct journal *journal, int memory, const struct mapping
 	return r;
 }
 
-struct island *journal_find_room(const struct journal *journal, uint64_t start, uint64_t end,
-				 size_t windows)
-{
-	for (size_t i = 0; i < journal->islands.count; i++) {
-		struct island *island = journal->islands.items[i];
-		const uint64_t span =
-			MAX(end, island->address + island->size) - MIN(start, island->address);
-
-		if (span <= stub_reach && island_code_end(island) + windows * WINDOW_BYTES <=
-						  records_address(island, island->records.count))
-			return island;
-	}
-	return NULL;
-}
-
 uint64_t island_runtime(const struct island *island)
 {
 	return island->address + RUNTIME_OFFSET;
 }
 
-uint64_t island_code_end(const struct island *island)
+/* Where the next stub may start. */
+static uint64_t code_end(const struct island *island)
 {
 	return island->address + island->head.code_end + island->new_code.count;
+}
+
+static bool can_take(const struct island *island, uint64_t start, uint64_t end, size_t windows)
+{
+	const uint64_t span =
+		MAX(end, island->address + island->size) - MIN(start, island->address);
+
+	return span <= stub_reach && code_end(island) + windows * WINDOW_BYTES <=
+					     records_address(island, island->records.count);
+}
+
+bool journal_has_room(const struct journal *journal, uint64_t start, uint64_t end, struct room room)
+{
+	for (size_t i = 0; i < journal->islands.count; i++) {
+		const struct island *island = journal->islands.items[i];
+
+		if (can_take(island, start, end, room.windows) &&
+		    island->bands_used + room.bands <= island->head.bands)
+			return true;
+	}
+	return false;
+}
+
+static bool place_landing(const struct island *island, struct stub_plan *plan)
+{
+	plan->landing = stub_place_landing(plan->window, plan->bias, bands_address(island));
+	if (!plan->landing)
+		return true;
+	for (size_t band = 0; band < island->head.bands; band++, plan->landing += LANDING_PERIOD)
+		if (!map_get(&island->cells, first_cell(plan->landing)) &&
+		    !map_get(&island->cells, last_cell(plan->landing)))
+			return true;
+	return false;
+}
+
+struct island *journal_place(const struct journal *journal, uint64_t start, uint64_t end,
+			     struct stub_plan *plan)
+{
+	for (size_t i = 0; i < journal->islands.count; i++) {
+		struct island *island = journal->islands.items[i];
+
+		if (!can_take(island, start, end, 1) || !place_landing(island, plan))
+			continue;
+		plan->address = stub_place(plan->window, plan->bias, code_end(island));
+		plan->runtime = island_runtime(island);
+		return island;
+	}
+	return NULL;
 }
 
 int island_append(struct island *island, const struct record *record, const struct stub *stub)
@@ -248,6 +341,16 @@ int island_append(struct island *island, const struct record *record, const stru
 	if (ARRAY_RESERVE(&island->new_code, offset + stub->size) < 0 ||
 	    ARRAY_PUSH(&island->records, *record) < 0)
 		return -ENOMEM;
+	if (record->landing) {
+		struct landing landing = { .address = record->landing };
+
+		memcpy(landing.code, stub->landing, sizeof(landing.code));
+		if (occupy(island, landing.address) < 0 ||
+		    ARRAY_PUSH(&island->new_landings, landing) < 0) {
+			island->records.count--;
+			return -ENOMEM;
+		}
+	}
 	memcpy(island->new_code.items + offset, stub->code, stub->size);
 	island->new_code.count = offset + stub->size;
 	return 0;
@@ -268,8 +371,12 @@ int island_commit(struct island *island, int memory)
 		    memory_write(memory, records_address(island, island->records.count), fresh,
 				 count * sizeof(*fresh));
 	reverse(fresh, count);
+	for (size_t i = 0; r == 0 && i < island->new_landings.count; i++)
+		r = memory_write(memory, island->new_landings.items[i].address,
+				 island->new_landings.items[i].code, LANDING_SIZE);
 	if (r < 0)
 		return r;
+	island->new_landings.count = 0;
 	island->head.code_end += island->new_code.count;
 	island->head.n_records += (uint32_t)count;
 	free(island->new_code.items);

@@ -6,11 +6,15 @@
  * the journal is copied by fork, ends with exec, and outlives the daemon. The process can change
  * it, so it is checked, and it can lead to writes only in that process.
  *
- *	| head | runtime | stubs ->      <- records |
+ *	| head | runtime | bands of landings | stubs ->      <- records |
+ *
+ * A landing has one possible place in each band, and takes the first that is free. So the bands
+ * are sparse, and have pages only where landings lie.
  */
 #pragma once
 
 #include "arch/stub.h"
+#include "base/map.h"
 #include "process/maps.h"
 
 /* One window's patch. Whether it is in place shows in the code alone. */
@@ -19,9 +23,10 @@ struct record {
 	uint64_t address;
 	uint64_t hop;
 	uint64_t stub;
-	uint32_t number; /* of the probe */
-	uint8_t level;	 /* enum probe_level */
-	uint8_t live;	 /* how many of the bytes at @address a thread can reach */
+	uint64_t landing; /* as in struct stub_plan */
+	uint32_t number;  /* of the probe */
+	uint8_t level;	  /* enum probe_level */
+	uint8_t live;	  /* how many of the bytes at @address a thread can reach */
 	struct stub_jumps patched;
 	uint8_t original[JUMP_MAX];
 	uint8_t hop_original[JUMP_MAX];
@@ -41,6 +46,12 @@ struct island_head {
 	uint64_t code_end; /* an offset */
 	uint64_t arena;
 	struct runtime_settings settings;
+	uint32_t bands;
+};
+
+struct landing {
+	uint64_t address;
+	uint8_t code[LANDING_SIZE];
 };
 
 struct island {
@@ -49,7 +60,29 @@ struct island {
 	struct island_head head;
 	ARRAY(struct record) records; /* the last ones may be waiting for island_commit() */
 	ARRAY(uint8_t) new_code;      /* goes at head.code_end */
+	ARRAY(struct landing) new_landings;
+	struct map cells; /* those that landings touch */
+	size_t bands_used;
 };
+
+/* What new stubs need. */
+struct room {
+	size_t windows;
+	size_t bands;
+};
+
+#define LANDING_CELL 8
+#define BAND_CELLS (LANDING_PERIOD / LANDING_CELL)
+
+/* How many landings want each cell of a band. Zeroed, it has none. */
+struct crowd {
+	uint32_t cells[BAND_CELLS];
+};
+
+void crowd_add(struct crowd *crowd, uint64_t landing);
+
+/* How many empty bands are sure to hold them all. */
+size_t crowd_bands(const struct crowd *crowd);
 
 /* A zeroed journal is empty. */
 struct journal {
@@ -69,23 +102,27 @@ int journal_set_owner(struct journal *journal, int memory, pid_t process, uint64
 
 bool journal_covers(const struct journal *journal, uint64_t address);
 
-/* The size of an island with room for the stubs of @windows windows, and for later ones. */
-uint64_t island_size_for(size_t windows);
+/* The size of an island with @room, and more for later stubs. */
+uint64_t island_size_for(struct room room);
 
 /* Set up the newly mapped @mapping as an island, which still needs an owner. */
 int journal_add_island(struct journal *journal, int memory, const struct mapping *mapping,
-		       const struct runtime_settings *settings);
+		       struct room room, const struct runtime_settings *settings);
 
-/* An island that all of [@start, @end) can reach, with room for @windows more; or NULL. */
-struct island *journal_find_room(const struct journal *journal, uint64_t start, uint64_t end,
-				 size_t windows);
+/* Whether an island that all of [@start, @end) can reach has @room. */
+bool journal_has_room(const struct journal *journal, uint64_t start, uint64_t end,
+		      struct room room);
+
+/*
+ * Such an island with room for the window of @plan, or NULL. Sets where the stub, its landing and
+ * the runtime lie.
+ */
+struct island *journal_place(const struct journal *journal, uint64_t start, uint64_t end,
+			     struct stub_plan *plan);
 
 uint64_t island_runtime(const struct island *island);
 
-/* Where the next stub may start. */
-uint64_t island_code_end(const struct island *island);
-
-/* Queue a stub, at or after island_code_end(), and its record. */
+/* Queue a stub, placed by journal_place(), and its record. */
 int island_append(struct island *island, const struct record *record, const struct stub *stub);
 
 /* Write what is queued to the process. */

@@ -81,14 +81,31 @@ struct patches *patches_new(size_t capacity)
 	return calloc(1, sizeof(struct patches) + capacity * sizeof(struct patch));
 }
 
-static size_t count_of(const struct patches *patches)
+const struct record *patches_find(const struct patches *patches, uint64_t address)
 {
-	return patches ? patches->count : 0;
+	for (size_t i = 0; i < patches_count(patches); i++)
+		if (patches->items[i].record.address == address)
+			return &patches->items[i].record;
+	return NULL;
+}
+
+bool patch_any_present(int memory, const struct journal *journal)
+{
+	CLEANUP(text_clear) struct text text = { .memory = memory };
+
+	for (size_t i = 0; i < journal->islands.count; i++) {
+		const struct island *island = journal->islands.items[i];
+
+		for (size_t j = 0; j < island->records.count; j++)
+			if (patch_state(&text, &island->records.items[j]) == PATCH_PRESENT)
+				return true;
+	}
+	return false;
 }
 
 bool patches_are_undone(struct text *text, const struct patches *patches)
 {
-	for (size_t i = 0; i < count_of(patches); i++) {
+	for (size_t i = 0; i < patches_count(patches); i++) {
 		const enum patch_state state = patch_state(text, &patches->items[i].record);
 
 		if (state == PATCH_ABSENT || state == PATCH_PARTIAL)
@@ -108,7 +125,7 @@ static void scene_clear(struct scene *scene)
 /* Only a patch that covers several instructions, or has a hop, can have a thread inside it. */
 static bool can_hold_thread(const struct patches *patches)
 {
-	for (size_t i = 0; i < count_of(patches); i++) {
+	for (size_t i = 0; i < patches_count(patches); i++) {
 		const struct patch *patch = &patches->items[i];
 
 		if (patch->record.hop)
@@ -144,11 +161,11 @@ static int survey(struct scene *scene, const struct job *job)
 /* Whether a signal handler would return into bytes that @change is about to overwrite. */
 static bool handler_in_the_way(const struct scene *scene, const struct change *change)
 {
-	for (size_t i = 0; i < count_of(change->from); i++)
+	for (size_t i = 0; i < patches_count(change->from); i++)
 		if (change->from->items[i].record.hop &&
 		    map_get(&scene->interrupted_at, change->from->items[i].record.hop))
 			return true;
-	for (size_t i = 0; i < count_of(change->to); i++) {
+	for (size_t i = 0; i < patches_count(change->to); i++) {
 		const struct record *record = &change->to->items[i].record;
 
 		for (size_t offset = 1; offset < span_of(record); offset++)
@@ -158,20 +175,14 @@ static bool handler_in_the_way(const struct scene *scene, const struct change *c
 	return false;
 }
 
-/* Whether each window to be patched holds the file's bytes, or a patch that makes way. */
-static bool code_is_as_expected(struct scene *scene, const struct change *change)
+bool change_is_possible(struct text *text, const struct change *change)
 {
-	for (size_t i = 0; i < count_of(change->to); i++) {
+	for (size_t i = 0; i < patches_count(change->to); i++) {
 		const struct record *record = &change->to->items[i].record;
-		bool expected = patch_state(&scene->text, record) <= PATCH_PRESENT;
+		const struct record *old = patches_find(change->from, record->address);
 
-		for (size_t j = 0; !expected && j < count_of(change->from); j++) {
-			const struct record *old = &change->from->items[j].record;
-
-			expected = old->address == record->address &&
-				   patch_state(&scene->text, old) == PATCH_PRESENT;
-		}
-		if (!expected)
+		if (patch_state(text, record) > PATCH_PRESENT &&
+		    (!old || patch_state(text, old) != PATCH_PRESENT))
 			return false;
 	}
 	return true;
@@ -193,7 +204,7 @@ static void move_threads(struct scene *scene, uint64_t from, uint64_t to)
 
 static void leave_hops(struct scene *scene, const struct patches *patches)
 {
-	for (size_t i = 0; i < count_of(patches); i++) {
+	for (size_t i = 0; i < patches_count(patches); i++) {
 		const struct record *record = &patches->items[i].record;
 
 		if (hop_is_ours(&scene->text, record))
@@ -207,7 +218,7 @@ static void clear_the_way(struct scene *scene, const struct change *change)
 	leave_hops(scene, change->from);
 	/* A thread on a hop that was left in a donor is not at the donor's instruction there. */
 	leave_hops(scene, change->to);
-	for (size_t i = 0; i < count_of(change->to); i++) {
+	for (size_t i = 0; i < patches_count(change->to); i++) {
 		const struct patch *patch = &change->to->items[i];
 
 		for (size_t offset = 1; offset < span_of(&patch->record); offset++)
@@ -284,7 +295,7 @@ static int make_pass(struct scene *scene, const struct change *change, const str
 	const struct patches *patches = pass->step < STEP_WRITE_DEAD ? change->from : change->to;
 	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < count_of(patches); i++)
+	for (size_t i = 0; r == 0 && i < patches_count(patches); i++)
 		if ((patches->items[i].record.hop != 0) == pass->hopping)
 			r = take_step(scene, &patches->items[i].record, pass->step);
 	return r;
@@ -311,7 +322,7 @@ static void count_kept(struct scene *scene, struct change *const *changes, size_
 	size_t kept = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		for (size_t j = 0; !changes[i]->to && j < count_of(changes[i]->from); j++) {
+		for (size_t j = 0; !changes[i]->to && j < patches_count(changes[i]->from); j++) {
 			const enum patch_state state =
 				patch_state(&scene->text, &changes[i]->from->items[j].record);
 
@@ -339,8 +350,8 @@ static int apply_paused(struct pause *pause, void *data, struct error *error)
 	for (struct change *change = job->changes; change < job->changes + job->count; change++) {
 		if (change->done || change->refusal)
 			continue;
-		if (!code_is_as_expected(&scene, change))
-			change->refusal = "its code changed while it was being patched";
+		if (!change_is_possible(&scene.text, change))
+			change->refusal = CHANGED_MEANWHILE;
 		/* A removal goes ahead in the end, and leaves the hop to the handler. */
 		else if (!handler_in_the_way(&scene, change) || (job->last_attempt && !change->to))
 			ready[n_ready++] = change;

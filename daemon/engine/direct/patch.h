@@ -16,6 +16,9 @@ enum patch_state {
 
 enum patch_state patch_state(struct text *text, const struct record *record);
 
+/* Whether any patch of @journal is wholly in place. */
+bool patch_any_present(int memory, const struct journal *journal);
+
 struct patch {
 	struct record record;
 	uint16_t moved[JUMP_MAX + LENT_MAX]; /* as in struct stub */
@@ -27,10 +30,20 @@ struct patches {
 	struct patch items[];
 };
 
+static inline size_t patches_count(const struct patches *patches)
+{
+	return patches ? patches->count : 0;
+}
+
+/* The record of the one of @patches that lies at @address, or NULL. */
+const struct record *patches_find(const struct patches *patches, uint64_t address);
+
 /* Whether something else has taken one of @patches out of code that is still there. */
 bool patches_are_undone(struct text *text, const struct patches *patches);
 
 struct patches *patches_new(size_t capacity);
+
+#define CHANGED_MEANWHILE "its code changed while it was being patched"
 
 /* One probe's way from one level to another. It happens whole or not at all. */
 struct change {
@@ -41,6 +54,9 @@ struct change {
 	size_t kept;	     /* patches of @from that a removal had to leave in place */
 	const char *refusal; /* why not, unless patch_apply() failed */
 };
+
+/* Whether each window to be patched holds the file's bytes, or a patch that makes way. */
+bool change_is_possible(struct text *text, const struct change *change);
 
 /* Make @changes in one pause, or in a few if signal handlers are in the way. */
 int patch_apply(const struct process *process, int memory, struct change *changes, size_t count,

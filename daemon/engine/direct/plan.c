@@ -46,17 +46,63 @@ void planner_clear(struct planner *planner)
 	free(planner->olds);
 }
 
+static uint32_t hits_of(const struct site *site, enum probe_level level)
+{
+	const uint32_t hits = level == PROBE_TIME ? HIT_EVENT : 0;
+
+	if (site->role == SITE_ENTRY)
+		return hits | HIT_COUNT;
+	return site->role == SITE_LOOP ? hits | HIT_UNCOUNT : hits;
+}
+
+static bool holds(const struct window *window, const struct site *site)
+{
+	return site->address - window->address < window->code_size;
+}
+
+static const char *object_to(const struct window *window, const struct site *site)
+{
+	const bool suits = window && stub_suits_running_code(window);
+
+	if (site->role == SITE_LOOP && !suits)
+		return "it loops back to its entry in code that can only be patched in a pause; build it with -fxray-instrument";
+	if (site->role != SITE_ENTRY)
+		return suits ? NULL :
+			       "one of its exits can only be patched in a pause; use --count, or build it with -fxray-instrument";
+	if (!window || window->kind == WINDOW_PLAIN)
+		return "its entry is plain code, which can only be patched in a pause; build it with -fxray-instrument or -pg";
+	if (suits)
+		return NULL;
+	if (window->kind == WINDOW_NOPS)
+		return "its entry is not one five-byte no-op, so it can only be patched in a pause; build it with -pg -mfentry, or with clang's -fpatchable-function-entry=5";
+	return "its entry has an unusual form, which can only be patched in a pause; build it with -fxray-instrument";
+}
+
+const char *plan_running_objection(const struct function *function, enum probe_level level)
+{
+	const char *objection = NULL;
+
+	for (size_t i = 0; level != PROBE_OFF && !objection && i < function->n_sites; i++) {
+		const struct site *site = &function->sites[i];
+		const struct window *window = NULL;
+
+		if (!hits_of(site, level))
+			continue;
+		for (size_t j = 0; !window && j < function->n_windows; j++)
+			if (holds(&function->windows[j], site))
+				window = &function->windows[j];
+		objection = object_to(window, site);
+	}
+	return objection;
+}
+
 static uint32_t request_of(const struct planner *planner, const struct probe *probe,
 			   const struct site *site)
 {
-	uint32_t request = probe->wanted == PROBE_TIME ? HIT_EVENT : 0;
+	const uint32_t request = hits_of(site, probe->wanted);
 
 	if (probe == planner->gate)
 		return site->role == SITE_ENTRY ? HIT_GATE : 0;
-	if (site->role == SITE_ENTRY)
-		request |= HIT_COUNT;
-	else if (site->role == SITE_LOOP)
-		request |= HIT_UNCOUNT;
 	return request ? request | event_tag(probe->number, site_event_code(site)) : 0;
 }
 
@@ -71,8 +117,8 @@ static bool plan_hits(const struct planner *planner, const struct probe *probe,
 				    .settings = planner->residence->settings };
 	for (const struct site *site = function->sites; site < function->sites + function->n_sites;
 	     site++)
-		if (site->address - window->address < window->code_size &&
-		    request_of(planner, probe, site) && plan->n_hits < STUB_HITS_MAX)
+		if (holds(window, site) && request_of(planner, probe, site) &&
+		    plan->n_hits < STUB_HITS_MAX)
 			plan->hits[plan->n_hits++] =
 				(struct stub_hit){ site, request_of(planner, probe, site) };
 	return plan->n_hits;
@@ -172,6 +218,7 @@ static const struct old *rebuild(struct planner *planner, const struct probe *pr
 	if (!old)
 		return NULL;
 	plan->address = old->record.stub;
+	plan->landing = old->record.landing;
 	plan->runtime = old->runtime;
 	plan->settings = planner->residence->journal.islands.items[0]->head.settings;
 	if (stub_build(plan, stub, &jumps) < 0 ||
@@ -183,6 +230,9 @@ static const struct old *rebuild(struct planner *planner, const struct probe *pr
 	    memcmp(plan->window->bytes + jumps.size, old->record.lent_original, old->record.lent) !=
 		    0)
 		return NULL;
+	if (plan->landing && (text_read(&planner->text, plan->landing, held, LANDING_SIZE) < 0 ||
+			      memcmp(held, stub->landing, LANDING_SIZE) != 0))
+		return NULL;
 	return old;
 }
 
@@ -192,9 +242,18 @@ size_t planner_demand(struct planner *planner, const struct probe *probe)
 	struct stub stub;
 	size_t count = 0;
 
-	for (size_t i = 0; i < probe->function->n_windows; i++)
-		count += plan_window(planner, probe, &probe->function->windows[i], &plan) &&
-			 !rebuild(planner, probe, &plan, &stub);
+	for (size_t i = 0; i < probe->function->n_windows; i++) {
+		const struct window *window = &probe->function->windows[i];
+		const uint64_t landing =
+			stub_place_landing(window, probe->image->bias, LANDING_PERIOD);
+
+		if (!plan_window(planner, probe, window, &plan) ||
+		    rebuild(planner, probe, &plan, &stub))
+			continue;
+		count++;
+		if (landing)
+			crowd_add(&planner->crowd, landing);
+	}
 	return count;
 }
 
@@ -217,15 +276,14 @@ static int build_new(struct planner *planner, const struct probe *probe, struct 
 	const struct image *image = probe->image;
 	const struct window *window = plan->window;
 	struct island *island =
-		journal_find_room(&planner->residence->journal, image->start, image->end, 1);
+		journal_place(&planner->residence->journal, image->start, image->end, plan);
 
 	if (!island)
 		return -ENOSPC;
-	plan->address = stub_place(window, image->bias, island_code_end(island));
-	plan->runtime = island_runtime(island);
 	*record = (struct record){ .function = probe->function->address + image->bias,
 				   .address = window->address + image->bias,
 				   .stub = plan->address,
+				   .landing = plan->landing,
 				   .number = probe->number,
 				   .level = (uint8_t)probe->wanted };
 	if (stub_build(plan, stub, &record->patched) < 0 ||

@@ -12,11 +12,15 @@ struct planner {
 	struct map
 		stubs; /* the journal's latest record of each window and level, as a struct old */
 	struct old *olds;
+	struct crowd crowd; /* the landings of what planner_demand() has seen */
 };
 
 int planner_init(struct planner *planner, struct residence *residence);
 void planner_clear(struct planner *planner);
 #define planner_clearp planner_clear
+
+/* Why @function cannot be brought to @level while threads run through it, or NULL. */
+const char *plan_running_objection(const struct function *function, enum probe_level level);
 
 /* Why the code of @probe cannot be patched, or NULL. */
 const char *planner_check(struct planner *planner, const struct probe *probe);

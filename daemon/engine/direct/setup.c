@@ -3,115 +3,56 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/pidfd.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "engine/direct/thread_key.h"
-#include "process/inject.h"
 #include "process/memory.h"
 
 #define ANCHOR_SIZE ALIGN_UP(sizeof(struct anchor), 64U << 10)
-#define NO_FILE UINT64_MAX
-#define ATTEMPTS 20
+#define HINTS_CHUNK 4096
+/* A running process may take the place that was chosen for an island. */
+#define PLACEMENTS_MAX 16
+/* A process that has just started has no thread control block until its loader makes one. */
+#define LOADER_ATTEMPTS 50
 
 struct job {
 	struct attachment *attachment;
-	struct residence *residence;
 	const struct demand *demands;
 	size_t count;
-	size_t windows; /* of all demands */
+	struct room room; /* for all demands */
 	bool last_attempt;
-
-	/* During the pause. */
-	struct pause *pause;
-	struct injector *injector;
-	struct maps maps;
-	struct error *error;
+	bool began; /* to map, so there is no second attempt */
 };
 
-static long call(struct job *job, const struct injected_call *what)
+static int pay_visit(struct residence *residence, visit_work_t *work, void *data,
+		     uint64_t *pause_ns, struct error *error)
 {
-	return injector_call(job->injector, what, job->error);
+	struct visit visit = { .residence = residence, .error = error };
+	const int r = residence->way->visit(&visit, work, data, pause_ns);
+
+	free(visit.threads.items);
+	maps_clear(&visit.maps);
+	return r;
 }
 
-/* For a call whose failure changes nothing, and must not hide an earlier one. */
-static void call_quietly(struct job *job, const struct injected_call *what)
+/* The process has the file too. Once sealed, it cannot pull pages from under our mapping. */
+int setup_seal_file(const struct region *region, struct error *error)
 {
-	struct error ignored;
+	struct stat status;
 
-	injector_call(job->injector, what, &ignored);
+	if (ftruncate(region->fd, (off_t)region->size) < 0 || fchmod(region->fd, 0600) < 0 ||
+	    fcntl(region->fd, F_ADD_SEALS, ARENA_SEALS) < 0 || fstat(region->fd, &status) < 0)
+		return error_errno(error, -errno, "cannot set up the memory of %s", region->name);
+	if ((uint64_t)status.st_size != region->size)
+		return error_errno(error, -EIO, "the process has resized %s", region->name);
+	return 0;
 }
 
-/* pidfd_getfd() needs the main thread, and some container policies forbid it. */
-static int copy_descriptor(const struct process *process, long remote)
+static int check_address_space(struct visit *visit)
 {
-	CLEANUP(close) int handle = -1;
-	char path[64], target[32] = "";
-	int fd = pidfd_getfd(process->pidfd, (int)remote, 0);
-
-	if (fd >= 0)
-		return fd;
-	snprintf(path, sizeof(path), "fd/%ld", remote);
-	handle = process_open_file(process, path, O_PATH);
-	if (handle < 0)
-		return handle;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	if (readlink(path, target, sizeof(target) - 1) < 0 || strncmp(target, "/memfd:", 7) != 0)
-		return -EBADF;
-	fd = open(path, O_RDWR | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
-}
-
-/*
- * The process makes the memfd itself, which works whatever namespaces it is in. Returns the number
- * that it has there, with our own descriptor in @fd.
- */
-static long make_memfd(struct job *job, const char *name, int *fd)
-{
-	uint64_t text;
-	long remote = injector_check(job->injector, INJECTED(close, 3), job->error) ?:
-			      injector_put_text(job->injector, name, &text, job->error);
-
-	if (remote == 0)
-		remote = call(job, INJECTED(memfd_create, text, MFD_CLOEXEC | MFD_ALLOW_SEALING));
-	if (remote < 0)
-		return remote;
-	*fd = copy_descriptor(job->pause->process, remote);
-	/* Only a file in memory has seals. Anything else, the process has slipped in. */
-	if (*fd >= 0 && fcntl(*fd, F_GET_SEALS) == 0)
-		return remote;
-	call_quietly(job, INJECTED(close, (uint64_t)remote));
-	return error_errno(job->error, *fd < 0 ? *fd : -EBADF,
-			   "cannot share memory with process %d", job->pause->process->pid);
-}
-
-/* A process that locks all its future mappings would otherwise fill the whole of ours. */
-static long map_data(struct job *job, uint64_t address, uint64_t size, uint64_t flags, uint64_t fd)
-{
-	const uint64_t usable = PROT_READ | PROT_WRITE;
-	uint64_t locked = 0;
-	long at;
-
-	process_status(job->pause->process, 0, "VmLck", &locked);
-	at = call(job, INJECTED(mmap, address, size, locked ? PROT_NONE : usable, flags, fd, 0));
-	if (at >= 0 && locked) {
-		long r = call(job, INJECTED(munlock, (uint64_t)at, size));
-
-		r = r ?: call(job, INJECTED(mprotect, (uint64_t)at, size, usable));
-		if (r < 0)
-			return r;
-	}
-	return at;
-}
-
-static int check_address_space(struct job *job)
-{
-	const struct process *process = job->pause->process;
+	const struct process *process = visit->residence->process;
 	struct rlimit limit;
 	uint64_t used_kb = 0;
 
@@ -120,138 +61,141 @@ static int check_address_space(struct job *job)
 	process_status(process, 0, "VmSize", &used_kb);
 	if (used_kb * 1024 + 4 * ARENA_SIZE <= limit.rlim_cur)
 		return 0;
-	return error_set(job->error, -ENOMEM, "raise its RLIMIT_AS, or use --engine=bpf",
+	return error_set(visit->error, -ENOMEM, "raise its RLIMIT_AS, or use --engine=bpf",
 			 "process %d is too near its limit on address space to spare %zu MB",
 			 process->pid, (size_t)ARENA_SIZE >> 20);
 }
 
-static int map_anchor(struct job *job)
+/* They are for an arena that is about to be replaced. Pages that hold none stay unused. */
+static int forget_hints(const struct residence *residence)
 {
-	struct residence *residence = job->residence;
-	long at, r;
+	static const uint8_t zeros[HINTS_CHUNK];
+	const uint64_t anchor = residence->settings.anchor;
+	uint8_t chunk[HINTS_CHUNK];
+	int r = memory_write(residence->memory, anchor + offsetof(struct anchor, arena), zeros,
+			     sizeof(uint64_t));
+
+	for (size_t at = 0; r == 0 && at < offsetof(struct anchor, arena); at += sizeof(chunk)) {
+		r = memory_read(residence->memory, anchor + at, chunk, sizeof(chunk));
+		if (r == 0 && memcmp(chunk, zeros, sizeof(chunk)) != 0)
+			r = memory_write(residence->memory, anchor + at, zeros, sizeof(zeros));
+	}
+	return r;
+}
+
+static int map_anchor(struct visit *visit, const struct image *image)
+{
+	struct residence *residence = visit->residence;
+	struct region region = { .kind = REGION_ANCHOR, .size = ANCHOR_SIZE, .fd = -1 };
+	int r;
 
 	if (residence->journal.islands.count) {
 		residence->settings = residence->journal.islands.items[0]->head.settings;
-		/* Its hints are for an arena that is about to be replaced. */
-		return (int)call(job, INJECTED(madvise, residence->settings.anchor,
-					       offsetof(struct anchor, arena), MADV_DONTNEED));
+		r = forget_hints(residence);
+		return r < 0 ? error_errno(visit->error, r, "cannot write to process %d",
+					   residence->process->pid) :
+			       0;
 	}
-	r = thread_key_choose(job->pause, residence->memory, job->demands[0].image, &residence->settings, job->error) ?:
-		    check_address_space(job);
-	at = r ?: map_data(job, 0, ANCHOR_SIZE, MAP_PRIVATE | MAP_ANONYMOUS, NO_FILE);
-	if (at < 0)
-		return (int)at;
-	residence->settings.anchor = (uint64_t)at;
-	return (int)call(job, INJECTED(madvise, (uint64_t)at, ANCHOR_SIZE, MADV_WIPEONFORK));
+	r = thread_key_choose(visit, image, &residence->settings) ?:
+		    check_address_space(visit)			  ?:
+		    residence->way->map(visit, &region);
+	residence->settings.anchor = region.address;
+	return r;
 }
 
-/* A process can have the instruction that reads the clock kill it. */
-static int check_clock(struct job *job)
+static bool thread_is_in_stub(const struct visit *visit)
 {
-	const struct residence *residence = job->residence;
-	const uint64_t answer = residence->settings.anchor + offsetof(struct anchor, main_tid);
-	struct error ignored;
-	int mode;
-
-	if (injector_call(job->injector, INJECTED(prctl, PR_GET_TSC, answer), &ignored) < 0 ||
-	    memory_read(residence->memory, answer, &mode, sizeof(mode)) < 0 ||
-	    mode != PR_TSC_SIGSEGV)
-		return 0;
-	return error_set(job->error, -EPERM, "use --engine=bpf",
-			 "process %d has forbidden itself the time stamp counter",
-			 job->pause->process->pid);
-}
-
-static bool thread_is_in_stub(const struct job *job)
-{
-	for (size_t i = 0; i < job->pause->threads.count; i++)
-		if (journal_covers(&job->residence->journal,
-				   registers_pc(&job->pause->threads.items[i].registers)))
+	for (size_t i = 0; i < visit->threads.count; i++)
+		if (journal_covers(&visit->residence->journal, visit->threads.items[i].pc))
 			return true;
 	return false;
 }
 
 /* Where an earlier arena lies, whose place the new one can take; or 0. */
-static uint64_t former_arena(const struct job *job)
+static uint64_t former_arena(const struct visit *visit)
 {
-	const struct journal *journal = &job->residence->journal;
+	const struct journal *journal = &visit->residence->journal;
 	const uint64_t address = journal->islands.count ? journal->islands.items[0]->head.arena : 0;
 
-	return arena_is_at(&job->maps, address) && !thread_is_in_stub(job) ? address : 0;
+	return arena_is_at(&visit->maps, address) && !thread_is_in_stub(visit) ? address : 0;
 }
 
-static int map_arena(struct job *job)
+static int map_arena(struct visit *visit, struct attachment *attachment)
 {
-	struct residence *residence = job->residence;
-	const uint64_t former = former_arena(job);
-	CLEANUP(close) int fd = -1;
-	const long remote = make_memfd(job, ARENA_NAME, &fd);
-	long at;
+	struct residence *residence = visit->residence;
+	const uint64_t former = former_arena(visit);
+	struct region region = { REGION_ARENA, ARENA_NAME, ARENA_SIZE, former, -1 };
+	int r = residence->way->map(visit, &region);
+	CLEANUP(close) int fd = region.fd;
 
-	if (remote < 0)
-		return (int)remote;
-	at = arena_new(fd, job->attachment, residence->settings.key_is_tid, &residence->arena, job->error) ?:
-		     map_data(job, former, ARENA_SIZE, MAP_SHARED | (former ? MAP_FIXED : 0),
-			      (uint64_t)remote);
-	call_quietly(job, INJECTED(close, (uint64_t)remote));
-	if (at < 0)
-		return (int)at;
-	call_quietly(job, INJECTED(madvise, (uint64_t)at, ARENA_SIZE, MADV_DONTDUMP));
-	residence->arena_address = (uint64_t)at;
-	return 0;
+	if (r < 0)
+		return r;
+	r = arena_new(fd, attachment, residence->settings.key_is_tid, &residence->arena,
+		      visit->error);
+	if (r == 0)
+		residence->arena_address = region.address;
+	else if (!former)
+		residence->way->unmap(visit, region.address, region.size);
+	return r;
 }
 
-static int map_island(struct job *job, const struct image *image)
+static int place_island(struct visit *visit, const struct image *image, struct region *region)
 {
-	struct residence *residence = job->residence;
-	const uint64_t size = island_size_for(job->windows);
+	const int r = maps_read(visit->residence->process, &visit->maps, visit->error);
+
+	if (r < 0)
+		return r;
+	region->address =
+		maps_find_room(&visit->maps, image->start, image->end, stub_reach, region->size);
+	if (!region->address || image->end - image->start + region->size > stub_reach)
+		return error_set(visit->error, -ENOSPC, "use --engine=bpf",
+				 "there is no free address space near %s", image->path);
+	return visit->residence->way->map(visit, region);
+}
+
+static int map_island(struct visit *visit, const struct image *image, struct room room)
+{
+	struct residence *residence = visit->residence;
+	struct region region = { REGION_ISLAND, STUBS_NAME, island_size_for(room), 0, -1 };
 	CLEANUP(close) int fd = -1;
 	struct stat status;
-	uint64_t place;
-	long remote, r = maps_read(job->pause->process, &job->maps, job->error);
+	int r = -EEXIST;
 
+	for (int attempt = 0; r == -EEXIST && attempt < PLACEMENTS_MAX; attempt++) {
+		closep(&fd);
+		region.fd = -1;
+		r = place_island(visit, image, &region);
+		fd = region.fd;
+	}
 	if (r < 0)
-		return (int)r;
-	place = maps_find_room(&job->maps, image->start, image->end, stub_reach, size);
-	if (!place || image->end - image->start > stub_reach - size)
-		return error_set(job->error, -ENOSPC, "use --engine=bpf",
-				 "there is no free address space near %s", image->path);
-	remote = make_memfd(job, STUBS_NAME, &fd);
-	if (remote < 0)
-		return (int)remote;
-	if (ftruncate(fd, (off_t)size) < 0 || fchmod(fd, 0600) < 0 || fstat(fd, &status) < 0)
-		r = error_errno(job->error, -errno, "cannot set up the memory for stubs");
-	else
-		r = call(job, INJECTED(mmap, place, size, PROT_READ | PROT_EXEC,
-				       MAP_PRIVATE | MAP_FIXED_NOREPLACE, (uint64_t)remote, 0));
-	call_quietly(job, INJECTED(close, (uint64_t)remote));
-	if (r < 0)
-		return (int)r;
-	r = journal_add_island(
-		&residence->journal, residence->memory,
-		&(struct mapping){ .start = place, .end = place + size, .inode = status.st_ino },
-		&residence->settings);
-	return r < 0 ? error_errno(job->error, (int)r, "cannot write the stubs' runtime") : 0;
+		return r;
+	if (fstat(fd, &status) < 0)
+		return error_errno(visit->error, -errno, "cannot set up the memory for stubs");
+	r = journal_add_island(&residence->journal, residence->memory,
+			       &(struct mapping){ .start = region.address,
+						  .end = region.address + region.size,
+						  .inode = status.st_ino },
+			       room, &residence->settings);
+	return r < 0 ? error_errno(visit->error, r, "cannot write the stubs' runtime") : 0;
 }
 
 /* Images may share an island, so each asks for room for all. Returns one that lacks it, or NULL. */
-static const struct image *image_without_room(const struct job *job)
+static const struct image *image_without_room(const struct journal *journal, const struct job *job)
 {
 	for (size_t i = 0; i < job->count; i++) {
 		const struct image *image = job->demands[i].image;
 
 		if (job->demands[i].windows &&
-		    !journal_find_room(&job->residence->journal, image->start, image->end,
-				       job->windows))
+		    !journal_has_room(journal, image->start, image->end, job->room))
 			return image;
 	}
 	return NULL;
 }
 
-static int open_for_stubs(struct job *job)
+static int open_for_stubs(struct visit *visit)
 {
-	struct residence *residence = job->residence;
-	const struct process *process = job->pause->process;
+	struct residence *residence = visit->residence;
+	const struct process *process = visit->residence->process;
 	const uint64_t anchor = residence->settings.anchor;
 	uint64_t inner_pid = (uint64_t)process->pid;
 	int r;
@@ -259,76 +203,106 @@ static int open_for_stubs(struct job *job)
 	process_status(process, 0, "NStgid", &inner_pid);
 	r = journal_set_owner(&residence->journal, residence->memory, process->pid, residence->arena_address) ?:
 		    memory_write(residence->memory, anchor + offsetof(struct anchor, main_tid), &inner_pid, sizeof(inner_pid)) ?:
-		    thread_key_lend_block(job->pause, residence->memory, &residence->settings, (uint32_t)inner_pid) ?:
+		    thread_key_lend_block(visit, (uint32_t)inner_pid) ?:
 		    memory_write(residence->memory, anchor + offsetof(struct anchor, arena),
 				 &residence->arena_address, sizeof(residence->arena_address));
-	return r < 0 ? error_errno(job->error, r, "cannot write to process %d", process->pid) : 0;
+	return r < 0 ? error_errno(visit->error, r, "cannot write to process %d", process->pid) : 0;
 }
 
 /* Without an island to record them, nothing could find these mappings again. */
-static void unmap_unrecorded(struct job *job)
+static void unmap_unrecorded(struct visit *visit)
 {
-	struct residence *residence = job->residence;
+	struct residence *residence = visit->residence;
 
 	if (residence->journal.islands.count)
 		return;
 	if (residence->arena_address)
-		call_quietly(job, INJECTED(munmap, residence->arena_address, ARENA_SIZE));
+		residence->way->unmap(visit, residence->arena_address, ARENA_SIZE);
 	if (residence->settings.anchor)
-		call_quietly(job, INJECTED(munmap, residence->settings.anchor, ANCHOR_SIZE));
+		residence->way->unmap(visit, residence->settings.anchor, ANCHOR_SIZE);
 	residence->arena_address = residence->settings.anchor = 0;
 }
 
-static int set_up_paused(struct pause *pause, void *data, struct error *error)
+static int map_missing(struct visit *visit, const struct job *job)
+{
+	const struct residence *residence = visit->residence;
+	const struct way *way = residence->way;
+	const struct image *image;
+	int r = 0;
+
+	if (!residence->arena_address)
+		r = map_anchor(visit, job->demands[0].image)		     ?:
+			    (way->check_clock ? way->check_clock(visit) : 0) ?:
+			    map_arena(visit, job->attachment);
+	while (r == 0 && (image = image_without_room(&residence->journal, job)))
+		r = map_island(visit, image, job->room);
+	if (r < 0)
+		unmap_unrecorded(visit);
+	return r;
+}
+
+static int set_up(struct visit *visit, void *data)
 {
 	struct job *job = data;
-	struct residence *residence = job->residence;
+	const struct residence *residence = visit->residence;
+	const struct way *way = residence->way;
 	int r;
 
-	job->pause = pause;
-	job->error = error;
 	/* Such a thread holds a pointer into the former arena, and would write to its successor. */
-	if (!residence->arena_address && thread_is_in_stub(job) && !job->last_attempt)
+	if (!residence->arena_address && thread_is_in_stub(visit) && !job->last_attempt)
 		return -EAGAIN;
-	r = maps_read(pause->process, &job->maps, error) ?:
-		    injector_new(pause, residence->memory, &job->maps, &job->injector, error);
+	r = maps_read(residence->process, &visit->maps, visit->error) ?:
+		    (way->begin_mapping ? way->begin_mapping(visit) : 0);
 	if (r < 0)
 		return r;
-	if (!residence->arena_address)
-		r = map_anchor(job) ?: check_clock(job) ?: map_arena(job);
-	while (r == 0 && image_without_room(job))
-		r = map_island(job, image_without_room(job));
-	if (r < 0)
-		unmap_unrecorded(job);
-	injector_free(job->injector);
-	return r ?: open_for_stubs(job);
+	job->began = true;
+	r = map_missing(visit, job);
+	if (way->end_mapping)
+		way->end_mapping(visit);
+	return r ?: open_for_stubs(visit);
 }
 
 int setup_residence(struct attachment *attachment, struct residence *residence,
-		    const struct demand *demands, size_t count, struct error *error)
+		    const struct demand *demands, size_t count, size_t bands, struct error *error)
 {
 	struct job job = {
-		.attachment = attachment, .residence = residence, .demands = demands, .count = count
+		.attachment = attachment, .demands = demands, .count = count, .room.bands = bands
 	};
+	const int attempts = residence->way->patience;
 	int r = -EAGAIN;
 
 	for (size_t i = 0; i < count; i++)
-		job.windows += demands[i].windows;
-	if (residence->arena_address && !image_without_room(&job))
+		job.room.windows += demands[i].windows;
+	if (residence->arena_address && !image_without_room(&residence->journal, &job))
 		return 0;
-	for (int attempt = 1; r == -EAGAIN && attempt <= ATTEMPTS; attempt++) {
+	for (int attempt = 1; r == -EAGAIN && !job.began && attempt <= attempts; attempt++) {
 		if (attempt > 1)
 			sleep_ns(NS_PER_MS);
-		job.last_attempt = attempt == ATTEMPTS || attachment->process->held;
-		job.injector = NULL;
-		r = process_pause(attachment->process, set_up_paused, &job, &attachment->pause_ns,
-				  error);
-		if (job.injector)
-			break;
+		job.last_attempt = attempt == attempts || attachment->process->held;
+		r = pay_visit(residence, set_up, &job, &attachment->pause_ns, error);
 	}
-	maps_clear(&job.maps);
 	if (residence->arena && !residence->arena_address)
 		arena_free(TAKE_PTR(residence->arena));
+	return r;
+}
+
+static int rehearse(struct visit *visit, void *data UNUSED)
+{
+	return thread_key_check(visit)			       ?:
+		       visit->residence->journal.islands.count ? 0 :
+								 check_address_space(visit);
+}
+
+int setup_check(struct residence *residence, struct error *error)
+{
+	uint64_t pause_ns = 0;
+	int r = -ENOTSUP;
+
+	for (int attempt = 0; r == -ENOTSUP && attempt < LOADER_ATTEMPTS; attempt++) {
+		if (attempt)
+			sleep_ns(NS_PER_MS);
+		r = pay_visit(residence, rehearse, NULL, &pause_ns, error);
+	}
 	return r;
 }
 

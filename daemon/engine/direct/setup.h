@@ -1,19 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Mapping the anchor, the arena and islands into a process, by system calls injected with ptrace.
- */
+/* Mapping the anchor, the arena and islands into a process, by any way in. */
 #pragma once
 
-#include "engine/direct/arena.h"
-#include "engine/direct/journal.h"
-
-/* What the direct engine has in one process. */
-struct residence {
-	int memory;
-	struct journal journal;
-	struct runtime_settings settings;
-	struct arena *arena; /* NULL before the first set-up */
-	uint64_t arena_address;
-};
+#include "engine/direct/way.h"
 
 /* The stubs that an image is about to get. */
 struct demand {
@@ -21,9 +10,18 @@ struct demand {
 	size_t windows;
 };
 
-/* Map whatever is still missing for @demands, in one pause, or in none if nothing is. */
+/*
+ * Map whatever is still missing for @demands, whose landings need @bands. That takes one visit, or
+ * none if nothing is missing.
+ */
 int setup_residence(struct attachment *attachment, struct residence *residence,
-		    const struct demand *demands, size_t count, struct error *error);
+		    const struct demand *demands, size_t count, size_t bands, struct error *error);
+
+/* Fail as setup_residence() would for the threads or the address space, but map nothing. */
+int setup_check(struct residence *residence, struct error *error);
+
+/* For a way in: give the new memfd of @region its size for good. */
+int setup_seal_file(const struct region *region, struct error *error);
 
 /* Stop the stubs from touching the arena, and give up the journal. */
 void setup_vacate(int memory, struct journal *journal);

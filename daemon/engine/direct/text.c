@@ -39,25 +39,10 @@ static int get_page(struct text *text, uint64_t address, struct page **page)
 	return 0;
 }
 
-int text_read(struct text *text, uint64_t address, void *bytes, size_t size)
+/* Copy from the pages to @out, or else from @in to them. Returns whether a page has changed. */
+static int transfer(struct text *text, uint64_t address, uint8_t *out, const uint8_t *in,
+		    size_t size)
 {
-	for (size_t done = 0, part; done < size; done += part) {
-		const size_t offset = (address + done) % CHUNK;
-		struct page *page;
-		const int r = get_page(text, address + done, &page);
-
-		if (r < 0)
-			return r;
-		part = MIN(size - done, CHUNK - offset);
-		memcpy((uint8_t *)bytes + done, page->bytes + offset, part);
-	}
-	return 0;
-}
-
-int text_write(struct text *text, uint64_t address, const void *bytes, size_t size)
-{
-	/* The halves of an instruction that spans two pages must go out in one system call. */
-	const bool at_once = address % CHUNK + size > CHUNK;
 	bool changed = false;
 
 	for (size_t done = 0, part; done < size; done += part) {
@@ -68,14 +53,31 @@ int text_write(struct text *text, uint64_t address, const void *bytes, size_t si
 		if (r < 0)
 			return r;
 		part = MIN(size - done, CHUNK - offset);
-		if (memcmp(page->bytes + offset, (const uint8_t *)bytes + done, part) == 0)
-			continue;
-		memcpy(page->bytes + offset, (const uint8_t *)bytes + done, part);
-		page->dirty_start = MIN(page->dirty_start, offset);
-		page->dirty_end = MAX(page->dirty_end, offset + part);
-		changed = true;
+		if (out) {
+			memcpy(out + done, page->bytes + offset, part);
+		} else if (memcmp(page->bytes + offset, in + done, part) != 0) {
+			memcpy(page->bytes + offset, in + done, part);
+			page->dirty_start = MIN(page->dirty_start, offset);
+			page->dirty_end = MAX(page->dirty_end, offset + part);
+			changed = true;
+		}
 	}
-	return changed && at_once ? memory_write(text->memory, address, bytes, size) : 0;
+	return changed;
+}
+
+int text_read(struct text *text, uint64_t address, void *bytes, size_t size)
+{
+	return transfer(text, address, bytes, NULL, size);
+}
+
+int text_write(struct text *text, uint64_t address, const void *bytes, size_t size)
+{
+	const int changed = transfer(text, address, NULL, bytes, size);
+
+	/* The halves of an instruction that spans two pages must go out in one system call. */
+	if (changed > 0 && address % CHUNK + size > CHUNK)
+		return memory_write(text->memory, address, bytes, size);
+	return MIN(changed, 0);
 }
 
 int text_flush(struct text *text)
