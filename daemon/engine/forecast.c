@@ -12,12 +12,20 @@ const char *forecast_direct(const struct function *function, enum probe_level le
 	return function->untimable ?: function->direct_untimable;
 }
 
+const char *forecast_patch(const struct engine *engine, const struct function *function,
+			   enum probe_level level)
+{
+	return forecast_direct(function, level) ?:
+		       (engine->objection ? engine->objection(function, level) : NULL);
+}
+
 const char *forecast_refusal(const struct attachment *attachment, const struct probe *probe)
 {
 	if (probe->wanted <= probe->level)
 		return NULL;
 	if (probe->image->in_kernel)
 		return NULL;
-	return attachment->engine->patches_code ? forecast_direct(probe->function, probe->wanted) :
-						  uprobe_refusal(attachment, probe);
+	return attachment->engine->patches_code ?
+		       forecast_patch(attachment->engine, probe->function, probe->wanted) :
+		       uprobe_refusal(attachment, probe);
 }

@@ -7,5 +7,9 @@
 /* Why the direct engine could not bring @function to @level, or NULL. */
 const char *forecast_direct(const struct function *function, enum probe_level level);
 
+/* The same for one of its ways in. */
+const char *forecast_patch(const struct engine *engine, const struct function *function,
+			   enum probe_level level);
+
 /* The refusal that arming @probe would bring, or NULL. */
 const char *forecast_refusal(const struct attachment *attachment, const struct probe *probe);

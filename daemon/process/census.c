@@ -8,42 +8,14 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "base/io.h"
+#include "base/array.h"
 #include "base/map.h"
 #include "process/image.h"
-
-#define SMALL_FILE 4096
-#define PF_FORKNOEXEC 0x40
-#define FIELDS_FROM_PARENT_TO_FLAGS 5
-
-struct summary {
-	char state;
-	pid_t parent;
-	unsigned long flags;
-};
-
-static struct summary read_summary(pid_t tid)
-{
-	CLEANUP(free) char *text = NULL;
-	struct summary summary = {};
-	char path[64], *field;
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
-	if (read_file_at(AT_FDCWD, path, SMALL_FILE, &text, NULL) < 0)
-		return summary;
-	field = strrchr(text, ')');
-	if (!field || strlen(field) < sizeof(") S 1"))
-		return summary;
-	summary.state = field[2];
-	summary.parent = (pid_t)strtol(field + 3, &field, 10);
-	for (int i = 0; i < FIELDS_FROM_PARENT_TO_FLAGS; i++)
-		summary.flags = strtoul(field, &field, 10);
-	return summary;
-}
+#include "process/stat.h"
 
 pid_t process_parent(pid_t pid)
 {
-	return read_summary(pid).parent;
+	return task_stat_read(pid).parent;
 }
 
 static char *read_program(pid_t tid)
@@ -66,7 +38,7 @@ char *process_program(pid_t pid)
 	struct error ignored;
 
 	/* A main thread that has exited has no program. */
-	if (path || errno != ENOENT || read_summary(pid).state != 'Z' ||
+	if (path || errno != ENOENT || task_stat_read(pid).state != 'Z' ||
 	    process_open(pid, &process, &ignored) < 0)
 		return path;
 	return read_program(process_live_thread(process));
@@ -91,23 +63,36 @@ static bool may_wait_for_vfork(const struct process *parent)
 
 	process_list_threads(parent, &tids);
 	for (size_t i = 0; i < tids.count; i++)
-		if (read_summary(tids.items[i]).state == 'D')
+		if (task_stat_read(tids.items[i]).state == 'D')
 			return true;
 	return false;
 }
 
 bool process_borrows_memory(const struct process *process)
 {
-	const struct summary summary = read_summary(process->pid);
+	const struct task_stat summary = task_stat_read(process->pid);
 	CLEANUP(process_free) struct process *parent = NULL;
 	struct error ignored;
 	long order;
 
-	if (!(summary.flags & PF_FORKNOEXEC) || process_open(summary.parent, &parent, &ignored) < 0)
+	if (!(summary.flags & TASK_FORKED_WITHOUT_EXEC) ||
+	    process_open(summary.parent, &parent, &ignored) < 0)
 		return false;
 	order = syscall(SYS_kcmp, process_live_thread(process), process_live_thread(parent),
 			KCMP_VM, 0, 0);
 	return order < 0 ? may_wait_for_vfork(parent) : order == 0;
+}
+
+bool process_has_stubs(const struct process *process)
+{
+	CLEANUP(maps_clear) struct maps maps = {};
+	struct error ignored;
+
+	maps_read(process, &maps, &ignored);
+	for (size_t i = 0; i < maps.list.count; i++)
+		if (strcmp(maps.list.items[i].path, STUBS_PATH) == 0)
+			return true;
+	return false;
 }
 
 uint64_t process_code_digest(const struct process *process)

@@ -19,6 +19,14 @@ int memory_open(const struct process *process, struct error *error)
 	return fd;
 }
 
+/* The page map is tied to the address space just as the memory is, but not every kernel has it. */
+int memory_open_witness(const struct process *process, struct error *error)
+{
+	const int fd = process_open_file(process, "pagemap", O_RDONLY);
+
+	return fd >= 0 ? fd : memory_open(process, error);
+}
+
 static int outcome(ssize_t done, size_t size)
 {
 	if (done == (ssize_t)size)
@@ -40,7 +48,7 @@ int memory_write(int memory, uint64_t address, const void *data, size_t size)
 
 bool memory_is_gone(int memory)
 {
-	char byte;
+	uint64_t word;
 
-	return memory_read(memory, 0, &byte, 1) == -ESRCH;
+	return memory_read(memory, 0, &word, sizeof(word)) == -ESRCH;
 }

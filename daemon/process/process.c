@@ -11,6 +11,7 @@
 #include "base/array.h"
 #include "base/io.h"
 #include "base/map.h"
+#include "process/stat.h"
 
 #define STATUS_LIMIT (1 << 20)
 
@@ -181,20 +182,9 @@ int process_open_file(const struct process *process, const char *name, int flags
 
 uint64_t process_start_time(pid_t pid)
 {
-	enum {
-		FIELDS_BEFORE = 20 /* counted from the end of the name */
-	};
-	CLEANUP(free) char *text = NULL;
-	const char *field;
-	char path[32];
+	const struct task_stat stat = task_stat_read(pid);
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	if (read_file_at(AT_FDCWD, path, STATUS_LIMIT, &text, NULL) < 0)
-		return 0;
-	field = strrchr(text, ')');
-	for (int i = 0; field && i < FIELDS_BEFORE; i++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) + 1 : 0;
+	return stat.state ? stat.start_ticks + 1 : 0;
 }
 
 int process_list_all(struct tids *pids)

@@ -4,16 +4,32 @@
 #include "base/host.h"
 #include "session/miss.h"
 
+static void prefer_module(struct choice *choice, const struct engine *fallback, const char *reason)
+{
+	struct error ignored;
+
+	if (engine_direct_module.check(&ignored) == 0)
+		*choice = (struct choice){ &engine_direct_module, reason, fallback, NULL };
+}
+
 /* Left to itself, xtrace never stops a running process. */
-static int choose_for_running(struct choice *choice, struct error *error)
+static int choose_for_running(const struct spec *spec, struct choice *choice, struct error *error)
 {
 	if (engine_kmod.check(error) == 0) {
-		*choice = (struct choice){ &engine_kmod, "the module is loaded", NULL };
+		*choice =
+			(struct choice){ .engine = &engine_kmod, .reason = "the module is loaded" };
+		if (spec->exits == EXITS_RETURN)
+			choice->reason = "--exits=return takes the kernel's return probes";
+		else
+			prefer_module(
+				choice, &engine_kmod,
+				"the module patches the compiler's sites, with no stop and no trap");
 		return 0;
 	}
 	*choice = (struct choice){
-		&engine_bpf, "the module is not available",
-		"each probe traps into the kernel, at microseconds a call; --engine=direct costs tens of nanoseconds, and stops the process for a moment"
+		&engine_bpf, "the module is not available", NULL,
+		COST_OF_UPROBES
+		"; --engine=direct costs tens of nanoseconds, and stops the process for a moment"
 	};
 	if (engine_bpf.check(error) == 0)
 		return 0;
@@ -45,13 +61,11 @@ static void explain_absence(const struct target *target, struct error *error)
 		     target->text, barred ? ": " : "", barred ? obstacle.cause : "");
 }
 
-static int choose_for_kernel(const struct spec *spec, const struct target *target,
-			     struct choice *choice, struct error *error)
+static int check_for_kernel(const struct spec *spec, const struct target *target,
+			    struct error *error)
 {
-	int r;
+	int r = host_check_tracing(error);
 
-	*choice = (struct choice){ &engine_kmod, "only it traces the kernel", NULL };
-	r = host_check_tracing(error);
 	if (r < 0)
 		return r;
 	if (spec->engine && !spec->engine->attach_kernel)
@@ -69,31 +83,51 @@ static int choose_for_kernel(const struct spec *spec, const struct target *targe
 	return r;
 }
 
-int choose_engine(const struct spec *spec, const struct engine *owner, struct choice *choice,
-		  struct error *error)
+static bool has_only_kernel_targets(const struct spec *spec)
 {
-	const bool file_wide = spec->targets.items[0].scope == &scope_file;
-	const struct target *kernel = spec_kernel_target(spec);
-	int r = file_wide ? check_for_file(spec, error) : 0;
+	for (size_t i = 0; i < spec->targets.count; i++)
+		if (!spec->targets.items[i].scope->in_kernel)
+			return false;
+	return true;
+}
 
+static struct choice choose_for_file(void)
+{
+	struct error ignored;
+
+	if (engine_kmod.check(&ignored) < 0)
+		return (struct choice){ .engine = &engine_bpf,
+					.reason = "the module is not available" };
+	return (struct choice){
+		.engine = &engine_kmod,
+		.reason = "a file: target reaches every process, which no patch can"
+	};
+}
+
+int choose_engine(const struct spec *spec, struct choice *choice, struct error *error)
+{
+	const struct scope *scope = spec->targets.items[0].scope;
+	const struct target *kernel = spec_kernel_target(spec);
+	int r = scope == &scope_file ? check_for_file(spec, error) : 0;
+
+	if (r == 0 && kernel)
+		r = check_for_kernel(spec, kernel, error);
 	if (r < 0)
 		return r;
-	if (kernel)
-		return choose_for_kernel(spec, kernel, choice, error);
-	if (spec->engine)
-		*choice = (struct choice){ spec->engine, "it was asked for", NULL };
-	else if (owner)
-		*choice = (struct choice){ owner, "another tracing session uses it there", NULL };
-	else if (spec->targets.items[0].scope == &scope_launch)
-		*choice =
-			(struct choice){ &engine_direct, "it is the cheapest for a launch", NULL };
-	else if (file_wide)
-		*choice =
-			engine_kmod.check(error) == 0 ?
-				(struct choice){ &engine_kmod, "the module is loaded", NULL } :
-				(struct choice){ &engine_bpf, "the module is not available", NULL };
+	if (has_only_kernel_targets(spec))
+		*choice = (struct choice){ .engine = &engine_kmod, .reason = REASON_KERNEL };
+	else if (spec->engine)
+		*choice = (struct choice){ .engine = spec->engine, .reason = "it was asked for" };
+	else if (scope == &scope_launch)
+		*choice = (struct choice){ .engine = &engine_direct,
+					   .reason = "it is the cheapest for a launch" };
+	else if (scope == &scope_file)
+		*choice = choose_for_file();
 	else
-		r = choose_for_running(choice, error);
+		r = choose_for_running(spec, choice, error);
+	if (spec->engine == &engine_direct && scope != &scope_launch)
+		prefer_module(choice, &engine_direct,
+			      "it was asked for, and the module gets in with no stop");
 	r = r ?: choice->engine->check(error);
 	if (r == 0 && spec->exits == EXITS_RETURN && !choice->engine->has_return_probes)
 		return error_set(error, -ENOTSUP,

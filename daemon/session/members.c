@@ -3,6 +3,7 @@
 
 #include "process/census.h"
 #include "session/miss.h"
+#include "session/placement.h"
 
 struct visit {
 	struct session *session;
@@ -56,7 +57,7 @@ static void note_miss(const struct visit *visit, const struct watch *watch)
 static bool cover(const struct visit *visit, struct watch *watch)
 {
 	struct error error;
-	const int r = watch_cover(watch, visit->late, &error);
+	const int r = placement_cover(visit->session, watch, visit->late, &error);
 
 	if (r < 0)
 		note_failure(visit, r, &error);

@@ -102,6 +102,14 @@ int explain_miss(const struct watch *watch, const struct target *target, struct 
 	if (!base->skipped.count)
 		return error_set(error, -ENOENT, "narrow --exclude",
 				 "every function of %s that matches is excluded", where);
+	if (target->traced && tracee->attachment->engine == &engine_direct_module &&
+	    !watch->has_probed && tracee->committed)
+		return error_set(
+			error, -ENOENT,
+			"disable the tracing sessions that have it, or start those with --engine=kmod",
+			"process %d is already patched through the module, which cannot trace %s: %s",
+			tracee->process->pid, base->skipped.items[0].name,
+			base->skipped.items[0].reason);
 	return error_set(error, -ENOENT,
 			 target->traced && !tracee->kernel ?
 				 "remove the other tracer, or try another engine" :

@@ -8,6 +8,7 @@
 #include "engine/reader.h"
 
 #define NOTES_MAX 32
+#define LISTED_MAX 6
 
 enum object_fate {
 	FATE_TRACED = 1 << 0,
@@ -82,6 +83,9 @@ void results_clear(struct results *results)
 	map_clear(&results->skipped);
 	map_clear(&results->objects);
 	map_clear(&results->attempts);
+	strings_clear(&results->engines);
+	strings_clear(&results->ways_in);
+	strings_clear(&results->reasons);
 }
 
 static uint64_t identity(const struct image *image, const struct function *function)
@@ -237,6 +241,31 @@ int results_drop_refused(const struct results *results, struct snapshot *snapsho
 	snapshot->functions.count = kept;
 	renumber(snapshot, places);
 	return 0;
+}
+
+/* Add @item to @list, which @text spells out. */
+static void enlist(struct strings *list, const char *item, const char *separator, char **text)
+{
+	char *joined;
+
+	if (!item || list->count > LISTED_MAX || strings_contain(list, item) ||
+	    strings_add(list, list->count < LISTED_MAX ? item : "and more") < 0)
+		return;
+	joined = strings_join(list, separator);
+	if (joined) {
+		free(*text);
+		*text = joined;
+	}
+}
+
+void results_note_engine(struct results *results, const struct attachment *attachment,
+			 const char *reason)
+{
+	struct snapshot *base = results->base;
+
+	enlist(&results->engines, attachment->engine->name, "+", &base->engine);
+	enlist(&results->ways_in, attachment->way_in, "+", &base->way_in);
+	enlist(&results->reasons, reason, "; elsewhere, ", &base->engine_reason);
 }
 
 void results_note(struct results *results, const char *format, ...)

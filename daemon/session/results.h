@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "process/image.h"
+#include "engine/engine.h"
 #include "profile/profile.h"
 
 struct results {
@@ -14,8 +14,9 @@ struct results {
 	struct map skipped;  /* the same, as a set */
 	struct map objects;  /* by file name, for those with rows; holds enum object_fate */
 	struct map attempts; /* by row + 1, for the kernel's; holds enum attempt */
-	bool incomplete;     /* any row may lack calls */
-	bool blind;	     /* a library may have been loaded unseen */
+	struct strings engines, ways_in, reasons; /* those that have led to a probe */
+	bool incomplete;			  /* any row may lack calls */
+	bool blind;				  /* a library may have been loaded unseen */
 };
 
 int results_init(struct results *results);
@@ -44,6 +45,10 @@ void results_doubt_for_good(struct results *results, const char *path);
 
 /* The file at @path has been unloaded. */
 void results_note_unload(struct results *results, const char *path);
+
+/* @attachment has got a probe, and was taken for @reason. The snapshot names every such engine. */
+void results_note_engine(struct results *results, const struct attachment *attachment,
+			 const char *reason);
 
 /* Tell the user something, once. */
 void results_note(struct results *results, const char *format, ...) PRINTF(2, 3);

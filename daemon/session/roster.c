@@ -59,40 +59,24 @@ struct tracee *roster_find(struct roster *roster, pid_t pid)
 	return NULL;
 }
 
-static int add(struct roster *roster, pid_t pid, pid_t held, const struct engine *engine,
-	       struct tracee **tracee, struct error *error)
+int roster_add(struct roster *roster, struct tracee *tracee, struct error *error)
 {
 	CLEANUP(seat_free) struct seat *seat = calloc(1, sizeof(*seat));
+	const pid_t pid = tracee->process->pid;
 	int r;
 
-	if (!seat)
+	if (!seat) {
+		tracee_free(tracee);
 		return error_memory(error);
-	seat->roster = roster;
-	r = tracee_new(pid, held, engine, &seat->tracee, error);
-	if (r < 0)
-		return r;
+	}
+	*seat = (struct seat){ .roster = roster, .tracee = tracee };
 	seat->tracee->peers = &roster->tracees;
 	LIST_INSERT_HEAD(&roster->tracees, seat->tracee, link);
 	r = sd_event_add_io(roster->loop, &seat->exit, seat->tracee->process->pidfd, EPOLLIN,
 			    handle_exit, seat);
 	if (r < 0 || map_put(&roster->members, (uint64_t)pid, seat) < 0)
 		return error_errno(error, r < 0 ? r : -ENOMEM, "cannot watch process %d", pid);
-	*tracee = TAKE_PTR(seat)->tracee;
-	return 0;
-}
-
-int roster_get(struct roster *roster, pid_t pid, pid_t held, const struct engine *engine,
-	       struct tracee **tracee, struct error *error)
-{
-	*tracee = roster_find(roster, pid);
-	if (!*tracee)
-		return add(roster, pid, held, engine, tracee, error);
-	if ((*tracee)->attachment->engine != engine)
-		return error_set(error, -EBUSY,
-				 "use that engine, or disable the tracing sessions that have it",
-				 "the %s engine is already tracing process %d",
-				 (*tracee)->attachment->engine->name, pid);
-	(*tracee)->process->held = held;
+	seat = NULL;
 	return 0;
 }
 

@@ -30,9 +30,8 @@ int roster_get_file(struct roster *roster, const char *path, const struct engine
 int roster_get_kernel(struct roster *roster, pid_t filter, const struct engine *engine,
 		      struct tracee **tracee, struct error *error);
 
-/* Find or make it. Fails if another engine has it. With @held, as in struct process. */
-int roster_get(struct roster *roster, pid_t pid, pid_t held, const struct engine *engine,
-	       struct tracee **tracee, struct error *error);
+/* Take over the attached @tracee of a process that has none here, also when this fails. */
+int roster_add(struct roster *roster, struct tracee *tracee, struct error *error);
 
 /* Free @tracee if nothing watches it. */
 void roster_put(struct roster *roster, struct tracee *tracee);

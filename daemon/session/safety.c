@@ -96,7 +96,9 @@ static int check_one_engine(const struct tracee *tracee, const struct tracee *pe
 			    images_share_file(ours->image, theirs->image))
 				return error_set(
 					error, -EBUSY,
-					"use that engine, or disable the tracing sessions that have it",
+					peer->attachment->engine->patches_code ?
+						"disable the tracing sessions that have patched it, or start those with --engine=kmod" :
+						"use that engine, or disable the tracing sessions that have it",
 					"the %s engine is already tracing %s",
 					peer->attachment->engine->name, ours->image->path);
 		}

@@ -6,50 +6,37 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "engine/reader.h"
-#include "session/choice.h"
 #include "session/kernel/vigil.h"
 #include "session/members.h"
 #include "session/miss.h"
-
-static const struct engine *present_owner(struct roster *roster, const struct spec *spec)
-{
-	for (size_t i = 0; i < spec->targets.count; i++) {
-		const struct tracee *tracee = roster_find(roster, spec->targets.items[i].pid);
-
-		if (tracee)
-			return tracee->attachment->engine;
-	}
-	return NULL;
-}
+#include "session/placement.h"
 
 int session_new(struct roster *roster, const struct request *request, pid_t launched,
 		struct session **session, struct error *error)
 {
 	CLEANUP(session_free) struct session *s = calloc(1, sizeof(*s));
 	struct snapshot *base;
-	struct choice choice;
 	int r;
 
 	if (!s || results_init(&s->results) < 0)
 		return error_memory(error);
 	s->roster = roster;
 	r = spec_parse(request, launched, &s->spec, error) ?:
-		    choose_engine(&s->spec, present_owner(roster, &s->spec), &choice, error);
+		    choose_engine(&s->spec, &s->choice, error);
 	if (r)
 		return r;
-	s->engine = choice.engine;
 	s->since_ns = now_ns();
 	base = s->results.base;
 	base->active = true;
 	base->count_only = s->spec.count_only;
 	base->started_ns = clock_ns(CLOCK_REALTIME);
-	base->engine = strdup(choice.engine->name);
-	base->engine_reason = strdup(choice.reason);
+	base->engine = strdup(s->choice.engine->name);
+	base->engine_reason = strdup(s->choice.reason);
 	if (!base->engine || !base->engine_reason ||
 	    strings_add_all(&base->targets, &request->targets) < 0)
 		return error_memory(error);
-	if (choice.advice)
-		results_note(&s->results, "%s", choice.advice);
+	if (s->choice.advice)
+		results_note(&s->results, "%s", s->choice.advice);
 	*session = TAKE_PTR(s);
 	return 0;
 }
@@ -114,7 +101,7 @@ struct watch *session_find_watch(const struct session *session, const struct tra
 }
 
 static int watch_tracee(struct session *session, struct target *target, struct tracee *tracee,
-			struct watch **watch, struct error *error)
+			const char *reason, struct watch **watch, struct error *error)
 {
 	*watch = session_find_watch(session, tracee);
 	if (!*watch) {
@@ -124,6 +111,7 @@ static int watch_tracee(struct session *session, struct target *target, struct t
 			roster_put(session->roster, tracee);
 			return error_memory(error);
 		}
+		snprintf((*watch)->reason, sizeof((*watch)->reason), "%s", reason);
 		session->watches.items[session->watches.count++] = *watch;
 		session->results.base->processes += tracee->process != NULL;
 	}
@@ -136,10 +124,11 @@ static int watch_tracee(struct session *session, struct target *target, struct t
 int session_watch(struct session *session, struct target *target, pid_t pid, pid_t held,
 		  struct watch **watch, struct error *error)
 {
+	char reason[REASON_SIZE];
 	struct tracee *tracee;
 
-	return roster_get(session->roster, pid, held, session->engine, &tracee, error) ?:
-		       watch_tracee(session, target, tracee, watch, error);
+	return placement_get(session, pid, held, &tracee, reason, error) ?:
+		       watch_tracee(session, target, tracee, reason, watch, error);
 }
 
 /* For the targets that name one thing, which must lead to a probe. */
@@ -151,12 +140,12 @@ static int watch_named(struct session *session, struct target *target, struct er
 	if (target->scope == &scope_pid)
 		return session_watch(session, target, target->pid, 0, &watch, error);
 	if (target->scope->in_kernel)
-		return roster_get_kernel(session->roster, session->spec.filter, session->engine, &tracee, error) ?:
-			       watch_tracee(session, target, tracee, &watch, error);
+		return roster_get_kernel(session->roster, session->spec.filter, &engine_kmod, &tracee, error) ?:
+			       watch_tracee(session, target, tracee, REASON_KERNEL, &watch, error);
 	if (target->scope != &scope_file)
 		return 0;
-	return roster_get_file(session->roster, target->path, session->engine, &tracee, error) ?:
-		       watch_tracee(session, target, tracee, &watch, error);
+	return roster_get_file(session->roster, target->path, session->choice.engine, &tracee, error) ?:
+		       watch_tracee(session, target, tracee, session->choice.reason, &watch, error);
 }
 
 bool session_is_open(const struct session *session)
@@ -172,7 +161,7 @@ bool session_has_probed(const struct session *session)
 static int start_watch(struct session *session, struct watch *watch, struct error *error)
 {
 	const uint64_t sites = session->results.base->sites;
-	const int r = watch_cover(watch, false, error);
+	const int r = placement_cover(session, watch, false, error);
 
 	if (r < 0)
 		return r;
@@ -261,8 +250,11 @@ int session_snapshot(const struct session *session, bool tree, struct snapshot *
 	CLEANUP(snapshot_free) struct snapshot *copy = NULL;
 	int r;
 
-	for (size_t i = 0; i < session->watches.count; i++)
-		session->engine->flush(session->watches.items[i]->tracee->attachment);
+	for (size_t i = 0; i < session->watches.count; i++) {
+		struct attachment *attachment = session->watches.items[i]->tracee->attachment;
+
+		attachment->engine->flush(attachment);
+	}
 	/* Timings first, so that none is of a call that the counts lack. */
 	r = results_snapshot(&session->results, tree, &copy);
 	for (size_t i = 0; r == 0 && i < session->watches.count; i++) {

@@ -2,6 +2,7 @@
 /* A tracing session: a named set of targets, with its results. */
 #pragma once
 
+#include "session/choice.h"
 #include "session/roster.h"
 #include "session/watch.h"
 
@@ -9,7 +10,7 @@ struct session {
 	struct roster *roster;
 	struct spec spec;
 	struct results results;
-	const struct engine *engine;
+	struct choice choice;
 	ARRAY(struct watch *) watches;
 	uint64_t since_ns;
 	struct launch *launch; /* while it follows a command */

@@ -60,14 +60,13 @@ static struct tracee *allocate(void)
 	struct tracee *tracee = calloc(1, sizeof(*tracee));
 
 	if (tracee) {
-		tracee->memory = -1;
+		tracee->space = -1;
 		tracee->sink = (struct sink){ share_events, share_loss, share_thread_end };
 	}
 	return tracee;
 }
 
-int tracee_new(pid_t pid, pid_t held, const struct engine *engine, struct tracee **tracee,
-	       struct error *error)
+int tracee_new(pid_t pid, pid_t held, struct tracee **tracee, struct error *error)
 {
 	CLEANUP(tracee_free) struct tracee *t = allocate();
 	int r;
@@ -78,21 +77,39 @@ int tracee_new(pid_t pid, pid_t held, const struct engine *engine, struct tracee
 	if (r < 0)
 		return r;
 	t->process->held = held;
-	t->memory = memory_open(t->process, error);
-	if (t->memory < 0)
-		return t->memory;
-	r = engine->attach(t->process, &t->sink, &t->attachment, error);
+	t->space = memory_open_witness(t->process, error);
+	if (t->space < 0)
+		return t->space;
+	*tracee = TAKE_PTR(t);
+	return 0;
+}
+
+static void forget_probes(struct loaded *file)
+{
+	MAP_FOREACH(entry, &file->probes)
+		free(entry->value);
+	map_clear(&file->probes);
+}
+
+int tracee_attach(struct tracee *tracee, const struct engine *engine, struct error *error)
+{
+	struct attachment *attachment;
+	const int r = engine->attach(tracee->process, &tracee->sink, &attachment, error);
+
 	if (r < 0)
 		return r;
-	*tracee = TAKE_PTR(t);
+	if (tracee->attachment)
+		tracee->attachment->engine->detach(tracee->attachment);
+	tracee->attachment = attachment;
+	tracee->spare_numbers.count = 0;
+	for (size_t i = 0; i < tracee->files.count; i++)
+		forget_probes(tracee->files.items[i]);
 	return 0;
 }
 
 void loaded_free(struct loaded *file)
 {
-	MAP_FOREACH(entry, &file->probes)
-		free(entry->value);
-	map_clear(&file->probes);
+	forget_probes(file);
 	image_freep(&file->image);
 	free(file->module);
 	free(file->error);
@@ -141,7 +158,7 @@ void tracee_free(struct tracee *tracee)
 		loaded_free(tracee->files.items[i]);
 	free(tracee->files.items);
 	free(tracee->spare_numbers.items);
-	closep(&tracee->memory);
+	closep(&tracee->space);
 	process_freep(&tracee->process);
 	kernel_files_freep(&tracee->kernel);
 	free(tracee);
@@ -150,7 +167,7 @@ void tracee_free(struct tracee *tracee)
 bool tracee_has_ended(const struct tracee *tracee)
 {
 	return tracee->process &&
-	       (memory_is_gone(tracee->memory) || !process_is_alive(tracee->process));
+	       (memory_is_gone(tracee->space) || !process_is_alive(tracee->process));
 }
 
 static bool loaded_owns(const struct loaded *file, const struct mapping *mapping)

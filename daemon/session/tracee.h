@@ -47,7 +47,7 @@ struct tracee {
 	LIST_ENTRY(tracee) link;
 	struct process *process;     /* NULL if it is file-wide, or the kernel */
 	struct kernel_files *kernel; /* NULL unless it is the kernel */
-	int memory;
+	int space;		     /* tells when the address space has gone */
 	struct attachment *attachment;
 	struct sink sink;
 	ARRAY(struct loaded *) files;	 /* in the order found */
@@ -55,12 +55,14 @@ struct tracee {
 	ARRAY(uint32_t) spare_numbers;	 /* of the probes of files that are gone */
 	uint64_t last_serial;
 	uint64_t unsettled_ns; /* since when a library has been only partly mapped; or 0 */
+	bool committed;	       /* its engine has had a probe in it, and so stays */
 	bool starting;	       /* the launch follower is seeing it through its loader */
 };
 
-/* With @held, as in struct process. */
-int tracee_new(pid_t pid, pid_t held, const struct engine *engine, struct tracee **tracee,
-	       struct error *error);
+/* With @held, as in struct process. It is of no use until tracee_attach() has succeeded. */
+int tracee_new(pid_t pid, pid_t held, struct tracee **tracee, struct error *error);
+/* Give its process to @engine. Nothing may hold a probe. After a failure it is as it was. */
+int tracee_attach(struct tracee *tracee, const struct engine *engine, struct error *error);
 /* A file-wide tracee. It takes @image, also when it fails. */
 int tracee_new_for_file(struct image *image, const struct engine *engine, struct tracee **tracee,
 			struct error *error);

@@ -42,6 +42,7 @@ void watch_free(struct watch *watch)
 				  PROBE_OFF);
 	free(watch->targets.items);
 	free(watch->holds.items);
+	free(watch->omissions.items);
 	free(watch);
 }
 
@@ -126,30 +127,40 @@ static int add_hold(struct watch *watch, struct loaded *file, const struct funct
 	return 0;
 }
 
-static int hold_selected(struct watch *watch, struct loaded *file, struct target *target,
-			 struct map *taken, struct error *error)
+int watch_select(const struct watch *watch, const struct loaded *file, struct target *target,
+		 struct selection *selection, struct error *error)
 {
 	const struct selector selector = { &target->patterns, &watch->spec->excludes,
 					   &watch->spec->debug_dirs };
-	CLEANUP(array_free) struct selection selection = {};
 	CLEANUP(strings_clear) struct strings notes = {};
-	int r = image_select(file->image, watch->tracee->process, &selector, &selection,
-			     target->matched, &notes, error);
+	const int r = image_select(file->image, watch->tracee->process, &selector, selection,
+				   target->matched, &notes, error);
 
 	for (size_t i = 0; i < notes.count; i++)
 		results_note(watch->results, "%s", notes.items[i]);
+	return r;
+}
+
+static int hold_selected(struct watch *watch, struct loaded *file, struct target *target,
+			 struct map *taken, struct error *error)
+{
+	const struct engine *engine = watch->tracee->attachment->engine;
+	CLEANUP(array_free) struct selection selection = {};
+	int r = watch_select(watch, file, target, &selection, error);
+
 	if (r < 0)
 		return r;
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {
 		const struct function *function = selection.items[i];
-		const char *refusal = watch->tracee->attachment->engine->patches_code ?
-					      forecast_direct(function, PROBE_COUNT) :
+		const char *refusal = engine->patches_code ?
+					      forecast_patch(engine, function, PROBE_COUNT) :
 					      function->uncountable;
+		const struct omission omission = { file->image, function, refusal };
 
 		target->traced = target->traced || !function->uncountable;
 		if (map_get(taken, (uintptr_t)function))
 			continue;
-		r = refusal ? results_skip(watch->results, file->image, function, refusal) :
+		r = refusal ? ARRAY_PUSH(&watch->omissions, omission) :
 			      add_hold(watch, file, function);
 		r = r ?: map_put(taken, (uintptr_t)function, taken);
 	}
@@ -258,14 +269,14 @@ static void account(struct watch *watch, size_t first, bool late)
 			base->functions.items[hold->row].exact = false;
 		if (off)
 			continue;
-		watch->has_probed = true;
+		watch->has_probed = watch->tracee->committed = true;
 		mark_untimed(watch, hold, why_untimable(watch, probe->function));
 		base->sites += hold->level == PROBE_TIME && probe->exits == EXITS_SITE ?
 				       probe->function->n_sites :
 				       1;
 	}
-	if (!base->way_in && watch->tracee->attachment->way_in)
-		base->way_in = strdup(watch->tracee->attachment->way_in);
+	if (watch->has_probed)
+		results_note_engine(watch->results, watch->tracee->attachment, watch->reason);
 }
 
 static void credit(const struct watch *watch, uint32_t row, uint64_t calls,
@@ -404,11 +415,10 @@ static void retry_refused_libraries(const struct tracee *tracee)
 	}
 }
 
-int watch_cover(struct watch *watch, bool late, struct error *error)
+static int hold_new_files(struct watch *watch, struct error *error)
 {
-	struct tracee *tracee = watch->tracee;
-	int r = refresh(watch, error);
-	const size_t first = watch->holds.count;
+	const struct tracee *tracee = watch->tracee;
+	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < tracee->files.count; i++) {
 		struct loaded *file = tracee->files.items[i];
@@ -417,23 +427,92 @@ int watch_cover(struct watch *watch, bool late, struct error *error)
 			r = hold_file(watch, file, error);
 		watch->covered = MAX(watch->covered, file->serial);
 	}
-	if (r == 0 && watch->holds.count == first)
-		return 0;
-	r = r								     ?:
-		    safety_check(tracee, watch->spec, watch->results, error) ?:
-		    prepare(watch, first, error);
-	if (r == 0 && watch->spec->dry_run && tracee->attachment->engine->check_pause)
-		r = tracee->attachment->engine->check_pause(tracee->process, error);
-	if (r < 0) {
-		drop_holds(watch, first);
-		return r;
+	return r;
+}
+
+/* All that comes before arming the holds from @first on. */
+static int get_ready(struct watch *watch, size_t first, struct error *error)
+{
+	const struct tracee *tracee = watch->tracee;
+	const struct engine *engine = tracee->attachment->engine;
+	const int r = safety_check(tracee, watch->spec, watch->results, error) ?:
+			      prepare(watch, first, error);
+
+	if (r == 0 && watch->spec->dry_run && engine->check_pause)
+		return engine->check_pause(tracee->process, error);
+	return r;
+}
+
+static void list_omissions(struct watch *watch)
+{
+	for (size_t i = 0; i < watch->omissions.count; i++) {
+		const struct omission *omission = &watch->omissions.items[i];
+
+		if (results_skip(watch->results, omission->image, omission->function,
+				 omission->reason) < 0)
+			watch->results->incomplete = true;
 	}
-	r = arm(watch, first, error);
+	watch->omissions.count = 0;
+}
+
+/* Make do with what the first arming, which returned @r, has achieved. */
+static int conclude(struct watch *watch, size_t first, bool late, int r, struct error *error)
+{
+	const struct tracee *tracee = watch->tracee;
+
+	list_omissions(watch);
 	while (r == 0 && step_down(watch, first))
 		r = bind_holds(watch) < 0 ? error_memory(error) : arm(watch, first, error);
 	account(watch, first, late);
 	if (late && tracee->process && !tracee->process->held)
 		retry_refused_libraries(tracee);
+	return r;
+}
+
+int watch_cover(struct watch *watch, bool late, struct error *error)
+{
+	int r = refresh(watch, error);
+	const size_t first = watch->holds.count;
+
+	r = r ?: hold_new_files(watch, error);
+	list_omissions(watch);
+	if (r == 0 && watch->holds.count == first)
+		return 0;
+	r = r ?: get_ready(watch, first, error);
+	if (r < 0) {
+		drop_holds(watch, first);
+		return r;
+	}
+	return conclude(watch, first, late, arm(watch, first, error), error);
+}
+
+static bool has_armed(const struct watch *watch)
+{
+	for (size_t i = 0; i < watch->holds.count; i++)
+		if (watch->holds.items[i].shared->probe.level != PROBE_OFF)
+			return true;
+	return false;
+}
+
+int watch_try_cover(struct watch *watch, bool late, struct error *error)
+{
+	const uint64_t covered = watch->covered;
+	int r = hold_new_files(watch, error);
+
+	if (r == 0 && !watch->holds.count) {
+		list_omissions(watch);
+		return 0;
+	}
+	r = r ?: get_ready(watch, 0, error) ?: arm(watch, 0, error);
+	if (has_armed(watch) || (r == 0 && watch->spec->dry_run))
+		return conclude(watch, 0, late, r, error);
+	if (r == 0)
+		r = error_set(error, -ENOTSUP, "try another engine", "%s: %s",
+			      watch->holds.items[0].shared->probe.function->name,
+			      refusal_of(watch, &watch->holds.items[0]));
+	drop_holds(watch, 0);
+	watch->omissions.count = 0;
+	watch->covered = covered;
 	return r;
 }
 

@@ -15,6 +15,15 @@ struct hold {
 	uint64_t baseline; /* the probe's total of calls when the hold began */
 };
 
+/* A function that was picked, and that the engine cannot even count. */
+struct omission {
+	const struct image *image;
+	const struct function *function;
+	const char *reason;
+};
+
+#define REASON_SIZE 512
+
 struct watch {
 	struct listener listener;
 	struct tracee *tracee;
@@ -22,8 +31,10 @@ struct watch {
 	struct results *results;
 	ARRAY(struct target *) targets; /* those of the session that cover this process */
 	ARRAY(struct hold) holds;
-	uint64_t covered; /* the serial of the last file that it has been through */
-	uint32_t owner;	  /* its process in the profile, if the tracee has one */
+	ARRAY(struct omission) omissions; /* not yet in the results, as another engine may follow */
+	char reason[REASON_SIZE];	  /* why the tracee has its engine */
+	uint64_t covered;		  /* the serial of the last file that it has been through */
+	uint32_t owner;			  /* its process in the profile, if the tracee has one */
 	bool has_probed;
 };
 
@@ -35,6 +46,17 @@ struct watch *watch_new(struct tracee *tracee, struct spec *spec, struct results
  * still undoes it.
  */
 int watch_cover(struct watch *watch, bool late, struct error *error);
+
+/*
+ * The same for a watch without holds, on the files found so far. If it fails or the engine refuses
+ * everything, and the tracee is still not committed, the watch is as it was and another engine can
+ * have a go.
+ */
+int watch_try_cover(struct watch *watch, bool late, struct error *error);
+
+/* The functions that @target picks from @file. */
+int watch_select(const struct watch *watch, const struct loaded *file, struct target *target,
+		 struct selection *selection, struct error *error);
 
 /* Calls to the functions that it holds may have been missed. */
 void watch_doubt(const struct watch *watch);

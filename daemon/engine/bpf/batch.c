@@ -6,16 +6,15 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#include "base/io.h"
 #include "base/log.h"
 #include "engine/bpf/hook.h"
 #include "engine/bpf/tracefs.h"
+#include "process/stat.h"
 
 /* The kernel's own code for an instruction that it cannot probe. */
 #define ENOTSUPP 524
 /* Each failed attempt costs a grace period, so the search for the culprits has an end. */
 #define FAILURES_MAX 64
-#define STAT_SIZE_MAX 4096
 
 /* A batch as the kernel holds it, in one of two ways. */
 struct link {
@@ -35,23 +34,13 @@ struct batch {
 
 /*
  * A link finds the address space through the main thread, which loses it when it exits. That
- * happens before it shows as a zombie, but after it has set PF_EXITING.
+ * happens before it shows as a zombie, but after it has set TASK_EXITING.
  */
 static bool leader_has_exited(const struct process *process)
 {
-	enum {
-		FLAGS_FIELD = 7, /* counted from the end of the name */
-		PF_EXITING = 4
-	};
-	CLEANUP(free) char *stat = NULL;
-	const char *field;
+	const struct task_stat stat = task_stat_read_at(process->directory);
 
-	if (read_file_at(process->directory, "stat", STAT_SIZE_MAX, &stat, NULL) < 0)
-		return true;
-	field = strrchr(stat, ')');
-	for (int i = 0; field && i < FLAGS_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	return !field || (strtoul(field, NULL, 10) & PF_EXITING);
+	return !stat.state || (stat.flags & TASK_EXITING);
 }
 
 static bool process_has_exited(const struct batches *batches)

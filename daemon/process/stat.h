@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A thread's line of statistics in /proc. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The kernel's PF_ flags. */
+enum task_flag {
+	TASK_EXITING = 0x4,
+	TASK_FORKED_WITHOUT_EXEC = 0x40,
+};
+
+struct task_stat {
+	char state; /* 0, like all the rest, if there is no such thread */
+	pid_t parent;
+	uint32_t flags;
+	uint64_t start_ticks;
+};
+
+struct task_stat task_stat_read(pid_t tid);
+
+/* The same for the main thread of the process that has @directory in /proc. */
+struct task_stat task_stat_read_at(int directory);
