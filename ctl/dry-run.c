@@ -31,9 +31,12 @@ static int group_functions(struct groups *groups, const json_object *plan)
 
 static void print_summary(FILE *out, const json_object *plan)
 {
+	const char *way_in = field_text(plan, "way_in");
+
 	print_line(out, "    Session: %s (a dry run: nothing was attached)",
 		   field_text(plan, "name"));
-	print_line(out, "     Engine: %s", field_text(plan, "engine"));
+	print_line(out, "     Engine: %s%s%s%s", field_text(plan, "engine"), *way_in ? " (" : "",
+		   way_in, *way_in ? ")" : "");
 	print_line(out, "        Why: %s", field_text(plan, "engine_reason"));
 	fputs(field_count(plan, "pids") ? "  Processes:" : "  Processes: none by pid", out);
 	for (size_t i = 0; i < field_count(plan, "pids"); i++)

@@ -17,6 +17,7 @@ static const struct kind {
 	const char *key, *title, *count_cost, *time_cost;
 } kinds[] = {
 	{ "direct", "direct", "2 ns", "30 ns" },
+	{ "module", "via module", "2 ns", "30 ns" },
 	{ "trap", "kmod, bpf", "1 us", "3 us" },
 };
 
@@ -73,6 +74,18 @@ static int add_limit(struct groups *groups, const char *where, const json_object
 	return groups_add(groups, what, field_text(reach, "reason"), name);
 }
 
+/* That the module leaves plain code alone is no news. */
+static int add_module_limit(struct groups *groups, const json_object *function)
+{
+	const json_object *direct = json_object_object_get(function, "direct");
+	const json_object *module = json_object_object_get(function, "module");
+
+	if (strcmp(field_text(function, "origin"), "plain") == 0 ||
+	    strcmp(field_text(direct, "reason"), field_text(module, "reason")) == 0)
+		return 0;
+	return add_limit(groups, " via the module", module, field_text(function, "name"));
+}
+
 static int group_function(struct groups *groups, const json_object *function)
 {
 	const json_object *direct = json_object_object_get(function, "direct");
@@ -81,6 +94,8 @@ static int group_function(struct groups *groups, const json_object *function)
 
 	if (!direct)
 		return add_limit(groups, "", function, name);
+	if (add_module_limit(groups, function) < 0)
+		return -ENOMEM;
 	if (field_count(function, "inlined_into") &&
 	    groups_add(groups, "Also inlined", "calls of the inlined copies are not seen", name) <
 		    0)

@@ -189,12 +189,19 @@ bool check_module(struct error *text)
 	       FINE(text, "loaded, with protocol version %d", XTRACE_GENL_VERSION);
 }
 
+static bool check_patching(struct error *text)
+{
+	return engine_direct_module.check(text) == 0 &&
+	       FINE(text, "it patches compiler-made sites with no stop, whatever Yama forbids");
+}
+
 static const struct check {
 	const struct engine *engine;
 	const char *subject;
 	check_fn *run;
 	bool decides; /* the engine's own check does not cover it, and it cannot do without */
 } checks[] = {
+	{ &engine_direct, "module", check_patching, false },
 	{ &engine_direct, "ptrace", check_ptrace, true },
 	{ &engine_direct, "Yama", check_yama, false },
 	{ &engine_direct, "privilege", check_reach, false },
@@ -215,6 +222,7 @@ static const struct check {
 static int examine(const struct engine *engine, struct findings *findings)
 {
 	struct finding verdict = { .engine = engine->name };
+	struct error ignored;
 
 	verdict.ok = engine->check(&verdict.text) == 0 && FINE(&verdict.text, "it works");
 	for (const struct check *check = checks; check < checks + ARRAY_SIZE(checks); check++) {
@@ -230,6 +238,9 @@ static int examine(const struct engine *engine, struct findings *findings)
 		if (ARRAY_PUSH(findings, finding) < 0)
 			return -ENOMEM;
 	}
+	if (!verdict.ok && engine == &engine_direct && engine_direct_module.check(&ignored) == 0)
+		verdict.ok = FINE(&verdict.text,
+				  "it works through the module alone, and not for 'record'");
 	return ARRAY_PUSH(findings, verdict);
 }
 

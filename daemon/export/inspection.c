@@ -30,15 +30,16 @@ void inspection_clear(struct inspection *inspection)
 	strings_clear(&inspection->notes);
 }
 
+/* @patcher is a way in of the direct engine, or NULL for uprobes. */
 static struct reach find_reach(const struct image *image, const struct function *function,
-			       bool direct)
+			       const struct engine *patcher)
 {
 	struct probe probe = { .image = image, .function = function, .wanted = PROBE_TIME };
 	const char *reason = NULL;
 
 	for (; probe.wanted != PROBE_OFF; probe.wanted--) {
-		const char *refusal = direct ? forecast_direct(function, probe.wanted) :
-					       uprobe_site_refusal(&probe);
+		const char *refusal = patcher ? forecast_patch(patcher, function, probe.wanted) :
+						uprobe_site_refusal(&probe);
 
 		if (!refusal)
 			break;
@@ -67,11 +68,12 @@ static void add_engine(struct writer *writer, const char *key, struct reach reac
 static void add_engines(struct writer *writer, const struct image *image,
 			const struct function *function)
 {
-	const struct reach direct = find_reach(image, function, true);
-	const struct reach trap = find_reach(image, function, false);
+	const struct reach direct = find_reach(image, function, &engine_direct);
+	const struct reach trap = find_reach(image, function, NULL);
 
 	add_reach(writer, direct.level > trap.level ? direct : trap);
 	add_engine(writer, "direct", direct);
+	add_engine(writer, "module", find_reach(image, function, &engine_direct_module));
 	add_engine(writer, "trap", trap);
 }
 

@@ -152,7 +152,7 @@ static int note_confinement(const struct process *process, struct strings *notes
 	return seccomp ?
 		       strings_add(
 			       notes,
-			       "the process is under seccomp: the direct engine steps aside unless that allows its system calls, and so may --exits=return") :
+			       "the process is under seccomp: the direct engine steps aside unless that allows its system calls or it gets in through the module, and so may --exits=return") :
 		       0;
 }
 

@@ -142,28 +142,17 @@ static void note_cost(struct session *session, const struct watch *watch)
 							  watch->reason);
 }
 
-static size_t count_limited(const struct snapshot *base)
-{
-	size_t count = base->skipped.count;
-
-	for (size_t i = 0; i < base->functions.count; i++)
-		count += base->functions.items[i].untimed != NULL;
-	return count;
-}
-
 int placement_cover(struct session *session, struct watch *watch, bool late, struct error *error)
 {
-	const struct tracee *tracee = watch->tracee;
-	const bool is_bound =
-		tracee->committed && tracee->attachment->engine == &engine_direct_module;
-	const size_t limited = is_bound ? count_limited(session->results.base) : 0;
+	const bool was_committed = watch->tracee->committed;
+	const size_t objections = watch->objections;
 	const bool had_probed = watch->has_probed;
 	const int r = may_move(session, watch) ? place(session, watch, late, error) :
 						 watch_cover(watch, late, error);
 
 	if (watch->has_probed && !had_probed)
 		note_cost(session, watch);
-	if (is_bound && count_limited(session->results.base) > limited)
+	if (was_committed && watch->objections > objections)
 		results_note(
 			&session->results,
 			"some functions are skipped or only counted in a process that was already patched through the module, as it can have only one engine; to have uprobes there, start every tracing session on it with --engine=kmod");

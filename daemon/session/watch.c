@@ -141,6 +141,15 @@ int watch_select(const struct watch *watch, const struct loaded *file, struct ta
 	return r;
 }
 
+static bool is_objected_to(const struct watch *watch, const struct function *function)
+{
+	const struct engine *engine = watch->tracee->attachment->engine;
+	const bool timed = !watch->spec->count_only && !function->untimable;
+
+	return engine->objection && !function->uncountable &&
+	       engine->objection(function, timed ? PROBE_TIME : PROBE_COUNT);
+}
+
 static int hold_selected(struct watch *watch, struct loaded *file, struct target *target,
 			 struct map *taken, struct error *error)
 {
@@ -160,6 +169,7 @@ static int hold_selected(struct watch *watch, struct loaded *file, struct target
 		target->traced = target->traced || !function->uncountable;
 		if (map_get(taken, (uintptr_t)function))
 			continue;
+		watch->objections += is_objected_to(watch, function);
 		r = refusal ? ARRAY_PUSH(&watch->omissions, omission) :
 			      add_hold(watch, file, function);
 		r = r ?: map_put(taken, (uintptr_t)function, taken);

@@ -33,8 +33,9 @@ struct watch {
 	ARRAY(struct hold) holds;
 	ARRAY(struct omission) omissions; /* not yet in the results, as another engine may follow */
 	char reason[REASON_SIZE];	  /* why the tracee has its engine */
-	uint64_t covered;		  /* the serial of the last file that it has been through */
-	uint32_t owner;			  /* its process in the profile, if the tracee has one */
+	size_t objections; /* functions that get less than they would on another way in */
+	uint64_t covered;  /* the serial of the last file that it has been through */
+	uint32_t owner;	   /* its process in the profile, if the tracee has one */
 	bool has_probed;
 };
 
