@@ -115,7 +115,7 @@ def auto_never_stops_the_process(t):
     report = t.report()
     report.check_exact(counts)
     equal(report.data["pause_ns"], 0, "pause")
-    check((report.engine == "bpf") != Need.MODULE.is_met(), f"took {report.engine}")
+    equal(report.engine, "direct" if Need.MODULE.is_met() else "bpf", "engine")
     check(report.data["engine_reason"], "no reason for the engine")
 
 
