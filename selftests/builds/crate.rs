@@ -29,9 +29,21 @@ fn middle(value: u64) -> u64 {
     panic::catch_unwind(|| fail(value)).unwrap_or(value) + leaf(value) + leaf(0)
 }
 
-fn main() {
+fn run() {
+    for calls in [&LEAF, &MIDDLE, &FAIL] {
+        calls.store(0, std::sync::atomic::Ordering::Relaxed);
+    }
     for value in 0..black_box(10) {
         assert_eq!(middle(value), 2 * value + 2);
     }
     println!("shapes::leaf={LEAF:?} shapes::middle={MIDDLE:?} shapes::fail={FAIL:?}");
+}
+
+/// With an argument, it runs once for each line of its input.
+fn main() {
+    if std::env::args().len() == 1 {
+        return run();
+    }
+    println!("ready");
+    std::io::stdin().lines().for_each(|_| run());
 }
