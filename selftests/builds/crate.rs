@@ -31,7 +31,7 @@ fn middle(value: u64) -> u64 {
 
 fn run() {
     for calls in [&LEAF, &MIDDLE, &FAIL] {
-        calls.store(0, std::sync::atomic::Ordering::Relaxed);
+        calls.store(0, Relaxed);
     }
     for value in 0..black_box(10) {
         assert_eq!(middle(value), 2 * value + 2);
