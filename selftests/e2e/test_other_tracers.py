@@ -77,6 +77,22 @@ def uprobe_comes_and_goes(t, engine, build):
     check_restored(target)
 
 
+@test(needs=[Need.ROOT], guests=None)
+def uprobe_comes_and_goes_on_a_long_nop(t):
+    """The alignment makes every function want the same place for its landing."""
+    t.start_daemon()
+    path = t.copy(program("workers", "clang"))
+    t.output("clang", "-O1", "-pthread", "-D_GNU_SOURCE", "-fpatchable-function-entry=5",
+             "-falign-functions=65536", "-o", path, Path(__file__).parents[1] / "programs/workers.c")
+    target = t.start_target(path)
+    t.enable("direct", target.pid, *WORKERS)
+    said = target.ask("run 10")
+    with foreign_uprobe(t, target, "handle"):
+        said += target.ask("run 10")
+    finish(t, target, said + target.ask("run 10"))
+    check_restored(target)
+
+
 @test(engine=HOST_ENGINES, build=SOME_BUILDS, needs=[Need.ROOT], guests=None)
 def uprobe_outlasts_ours(t, engine, build):
     target = serve(t, build)
