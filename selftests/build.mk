@@ -31,6 +31,7 @@ check-debug: all test-programs
 	$(Q)kdir=$$($(DEBUG_VM) --print-kdir) && $(MAKE) --no-print-directory KDIR=$$kdir kernel-test-inputs
 	$(Q)$(if $(T),,MAKEFLAGS= BUILD=$(BUILD) selftests/vm/prove-checkers $(DEBUG_SERIES))
 	$(Q)$(DEBUG_VM) --no-build --timeout 7200 -- selftests/kernel/run $(foreach glob,$(T),'$(glob)')
+	$(Q)$(if $(T),,$(DEBUG_VM) --no-build --timeout 1200 -- selftests/kernel/without-ptrace)
 
 lint:
 	$(Q)BUILD=$(BUILD) selftests/lint

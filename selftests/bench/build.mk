@@ -76,3 +76,9 @@ bench-kernel: all $(BUILD)/bench/getppid
 	$(Q)BUILD=$(BUILD) XTRACE_BUILD=$(abspath $(BUILD)) \
 		$(GUEST:%=selftests/vm/run --icount --no-build $(if $(DEBUG),--debug) --kernel % --) \
 		selftests/bench/kernel $(REPEATS:%=--repeats %)
+
+# GUEST is as for bench-kernel.
+.PHONY: bench-patch
+bench-patch: all $(BUILD)/bench/empty
+	$(Q)BUILD=$(BUILD) XTRACE_BUILD=$(abspath $(BUILD)) \
+		$(GUEST:%=selftests/vm/run --icount --no-build --kernel % --) selftests/bench/patch

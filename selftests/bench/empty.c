@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * empty calls|clock ROUNDS THREADS: each thread calls an empty function, or reads the cycle counter
- * twice, ROUNDS times. Writes the CPU time of the loops, summed, to standard error.
+ * empty calls|clock|waits ROUNDS THREADS: each thread calls an empty function, or reads the cycle
+ * counter twice, ROUNDS times. Writes the CPU time of the loops, summed, to standard error.
+ * "waits" says "ready", and calls once its input has ended.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -59,6 +60,8 @@ UNTRACED int main(int argc, char **argv)
 	rounds = number(argv[2]);
 	count = number(argv[3]);
 	REQUIRE(rounds > 0 && count > 0 && count <= THREADS_MAX);
+	if (!strcmp(argv[1], "waits"))
+		REQUIRE(puts("ready") >= 0 && !fflush(stdout) && getchar() == EOF);
 
 	pthread_barrier_init(&barrier, NULL, count);
 	for (long i = 1; i < count; i++)

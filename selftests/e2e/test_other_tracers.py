@@ -2,34 +2,16 @@
 """A process that a uprobe, a debugger or its own XRay runtime has a hold on too."""
 import ctypes
 import os
-import re
-import struct
-from pathlib import Path
 
 from harness import (ENGINES, HOST_ENGINES, Need, Tier, changed_code_bytes, check, counted, equal,
                      own_counts, program, refused, test)
+from harness.foreign import foreign_uprobe
 
 # Not gcc-O2, where handle() starts with a lock prefix, on which the kernel puts no uprobe.
 SOME_BUILDS = ("clang", "gcc-O0", "clang-O2")
 WORKERS = counted("workers")
 LIBC = ctypes.CDLL(None, use_errno=True)
-SYS_PERF_EVENT_OPEN = {"x86_64": 298}
-PERF_ATTR_SIZE, PERF_FLAG_FD_CLOEXEC, PTRACE_SEIZE = 72, 8, 0x4206
-
-
-def foreign_uprobe(t, target, function):
-    """As perf sets one: on a function's entry, in this process only. It goes when it is closed."""
-    path = os.readlink(f"/proc/{target.pid}/exe")
-    listing = t.output("objdump", "-F", f"--disassemble={function}", path)
-    place = re.search(rf"<{function}> \(File Offset: (\w+)\):", listing)
-    assert place
-    name = ctypes.create_string_buffer(path.encode())
-    kind = int(Path("/sys/bus/event_source/devices/uprobe/type").read_text())
-    attr = struct.pack("II48xQQ", kind, PERF_ATTR_SIZE, ctypes.addressof(name), int(place[1], 16))
-    fd = LIBC.syscall(SYS_PERF_EVENT_OPEN[os.uname().machine], ctypes.create_string_buffer(attr),
-                      target.pid, -1, -1, ctypes.c_ulong(PERF_FLAG_FD_CLOEXEC))
-    check(fd >= 0, f"perf_event_open: {os.strerror(ctypes.get_errno())}")
-    return open(fd, "rb", buffering=0)
+PTRACE_SEIZE = 0x4206
 
 
 def serve(t, build):

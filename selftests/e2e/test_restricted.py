@@ -14,12 +14,21 @@ CAUSES: dict[str, dict[str, str | None]] = {
 }
 
 
-@test(tier=Tier.FULL, needs=[Need.HOST], guests=None, timeout=600, state=CAUSES)
-def names_the_cause(t, state):
+def boot(t, *arguments):
     t.env.update({name: value for name, value in os.environ.items()
                   if name in ("HOME", "XDG_CACHE_HOME", "XTRACE_CACHE")}, BUILD=str(BUILD))
-    output = t.output(CHECKOUT / "selftests/vm/run", "--no-build", "--",
-                      "selftests/e2e/restricted-kernel", state)
+    return t.output(CHECKOUT / "selftests/vm/run", "--no-build", *arguments)
+
+
+@test(tier=Tier.FULL, needs=[Need.HOST], guests=None, timeout=600, kernel=["6.1", "6.12"])
+def module_patches_without_ptrace(t, kernel):
+    output = boot(t, f"--kernel={kernel}", "--", "selftests/kernel/without-ptrace")
+    contains(output, "^ok 1 [^#\n]*$", "^ok 2 [^#\n]*$")
+
+
+@test(tier=Tier.FULL, needs=[Need.HOST], guests=None, timeout=600, state=CAUSES)
+def names_the_cause(t, state):
+    output = boot(t, "--", "selftests/e2e/restricted-kernel", state)
     steps: dict[str, str] = dict(
         re.findall(r"^=== (\w+)\n(.*?)(?=^===|\Z)", output, re.MULTILINE | re.DOTALL))
     contains(steps["ftrace_enabled"], "^kernel: does not work: .*ftrace_enabled is 0")

@@ -22,3 +22,37 @@ $(TEST_MODULE_DIR)/%.ko: $$(wildcard selftests/kernel/modules/$$(*F)/*) \
 	$(Q)$(MAKE) $(if $(V),,-s) -C $(KDIR) M=$(abspath $(@D)) \
 		$(if $(WERROR),KCFLAGS=-Werror) CONFIG_DEBUG_INFO_BTF_MODULES= modules
 	@touch $@
+
+# The processes that the cases patch. Linking with -pg would add a profiler and its signals.
+RESTLESS := $(patsubst %,$(BUILD)/programs/%/restless,clang mcount fentry)
+PATCH_TOOLS := $(addprefix $(BUILD)/programs/gcc-O2/,cycles remaps)
+
+$(BUILD)/programs/clang/restless: RESTLESS_CC = $(CLANG) $(XRAY_CFLAGS)
+$(BUILD)/programs/mcount/restless: RESTLESS_CC = gcc -O2 -pg
+$(BUILD)/programs/fentry/restless: RESTLESS_CC = gcc -O2 -pg -mfentry
+$(RESTLESS): selftests/programs/special/restless.c selftests/programs/counted.h
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(RESTLESS_CC) $(PROGRAM_FLAGS) -c -o $@.o $<
+	$(Q)$(filter-out -pg,$(RESTLESS_CC)) -pthread -o $@ $@.o
+
+$(PATCH_TOOLS): $(BUILD)/programs/gcc-O2/%: selftests/programs/special/%.c \
+		selftests/programs/counted.h include/xtrace/bus.h
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)gcc -O2 $(XT_CPPFLAGS) $(PROGRAM_FLAGS) -o $@ $< -Wl,--as-needed $(CTL_LIBS)
+
+# What this machine has the tools for. The cases that need the rest are skipped.
+KERNEL_TEST_PROGRAMS := $(PATCH_TOOLS) $(filter-out %/clang/restless,$(RESTLESS))
+ifneq ($(wildcard $(shell $(CLANG) --print-runtime-dir 2>/dev/null)/libclang_rt.xray*),)
+KERNEL_TEST_PROGRAMS += $(addprefix $(BUILD)/programs/,clang/restless clang/blocked clang/confined \
+	twins/twin_a.so)
+ifneq ($(and $(wildcard $(DUKTAPE_SOURCE)/duktape.c),$(shell command -v valgrind), \
+	$(shell command -v llvm-xray)),)
+KERNEL_TEST_PROGRAMS += $(BUILD)/duk $(BUILD)/oracle/small.json
+endif
+endif
+
+.PHONY: kernel-test-programs
+kernel-test-programs: $(KERNEL_TEST_PROGRAMS)
+kernel-test-inputs test-programs: kernel-test-programs

@@ -3,15 +3,17 @@
 import os
 import select
 import struct
-from errno import (EBADF, EBUSY, EINVAL, ENOENT, EOPNOTSUPP, EPERM, EPROTONOSUPPORT, ERANGE,
-                   ESTALE, ETIMEDOUT, errorcode)
+from errno import (EBADF, EBUSY, EEXIST, EINVAL, ENOENT, EOPNOTSUPP, EPERM, EPROTONOSUPPORT,
+                   ERANGE, ESTALE, ETIMEDOUT, errorcode)
 
-from harness import check, contains, equal
+from harness import check, contains, equal, mappings, thread_states, wait_until
 from harness.children import NOBODY, fork, succeeds
 from harness.netlink import (NLA_F_NESTED, VERSION, Attr, Client, Cmd, Level, Probe, Site, array,
                              attribute, flag, probe, string, u8, u32, u64)
 from harness.traced import LIBC, NUMBER, tracing
 from rig import case, hooks, load, shapes, unload
+from rig.hold import (ANCHOR, ARENA, ISLAND, NEW, OLD, PAGE, UNMAPPED, Hold, Sleeper, memfd,
+                      patch)
 from rig.raw import KernelSet, kernel_probe, site
 
 CLONE_NEWUSER = 0x10000000
@@ -43,6 +45,21 @@ def good_requests(traced, kernel):
         (Cmd.GATE, [names(shapes.NAME)], []),
         (Cmd.ADMIT, [kernel.find_load()], []),
         (Cmd.RINGS, [], []),
+    ]
+
+
+def good_for_holds(k, sleeper, hold, pidfd):
+    file, place = u32(Attr.FILE, memfd(k)), u64(Attr.ADDRESS, UNMAPPED)
+    return [
+        (Cmd.HOLD, [u32(Attr.PIDFD, pidfd)], []),
+        (Cmd.THREADS, [hold.name], [u32(Attr.FIRST, 0)]),
+        (Cmd.MAP, hold.map_request(ANCHOR, PAGE)[1:], []),
+        (Cmd.MAP, hold.map_request(ARENA, PAGE, file)[1:], []),
+        (Cmd.MAP, hold.map_request(ISLAND, PAGE, file, place)[1:], []),
+        (Cmd.UNMAP, [hold.name, place], []),
+        (Cmd.STAGE, [hold.name, attribute(Attr.PATCHES, patch(sleeper.code))], []),
+        (Cmd.COMMIT, [hold.name], []),
+        (Cmd.RELEASE, [hold.name], []),
     ]
 
 
@@ -140,6 +157,44 @@ def bad_for_the_kernel(traced, kernel):
     }
 
 
+def bad_for_holds(k, sleeper, hold, traced):
+    file, code = u32(Attr.FILE, memfd(k)), sleeper.code
+    pidfd = os.pidfd_open(sleeper.pid)
+    k.undo.callback(os.close, pidfd)
+    unusable = (*MALFORMED, EBADF)
+
+    def island(address, source=file):
+        return hold.map_request(ISLAND, PAGE, source, u64(Attr.ADDRESS, address))
+
+    def stage(*patches):
+        return Cmd.STAGE, hold.name, attribute(Attr.PATCHES, b"".join(patches))
+
+    return {
+        "holding a file": (EBADF, (Cmd.HOLD, u32(Attr.PIDFD, traced.file))),
+        "second hold": (EBUSY, (Cmd.HOLD, u32(Attr.PIDFD, pidfd))),
+        **{f"{command.name} of an unknown hold": (ENOENT, (command, u32(Attr.HOLD, 0), *rest[1:]))
+           for command, rest, _ in good_for_holds(k, sleeper, hold, pidfd)[1:]},
+        "unknown region": (MALFORMED, hold.map_request(ISLAND + 1, PAGE)),
+        "empty region": (MALFORMED, hold.map_request(ANCHOR, 0)),
+        "huge region": (MALFORMED, hold.map_request(ANCHOR, 2**64 - PAGE)),
+        "anchor with a file": (EINVAL, hold.map_request(ANCHOR, PAGE, file)),
+        "anchor with an address": (EINVAL, hold.map_request(ANCHOR, PAGE,
+                                                            u64(Attr.ADDRESS, UNMAPPED))),
+        "arena over code": ((EINVAL, ENOENT, EEXIST),
+                            hold.map_request(ARENA, PAGE, file, u64(Attr.ADDRESS, code))),
+        "island over code": (EEXIST, island(code)),
+        "island within a page": (MALFORMED, island(UNMAPPED + 1)),
+        "island of a library": (unusable, island(UNMAPPED, u32(Attr.FILE, traced.file))),
+        "island of a closed file": (unusable, island(UNMAPPED, u32(Attr.FILE, 1 << 30))),
+        "unmapping code": ((EINVAL, ENOENT), (Cmd.UNMAP, hold.name, u64(Attr.ADDRESS, code))),
+        "ragged patches": (MALFORMED, stage(patch(code), b"x")),
+        "empty patch": (MALFORMED, stage(patch(code, size=0, live=0))),
+        "long patch": (MALFORMED, stage(patch(code, size=8))),
+        "no live bytes": (MALFORMED, stage(patch(code, live=0))),
+        "live past the patch": (MALFORMED, stage(patch(code, OLD, NEW, live=len(OLD) + 1))),
+    }
+
+
 def judge(client, title, errnos, request):
     """The faults of the answer."""
     answer = client.call(*request)
@@ -155,12 +210,16 @@ def bad_requests_change_nothing(k):
     traced = k.undo.enter_context(tracing())
     client, kernel, before = traced.client, KernelSet(traced.client), hooks()
     k.undo.callback(os.close, client.call(Cmd.RINGS).value(Attr.FILE, "I"))
-    good = good_requests(traced, kernel)
+    sleeper = Sleeper(k)
+    wait_until(lambda: thread_states(sleeper.pid) == {"S"})
+    hold, mapped = Hold(client, sleeper.pid), mappings(sleeper.pid)
+    good = good_requests(traced, kernel) + good_for_holds(k, sleeper, hold, traced.pidfd)
     equal({command for command, _, _ in good}, set(REQUESTS), "commands in the table")
 
     table = {title: (MALFORMED, request)
              for each in good for title, request in spoilt_requests(*each)}
     table |= bad_for_processes(traced) | bad_for_the_kernel(traced, kernel)
+    table |= bad_for_holds(k, sleeper, hold, traced)
     faults: list[str] = []
     for title, (errnos, request) in table.items():
         faults += judge(client, title, errnos, request)
@@ -174,6 +233,10 @@ def bad_requests_change_nothing(k):
         equal(client.call(number).errno, EOPNOTSUPP, f"command {number}")
 
     equal(hooks(), before, "hooks")
+    hold.call(Cmd.COMMIT)
+    check(sleeper.is_unchanged(), "a refused patch was made")
+    equal(mappings(sleeper.pid), mapped, "mappings")
+    equal(hold.commit(patch(sleeper.code)).errno, 0, "error of a good patch")
     unload(shapes.NAME)
     load(shapes.NAME)
     check(not select.select([client.socket], [], [], 0)[0], "a refused GATE brings notices")
@@ -217,7 +280,9 @@ def every_command_needs_privilege(k, user):
 
     k.load(shapes.NAME)
     traced = k.undo.enter_context(tracing())
+    sleeper = Sleeper(k)
     good = good_requests(traced, KernelSet(traced.client))
+    good += good_for_holds(k, sleeper, Hold(traced.client, sleeper.pid), traced.pidfd)
     check(succeeds(fork(child)), "a command was not refused for its privilege")
     check(not traced.is_patched(), "a breakpoint was set")
     equal(traced.calls(), 0, "calls of the set that was to be deleted")

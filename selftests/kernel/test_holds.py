@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the module writes to a process, and what it will not, asked over netlink."""
+import contextlib
+import os
+import signal
+import struct
+from collections import Counter
+from errno import EFAULT, EILSEQ, ENOENT, ESRCH
+
+from harness import check, contains, equal, mappings, program, wait_until
+from harness.netlink import Attr, Cmd, u32, u64
+from rig import case
+from rig.hold import (ANCHOR, ARENA, CODE, ISLAND, NEW, OLD, PAGE, REST, STEP, UNMAPPED, Hold,
+                      Sleeper, code_file, connect, memfd, patch)
+from rig.patched import built
+
+MANY = 5000
+RACES = 25
+
+
+def patches(start, number, step=STEP):
+    return [patch(start + index * step) for index in range(number)]
+
+
+def succeeded(answer):
+    equal((answer.errno, answer.reason), (0, ""), "answer")
+    return answer
+
+
+@case()
+def bad_last_patch_undoes_the_batch(k):
+    sleeper = Sleeper(k)
+    hold = Hold(connect(k), sleeper.pid)
+    good = patches(sleeper.code, 8, PAGE)
+    for errno, address, old, cause in (
+            (EILSEQ, sleeper.code + len(CODE) - STEP, OLD[:-1] + b"\1", "bytes"),
+            (EFAULT, UNMAPPED, OLD, "mapp"), (EFAULT, sleeper.shared, OLD, "private"),
+            (EFAULT, sleeper.anonymous, OLD, "file"), (EFAULT, sleeper.data, OLD, "executable")):
+        answer = hold.commit(*good, patch(address, old))
+        equal(answer.errno, errno, f"error at {address:#x} ({answer.reason})")
+        contains(answer.reason, f"{address:x}", cause)
+        hold.call(Cmd.COMMIT)
+        check(sleeper.is_unchanged(), f"something was written, despite: {answer.reason}")
+    for address in 0, 2**64 - 2:
+        answer = hold.commit(*good, patch(address))
+        check(answer.errno and answer.reason and sleeper.is_unchanged(), f"{address:#x}: {answer}")
+    succeeded(hold.commit(*good))
+    equal(sleeper.read(sleeper.code).count(NEW), len(good), "patches")
+
+
+@case()
+def any_batch_takes_as_many_syncs(k):
+    sleeper, client = Sleeper(k), connect(k)
+    hold = Hold(client, sleeper.pid)
+    one = succeeded(hold.commit(patch(sleeper.code))).value(Attr.SYNCS, "I")
+    many = succeeded(hold.commit(*patches(sleeper.code + STEP, MANY))).value(Attr.SYNCS, "I")
+    check(0 < one == many, f"{one} synchronisations for one patch, and {many} for {MANY}")
+    patched = (NEW + REST) * (MANY + 1)
+    check(sleeper.read(sleeper.code) == patched + CODE[len(patched):], "the code is not as asked")
+    check(sleeper.path.read_bytes() == CODE, "the file has changed")
+    equal(connect(k).call(Cmd.RELEASE, hold.name).errno, ENOENT, "a release by another socket")
+
+    succeeded(hold.commit(patch(sleeper.code, NEW, OLD)))
+    equal(sleeper.read(sleeper.code).count(NEW), MANY, "patches after one was restored")
+    hold.release()
+    check(sleeper.is_unchanged(), "the release has left patches")
+    succeeded(Hold(client, sleeper.pid).commit(patch(sleeper.code)))
+    client.socket.close()
+    wait_until(sleeper.is_unchanged)
+
+
+@case()
+def descriptor_writes_only_to_regions(k):
+    def write(address):
+        with contextlib.suppress(OSError):
+            return os.pwrite(hold.memory.fileno(), b"ours", address)
+        return 0
+
+    sleeper = Sleeper(k)
+    hold = Hold(connect(k), sleeper.pid)
+    threads = succeeded(hold.call(Cmd.THREADS)).attributes[Attr.THREADS]
+    (pointer, _, tid, _), = struct.iter_unpack("QQII", threads)
+    equal(tid, sleeper.pid, "the thread")
+    equal(os.pread(hold.memory.fileno(), STEP, sleeper.code), OLD + REST, "code")
+
+    for region, permissions, *more in (
+            (ANCHOR, "rw-p"), (ARENA, "rw-s", u32(Attr.FILE, memfd(k))),
+            (ISLAND, "r-xp", u32(Attr.FILE, memfd(k)), u64(Attr.ADDRESS, UNMAPPED))):
+        made = succeeded(hold.client.call(*hold.map_request(region, PAGE, *more)))
+        address = made.value(Attr.ADDRESS, "Q")
+        equal([fields[1] for fields in mappings(sleeper.pid)
+               if int(fields[0].partition("-")[0], 16) == address], [permissions], "the mapping")
+        equal((write(address), sleeper.read(address, 4)), (4, b"ours"), f"region {region}")
+        check(write(address + PAGE - 2) <= 2, f"a write has run past region {region}")
+        succeeded(hold.call(Cmd.UNMAP, u64(Attr.ADDRESS, address)))
+        equal(write(address), 0, f"bytes written where region {region} was")
+    for address in sleeper.code, sleeper.shared, sleeper.data, sleeper.anonymous, pointer:
+        equal(write(address), 0, f"bytes written at {address:#x}")
+    check(sleeper.is_unchanged(), "the process has changed")
+
+    os.kill(sleeper.pid, signal.SIGKILL)
+    os.waitid(os.P_PID, sleeper.pid, os.WEXITED | os.WNOWAIT)
+    equal(os.pread(hold.memory.fileno(), STEP, sleeper.code), b"", "code of a dead process")
+    equal(hold.commit(patch(sleeper.code)).errno, ESRCH, "error for a dead process")
+
+
+@case()
+def munmap_races_with_patching(k):
+    """What takes the code's place holds the same bytes, and must keep them."""
+    path, client = code_file(k), connect(k)
+    target = k.t.spawn(built(program("remaps", "gcc-O2")), path)
+    batch = patches(int(target.read_line(), 16), len(CODE) // PAGE, PAGE)
+    outcomes: Counter[int] = Counter()
+    while min(outcomes[0], outcomes[EFAULT]) < RACES:
+        hold = Hold(client, target.pid)
+        answer = hold.commit(*batch)
+        check(answer.errno in (0, EFAULT), f"unexpected: {answer}")
+        outcomes[answer.errno] += 1
+        hold.release()
+    equal(target.finish().status, 0, "the target's status")
+    check(path.read_bytes() == CODE, "the file has changed")
