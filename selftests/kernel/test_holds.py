@@ -83,10 +83,10 @@ def descriptor_writes_only_to_regions(k):
     equal(tid, sleeper.pid, "the thread")
     equal(os.pread(hold.memory.fileno(), STEP, sleeper.code), OLD + REST, "code")
 
-    for region, permissions, *more in (
-            (ANCHOR, "rw-p"), (ARENA, "rw-s", u32(Attr.FILE, memfd(k))),
-            (ISLAND, "r-xp", u32(Attr.FILE, memfd(k)), u64(Attr.ADDRESS, UNMAPPED))):
-        made = succeeded(hold.client.call(*hold.map_request(region, PAGE, *more)))
+    for region, permissions, more in (
+            (ANCHOR, "rw-p", b""), (ARENA, "rw-s", u32(Attr.FILE, memfd(k))),
+            (ISLAND, "r-xp", u32(Attr.FILE, memfd(k)) + u64(Attr.ADDRESS, UNMAPPED))):
+        made = succeeded(hold.client.call(*hold.map_request(region, PAGE, more)))
         address = made.value(Attr.ADDRESS, "Q")
         equal([fields[1] for fields in mappings(sleeper.pid)
                if int(fields[0].partition("-")[0], 16) == address], [permissions], "the mapping")

@@ -101,13 +101,11 @@ UNTRACED static void *reopen(void *path)
 {
 	for (; busy; rounds++) {
 		void *library = dlopen(path, RTLD_NOW);
-		double (*function)(double) = library ? dlsym(library, "twin_a") : NULL;
-		double result;
+		const char *(*const *entry)(void) = library ? dlsym(library, "entry") : NULL;
 
-		REQUIRE(function);
-		result = function(1);
+		REQUIRE(entry && !strcmp((*entry)(), "twin_a"));
 		poll(NULL, 0, (int)(rounds * 7 % LINGER_MS));
-		REQUIRE(function(1) == result && !dlclose(library));
+		REQUIRE(!strcmp((*entry)(), "twin_a") && !dlclose(library));
 	}
 	free(path);
 	return NULL;
