@@ -103,9 +103,11 @@ UNTRACED static void *reopen(void *path)
 		void *library = dlopen(path, RTLD_NOW);
 		const char *(*const *entry)(void) = library ? dlsym(library, "entry") : NULL;
 
-		REQUIRE(entry && !strcmp((*entry)(), "twin_a"));
-		poll(NULL, 0, (int)(rounds * 7 % LINGER_MS));
-		REQUIRE(!strcmp((*entry)(), "twin_a") && !dlclose(library));
+		for (long left = rounds * 7 % (4L * LINGER_MS); left; left--) {
+			REQUIRE(entry && !strcmp((*entry)(), "twin_a"));
+			poll(NULL, 0, 1);
+		}
+		REQUIRE(library && !dlclose(library));
 	}
 	free(path);
 	return NULL;
