@@ -6,6 +6,7 @@
 
 #include "arch/trap.h"
 #include "base/map.h"
+#include "process/memory.h"
 
 /*
  * The kernel swaps the return address in every process that traps where any process has a return
@@ -113,16 +114,22 @@ const char *uprobe_site_refusal(const struct probe *probe)
 	return refusal;
 }
 
+static bool read_code(const struct process *process, uint64_t address, void *code, size_t size)
+{
+	const struct iovec here = { code, size }, there = { (void *)(uintptr_t)address, size };
+
+	return process_vm_readv(process->pid, &here, 1, &there, 1, 0) == (ssize_t)size ||
+	       (process->peek >= 0 && memory_read(process->peek, address, code, size) == 0);
+}
+
 /* Code that cannot be read, as in a process that has just exited, is taken to be the file's. */
 static bool is_patched(const struct process *process, const struct image *image, uint64_t address,
 		       size_t size)
 {
 	uint8_t memory[WINDOW_MAX], file[WINDOW_MAX];
-	const struct iovec here = { memory, size };
-	const struct iovec there = { (void *)(uintptr_t)(address + image->bias), size };
 	uint64_t offset;
 
-	return process_vm_readv(process->pid, &here, 1, &there, 1, 0) == (ssize_t)size &&
+	return read_code(process, address + image->bias, memory, size) &&
 	       object_file_offset(image->object, address, &offset) == 0 &&
 	       pread(image->fd, file, size, (off_t)offset) == (ssize_t)size &&
 	       !trap_code_is_original(memory, file, size);

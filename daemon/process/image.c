@@ -222,7 +222,7 @@ int image_select(const struct image *image, const struct process *process,
 		 struct strings *notes, struct error *error)
 {
 	CLEANUP(close) int root = process ? process_open_file(process, "root", O_PATH) : -1;
-	CLEANUP(close) int memory = process ? process_open_file(process, "mem", O_RDONLY) : -1;
+	CLEANUP(close) int memory = process ? memory_open_reader(process) : -1;
 	const struct image_lookup in = { { image->path, root, !process || image->is_program, notes,
 					   read_pointer },
 					 image->bias,

@@ -27,6 +27,15 @@ int memory_open_witness(const struct process *process, struct error *error)
 	return fd >= 0 ? fd : memory_open(process, error);
 }
 
+int memory_open_reader(const struct process *process)
+{
+	const int fd = process_open_file(process, "mem", O_RDONLY);
+	const int copy =
+		fd < 0 && process->peek >= 0 ? fcntl(process->peek, F_DUPFD_CLOEXEC, 0) : -1;
+
+	return copy >= 0 ? copy : fd;
+}
+
 static int outcome(ssize_t done, size_t size)
 {
 	if (done == (ssize_t)size)

@@ -13,6 +13,9 @@ int memory_open(const struct process *process, struct error *error);
 /* A descriptor that serves only memory_is_gone(), and that Yama does not withhold. */
 int memory_open_witness(const struct process *process, struct error *error);
 
+/* A new descriptor that reads at least its mapped files, or a negative errno. */
+int memory_open_reader(const struct process *process);
+
 int memory_read(int memory, uint64_t address, void *data, size_t size);
 
 /* Also writes to private read-only mappings, which gives the process a copy of the page. */

@@ -56,7 +56,9 @@ int process_open(pid_t pid, struct process **process, struct error *error)
 
 	if (!p)
 		return error_memory(error);
-	*p = (struct process){ .pid = pid, .pidfd = pidfd_open(pid, 0), .directory = -1 };
+	*p = (struct process){
+		.pid = pid, .pidfd = pidfd_open(pid, 0), .directory = -1, .peek = -1
+	};
 	if (p->pidfd < 0)
 		return explain_open(pid, -errno, error);
 	snprintf(path, sizeof(path), "/proc/%d", pid);
@@ -76,6 +78,7 @@ void process_free(struct process *process)
 {
 	closep(&process->pidfd);
 	closep(&process->directory);
+	closep(&process->peek);
 	free(process);
 }
 

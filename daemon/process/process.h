@@ -12,6 +12,7 @@ struct process {
 	pid_t pid; /* in the daemon's pid namespace */
 	int pidfd;
 	int directory; /* /proc/PID */
+	int peek;      /* reads its mapped files where /proc/PID/mem is closed; or -1 */
 	/*
 	 * A thread that the launch follower holds in a ptrace stop, at a point where no thread can
 	 * have run the code about to be probed; otherwise 0.

@@ -4,6 +4,9 @@
 #include "engine/forecast.h"
 #include "engine/uprobe.h"
 
+/* A profile in which many functions have no time is not what was asked for. */
+#define SERVED_PER_SHORTFALL_MIN 9
+
 struct shortfall {
 	const struct function *function;
 	enum probe_level level; /* that the other way reaches */
@@ -92,6 +95,7 @@ int fitness_check(const struct watch *watch, struct error *error)
 			if (target_covers(watch->targets.items[j], file))
 				r = check_file(watch, file, watch->targets.items[j], &tally, error);
 	}
-	/* A profile in which most functions have no time is not what was asked for. */
-	return r == 0 && tally.short_count > tally.served ? explain(&tally.first, error) : r;
+	if (r == 0 && tally.short_count * SERVED_PER_SHORTFALL_MIN > tally.served)
+		return explain(&tally.first, error);
+	return r;
 }

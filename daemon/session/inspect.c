@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/kmod/loads.h"
+#include "engine/kmod/peek.h"
 #include "object/kernel.h"
 #include "process/pause.h"
 
@@ -209,8 +210,10 @@ int inspect_process(pid_t pid, const struct request *request, struct inspection 
 	CLEANUP(maps_clear) struct maps maps = {};
 	int r = process_open(pid, &process, error);
 
-	if (r == 0)
+	if (r == 0) {
+		kmod_peek_if_closed(process);
 		r = maps_read(process, &maps, error);
+	}
 	inspection->pid = pid;
 	for (size_t i = 0; r == 0 && i < maps.list.count; i++)
 		if (mapping_is_object_code(&maps.list.items[i]))

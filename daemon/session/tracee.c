@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "engine/kmod/peek.h"
 #include "process/memory.h"
 #include "session/kernel/files.h"
 
@@ -80,6 +81,7 @@ int tracee_new(pid_t pid, pid_t held, struct tracee **tracee, struct error *erro
 	t->space = memory_open_witness(t->process, error);
 	if (t->space < 0)
 		return t->space;
+	kmod_peek_if_closed(t->process);
 	*tracee = TAKE_PTR(t);
 	return 0;
 }

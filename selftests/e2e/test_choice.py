@@ -15,7 +15,7 @@ COST = "uprobes are used, as .*microseconds"
 MANUAL = (CHECKOUT / "Documentation/builds.rst").read_text()
 WAYS = {name: ways for name, *ways in
         re.findall(r"^\S.* ``([\w-]+)`` +(module|uprobes) +(module|uprobes)$", MANUAL, re.M)}
-MAIN_ROWS = ("xray", "gcc-pg-O2", "gcc-fentry-O2", "nop", "patch-lld", "gcc-patch-O2")
+MAIN_ROWS = ("xray", "gcc-pg-O2", "gcc-fentry-O2", "nop", "clang-14-patch-O2", "gcc-patch-O2")
 
 
 def choose(functions):
@@ -80,7 +80,7 @@ def plans(t):
             ("auto", [xray], "module"), ("auto", [profiled], "uprobes"),
             ("auto", ["--count", profiled], "module"), ("auto", [f"{xray}/fgets"], "uprobes"),
             ("auto", ["--exits=return", f"{profiled}/leaf"], "uprobes"),
-            ("direct", [f"{xray}/leaf"], "module"), ("direct", [f"{profiled}/leaf"], "ptrace")):
+            ("direct", [f"{xray}/leaf"], "module"), ("direct", [f"{profiled}/drive"], "ptrace")):
         plan = json.loads(t.enable(engine, "--dry-run", "--json", *arguments))
         check_way(plan, way)
         if arguments == [xray]:
@@ -91,11 +91,11 @@ def plans(t):
 def engines_side_by_side(t):
     t.start_daemon()
     patched, trapped = start(t, "xray"), start(t, "gcc-pg-O2")
-    t.enable("auto", "--name", "both", f"{patched.pid}/leaf", f"{trapped.pid}/leaf")
+    t.enable("auto", "--name", "both", f"{patched.pid}/drive", f"{trapped.pid}/drive")
     t.enable("auto", "--name", "second", patched.pid, "-f", "nest", "-f", "fgets")
     ours, theirs = run(patched), run(trapped)
     both, second = t.report("both"), t.report("second")
-    both.check_exact({"leaf": ours["leaf"] + theirs["leaf"]})
+    both.check_exact({"drive": ours["drive"] + theirs["drive"]})
     equal(both.engine, "direct+kmod", "engines")
     second.check_exact({"nest": ours["nest"]})
     check_way(second.data, "module")
