@@ -94,9 +94,12 @@ static int check_owner(const struct residence *residence, struct error *error)
 {
 	const struct journal *journal = &residence->journal;
 	const pid_t owner = journal_other_owner(journal), pid = residence->process->pid;
+	CLEANUP(free) struct patches *standing = NULL;
 
-	if (!owner || (journal->islands.items[0]->head.process != pid &&
-		       !patch_any_present(residence->memory, journal)))
+	if (!owner)
+		return 0;
+	standing = patches_in_place(residence->memory, journal, false);
+	if (standing && !standing->count && journal->islands.items[0]->head.process != pid)
 		return 0;
 	return error_set(error, -EBUSY, "end that tracing session first",
 			 "another xtraced (pid %d) has patched process %d", owner, pid);
@@ -311,7 +314,7 @@ static int adopt(struct direct *direct, struct error *error)
 	struct residence *residence = &direct->residence;
 	int r = 0;
 
-	if (!direct->adopted && residence->way->adopt)
+	if (!direct->adopted)
 		r = residence->way->adopt(residence, &direct->base.pause_ns, error);
 	direct->adopted = r == 0;
 	return r;

@@ -89,18 +89,31 @@ const struct record *patches_find(const struct patches *patches, uint64_t addres
 	return NULL;
 }
 
-bool patch_any_present(int memory, const struct journal *journal)
+struct patches *patches_in_place(int memory, const struct journal *journal, bool partly)
 {
 	CLEANUP(text_clear) struct text text = { .memory = memory };
+	struct patches *found;
+	size_t records = 0;
 
-	for (size_t i = 0; i < journal->islands.count; i++) {
+	for (size_t i = 0; i < journal->islands.count; i++)
+		records += journal->islands.items[i]->records.count;
+	found = patches_new(records);
+	for (size_t i = 0; found && i < journal->islands.count; i++) {
 		const struct island *island = journal->islands.items[i];
 
-		for (size_t j = 0; j < island->records.count; j++)
-			if (patch_state(&text, &island->records.items[j]) == PATCH_PRESENT)
-				return true;
+		for (size_t j = 0; j < island->records.count; j++) {
+			const enum patch_state state =
+				patch_state(&text, &island->records.items[j]);
+			struct patch *patch = &found->items[found->count];
+
+			if (state != PATCH_PRESENT && !(partly && state == PATCH_PARTIAL))
+				continue;
+			patch->record = island->records.items[j];
+			memset(patch->moved, 0xff, sizeof(patch->moved));
+			found->count++;
+		}
 	}
-	return false;
+	return found;
 }
 
 bool patches_are_undone(struct text *text, const struct patches *patches)
@@ -394,33 +407,12 @@ int patch_apply(const struct process *process, int memory, struct change *change
 int patch_remove_all(const struct process *process, int memory, const struct journal *journal,
 		     size_t *removed, uint64_t *pause_ns, struct error *error)
 {
-	CLEANUP(text_clear) struct text text = { .memory = memory };
-	CLEANUP(free) struct patches *found = NULL;
-	struct change change = {};
-	size_t records = 0;
+	CLEANUP(free) struct patches *found = patches_in_place(memory, journal, true);
+	struct change change = { .from = found };
 	int r;
 
-	for (size_t i = 0; i < journal->islands.count; i++)
-		records += journal->islands.items[i]->records.count;
-	found = patches_new(records);
 	if (!found)
 		return error_memory(error);
-	for (size_t i = 0; i < journal->islands.count; i++) {
-		const struct island *island = journal->islands.items[i];
-
-		for (size_t j = 0; j < island->records.count; j++) {
-			const enum patch_state state =
-				patch_state(&text, &island->records.items[j]);
-			struct patch *patch = &found->items[found->count];
-
-			if (state != PATCH_PRESENT && state != PATCH_PARTIAL)
-				continue;
-			patch->record = island->records.items[j];
-			memset(patch->moved, 0xff, sizeof(patch->moved));
-			found->count++;
-		}
-	}
-	change.from = found;
 	r = found->count ? patch_apply(process, memory, &change, 1, pause_ns, error) : 0;
 	*removed = found->count - change.kept;
 	return r;

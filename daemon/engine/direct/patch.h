@@ -16,9 +16,6 @@ enum patch_state {
 
 enum patch_state patch_state(struct text *text, const struct record *record);
 
-/* Whether any patch of @journal is wholly in place. */
-bool patch_any_present(int memory, const struct journal *journal);
-
 struct patch {
 	struct record record;
 	uint16_t moved[JUMP_MAX + LENT_MAX]; /* as in struct stub */
@@ -42,6 +39,9 @@ const struct record *patches_find(const struct patches *patches, uint64_t addres
 bool patches_are_undone(struct text *text, const struct patches *patches);
 
 struct patches *patches_new(size_t capacity);
+
+/* The patches of @journal that are in place, with @partly even in part. NULL without memory. */
+struct patches *patches_in_place(int memory, const struct journal *journal, bool partly);
 
 #define CHANGED_MEANWHILE "its code changed while it was being patched"
 

@@ -70,7 +70,7 @@ struct way {
 	/* Optional, once there is an anchor: fail if the process may not read the clock. */
 	int (*check_clock)(struct visit *visit);
 
-	/* Optional: take out the patches that the process came with. */
+	/* Take out the patches that the process came with. */
 	int (*adopt)(struct residence *residence, uint64_t *pause_ns, struct error *error);
 	int (*apply)(struct residence *residence, struct change *changes, size_t count,
 		     uint64_t *pause_ns, struct error *error);

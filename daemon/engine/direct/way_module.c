@@ -81,7 +81,7 @@ static void module_leave(struct residence *residence, uint64_t since_ns UNUSED)
 
 	begin(residence, XTRACE_CMD_RELEASE);
 	r = kmod_link_call(module);
-	if (r < 0) {
+	if (r < 0 && r != -EINPROGRESS) {
 		explain(residence, r, "release", &error);
 		log_warning("%s", error.cause);
 	}
@@ -112,12 +112,18 @@ static int check_language(const struct process *process, struct error *error)
 
 static int module_vet(struct residence *residence, struct error *error)
 {
-	/* The module would take their removal for a patch, and put them back in the end. */
-	if (patch_any_present(residence->memory, &residence->journal))
-		return error_set(
-			error, -EBUSY, "disable its parent, or run 'xtracectl reset'",
-			"process %d has patches from a traced parent or from a daemon that has died",
-			residence->process->pid);
+	CLEANUP(free)
+	struct patches *left = patches_in_place(residence->memory, &residence->journal, false);
+
+	if (!left)
+		return error_memory(error);
+	/* A running thread could be between a short jump and its hop. */
+	for (size_t i = 0; i < left->count; i++)
+		if (left->items[i].record.hop || left->items[i].record.lent)
+			return error_set(
+				error, -EBUSY, "run 'xtracectl reset'",
+				"process %d has patches from earlier tracing that can only be removed in a pause",
+				residence->process->pid);
 	return check_language(residence->process, error) ?: setup_check(residence, error);
 }
 
@@ -278,6 +284,16 @@ static int module_apply(struct residence *residence, struct change *changes, siz
 	return r;
 }
 
+/* The hold has undone what the module made in a parent. These were made through ptrace. */
+static int module_adopt(struct residence *residence, uint64_t *pause_ns, struct error *error)
+{
+	CLEANUP(free)
+	struct patches *left = patches_in_place(residence->memory, &residence->journal, false);
+	struct change change = { .from = left };
+
+	return left ? module_apply(residence, &change, 1, pause_ns, error) : error_memory(error);
+}
+
 const struct way way_module = {
 	.name = "module",
 	.engine = &engine_direct_module,
@@ -289,6 +305,7 @@ const struct way way_module = {
 	.visit = module_visit,
 	.map = module_map,
 	.unmap = module_unmap,
+	.adopt = module_adopt,
 	.apply = module_apply,
 	.leave = module_leave,
 };
