@@ -83,18 +83,6 @@ bool process_borrows_memory(const struct process *process)
 	return order < 0 ? may_wait_for_vfork(parent) : order == 0;
 }
 
-bool process_has_stubs(const struct process *process)
-{
-	CLEANUP(maps_clear) struct maps maps = {};
-	struct error ignored;
-
-	maps_read(process, &maps, &ignored);
-	for (size_t i = 0; i < maps.list.count; i++)
-		if (strcmp(maps.list.items[i].path, STUBS_PATH) == 0)
-			return true;
-	return false;
-}
-
 uint64_t process_code_digest(const struct process *process)
 {
 	CLEANUP(maps_clear) struct maps maps = {};

@@ -16,8 +16,5 @@ bool process_is_loaded(const struct process *process);
 /* Whether it lives in its parent's memory, as a child of vfork does until it calls exec. */
 bool process_borrows_memory(const struct process *process);
 
-/* Whether the direct engine has been in it, or in its parent before the fork. */
-bool process_has_stubs(const struct process *process);
-
 /* A number that changes with the code that the process maps from files. Never 0. */
 uint64_t process_code_digest(const struct process *process);

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "process/census.h"
 #include "session/fitness.h"
 
 #define SHARED "another tracing session uses it there"
@@ -103,17 +102,6 @@ static bool may_move(const struct session *session, const struct watch *watch)
 	       !LIST_NEXT(&watch->listener, link);
 }
 
-/* To any other engine, the patches that a child has from its parent are a stranger's. */
-static bool has_inherited_patches(const struct session *session, const struct tracee *tracee)
-{
-	const struct tracee *parent =
-		roster_peek(session->roster, process_parent(tracee->process->pid));
-
-	return parent && parent->committed &&
-	       parent->attachment->engine == tracee->attachment->engine &&
-	       process_has_stubs(tracee->process);
-}
-
 static int place(struct session *session, struct watch *watch, bool late, struct error *error)
 {
 	struct tracee *tracee = watch->tracee;
@@ -121,9 +109,7 @@ static int place(struct session *session, struct watch *watch, bool late, struct
 
 	if (r < 0)
 		return r;
-	if (!has_inherited_patches(session, tracee))
-		r = fitness_check(watch, error);
-	r = r ?: watch_try_cover(watch, late, error);
+	r = fitness_check(watch, error) ?: watch_try_cover(watch, late, error);
 	if (r == 0 || tracee->committed || watch->holds.count || tracee_has_ended(tracee))
 		return r;
 	return fall_back(session, tracee, watch->reason, error) ?: watch_cover(watch, late, error);

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """Which engine and way in each process gets, with the module loaded."""
+import ctypes
 import json
 import re
 
 from harness import (BUILD, CHECKOUT, Need, Tier, changed_code_bytes, check, contains, equal,
-                     own_counts, refused, test)
+                     own_counts, refused, test, wait_until)
 
 # Not "realigned", whose call to mcount is of no use in gcc's builds.
 FUNCTIONS = ("drive", "early", "aligned", "large", "jumper", "variadic", "nest", "leaf")
 RUST_FUNCTIONS = ("shapes::leaf", "shapes::middle", "shapes::fail")
+PTRACE_SEIZE = 0x4206
 COST = "uprobes are used, as .*microseconds"
 
 # The rows of the manual's table: a build, and its way in for --count and for timing.
@@ -115,6 +117,33 @@ def engines_side_by_side(t):
     t.enable("auto", f"{patched.pid}/leaf", "kernel/vfs_read", "--count")
     counts, report = run(patched), t.report()
     equal((report.engine, report["leaf"]["calls"]), ("direct+kmod", counts["leaf"]), "with the kernel")
+
+
+@test(needs=[Need.MODULE], tier=Tier.CHECK)
+def a_debugged_process_gets_uprobes(t):
+    t.start_daemon()
+    target = start(t, "xray")
+    equal(ctypes.CDLL(None).ptrace(PTRACE_SEIZE, target.pid, None, None), 0, "result of ptrace")
+    t.enable("auto", f"{target.pid}/leaf")
+    counts, report = run(target, ["leaf"]), t.report()
+    report.check_exact(counts)
+    check_way(report.data, "uprobes")
+    contains(report.data["engine_reason"], "debugger")
+
+
+@test(needs=[Need.MODULE], tier=Tier.CHECK)
+def the_choice_is_made_anew_after_exec(t):
+    t.start_daemon()
+    shell = t.start_target("sh", "-c", f"echo ready; read line; exec {BUILD}/builds/xray wait")
+    t.enable("auto", shell.pid, "-f", "leaf", "-f", "execve")
+    check_way(t.report().data, "uprobes")
+    t.ctl("disable", "--all")
+    t.enable("auto", "--children", shell.pid, "-f", "drive")
+    equal(shell.ask(""), "ready", "the new program's greeting")
+    wait_until(lambda: t.report().functions)
+    counts, report = run(shell, ["drive"]), t.report()
+    equal(report.counts(), counts, "calls")
+    check_way(report.data, "module")
 
 
 @test(needs=[Need.ROOT], guests=None)
