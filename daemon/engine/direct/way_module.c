@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <xtrace/patch.h>
 
+#include "arch/decode.h"
 #include "base/log.h"
 #include "engine/direct/setup.h"
 #include "engine/kmod/link.h"
@@ -110,6 +111,15 @@ static int check_language(const struct process *process, struct error *error)
 	return r;
 }
 
+/*
+ * A running thread could be between a short jump and its hop. And the module knows a leftover by
+ * its direct branch into an island: it would take a longer one for the original, and put it back.
+ */
+static bool can_adopt(const struct record *record)
+{
+	return !record->hop && !record->lent && record->patched.size == code_rules.jump_size;
+}
+
 static int module_vet(struct residence *residence, struct error *error)
 {
 	CLEANUP(free)
@@ -117,9 +127,8 @@ static int module_vet(struct residence *residence, struct error *error)
 
 	if (!left)
 		return error_memory(error);
-	/* A running thread could be between a short jump and its hop. */
 	for (size_t i = 0; i < left->count; i++)
-		if (left->items[i].record.hop || left->items[i].record.lent)
+		if (!can_adopt(&left->items[i].record))
 			return error_set(
 				error, -EBUSY, "run 'xtracectl reset'",
 				"process %d has patches from earlier tracing that can only be removed in a pause",
