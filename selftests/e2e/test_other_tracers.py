@@ -2,6 +2,7 @@
 """A process that a uprobe, a debugger or its own XRay runtime has a hold on too."""
 import ctypes
 import os
+from pathlib import Path
 
 from harness import (ENGINES, HOST_ENGINES, Need, Tier, changed_code_bytes, check, counted, equal,
                      own_counts, program, refused, test)
