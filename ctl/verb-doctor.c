@@ -58,7 +58,7 @@ static void print_engine(const json_object *findings, const json_object *engine)
 	const char *name = field_text(engine, "engine");
 
 	if (field_flag(engine, "ok"))
-		print_line(stdout, "%s: works", name);
+		print_line(stdout, "%s: %s", name, field_text(engine, "detail"));
 	else
 		print_line(stdout, "%s: does not work: %s", name, field_text(engine, "detail"));
 	for (size_t i = 0; i < field_count(findings, "checks"); i++) {

@@ -224,7 +224,7 @@ static int examine(const struct engine *engine, struct findings *findings)
 	struct finding verdict = { .engine = engine->name };
 	struct error ignored;
 
-	verdict.ok = engine->check(&verdict.text) == 0 && FINE(&verdict.text, "it works");
+	verdict.ok = engine->check(&verdict.text) == 0 && FINE(&verdict.text, "works");
 	for (const struct check *check = checks; check < checks + ARRAY_SIZE(checks); check++) {
 		struct finding finding = { .engine = engine->name, .subject = check->subject };
 
@@ -239,8 +239,8 @@ static int examine(const struct engine *engine, struct findings *findings)
 			return -ENOMEM;
 	}
 	if (!verdict.ok && engine == &engine_direct && engine_direct_module.check(&ignored) == 0)
-		verdict.ok = FINE(&verdict.text,
-				  "it works through the module alone, and not for 'record'");
+		verdict.ok =
+			FINE(&verdict.text, "works through the module alone, and not for 'record'");
 	return ARRAY_PUSH(findings, verdict);
 }
 

@@ -44,7 +44,8 @@ static int explain(const struct shortfall *shortfall, struct error *error)
 		!forecast_patch(&engine_direct_module, shortfall->function, PROBE_COUNT);
 
 	return error_set(error, -ENOTSUP, "try another engine", "%s '%.120s': %s",
-			 only_counts ? "it could count (--count) but not time" : "it cannot reach",
+			 only_counts ? "the module could count (--count) but not time" :
+				       "the module cannot patch",
 			 shortfall->function->name, shortfall->reason);
 }
 

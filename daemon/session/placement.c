@@ -52,7 +52,7 @@ static const struct engine *fallback_for(const struct session *session, const st
 static int fall_back(const struct session *session, struct tracee *tracee, char reason[REASON_SIZE],
 		     struct error *error)
 {
-	snprintf(reason, REASON_SIZE, "%sthe module cannot patch the process: %.400s",
+	snprintf(reason, REASON_SIZE, "%s%.400s",
 		 session->spec.engine ? "it was asked for, and " : "", error->cause);
 	return tracee_attach(tracee, fallback_for(session, tracee), error);
 }

@@ -517,7 +517,7 @@ int watch_try_cover(struct watch *watch, bool late, struct error *error)
 	if (has_armed(watch) || (r == 0 && watch->spec->dry_run))
 		return conclude(watch, 0, late, r, error);
 	if (r == 0)
-		r = error_set(error, -ENOTSUP, "try another engine", "%s: %s",
+		r = error_set(error, -ENOTSUP, "try another engine", "'%s' cannot be patched: %s",
 			      watch->holds.items[0].shared->probe.function->name,
 			      refusal_of(watch, &watch->holds.items[0]));
 	drop_holds(watch, 0);
