@@ -155,7 +155,7 @@ int checkup_kernel(struct findings *findings)
 	const struct survey survey = take_survey();
 	struct finding verdict = { .engine = CHECKUP_KERNEL };
 
-	verdict.ok = FINE(&verdict.text, "it works");
+	verdict.ok = FINE(&verdict.text, "works");
 	for (const struct check *check = checks; check < checks + ARRAY_SIZE(checks); check++) {
 		struct finding finding = { .engine = CHECKUP_KERNEL, .subject = check->subject };
 
