@@ -8,10 +8,10 @@ from collections import Counter
 from errno import EFAULT, EILSEQ, ENOENT, ESRCH
 
 from harness import check, contains, equal, mappings, program, wait_until
-from harness.netlink import Attr, Cmd, u32, u64
+from harness.netlink import Attr, Cmd, u64
 from rig import case
-from rig.hold import (ANCHOR, ARENA, CODE, ISLAND, NEW, OLD, PAGE, REST, STEP, UNMAPPED, Hold,
-                      Sleeper, code_file, connect, memfd, patch)
+from rig.hold import (ANCHOR, ANCHOR_SIZE, ARENA, CODE, ISLAND, NEW, OLD, PAGE, REST, STEP,
+                      UNMAPPED, Hold, Sleeper, code_file, connect, memfd, patch)
 from rig.patched import built
 
 MANY = 5000
@@ -84,14 +84,15 @@ def descriptor_writes_only_to_regions(k):
     equal(os.pread(hold.memory.fileno(), STEP, sleeper.code), OLD + REST, "code")
 
     for region, permissions, more in (
-            (ANCHOR, "rw-p", b""), (ARENA, "rw-s", u32(Attr.FILE, memfd(k))),
-            (ISLAND, "r-xp", u32(Attr.FILE, memfd(k)) + u64(Attr.ADDRESS, UNMAPPED))):
-        made = succeeded(hold.client.call(*hold.map_request(region, PAGE, more)))
+            (ANCHOR, "rw-p", b""), (ARENA, "rw-s", memfd(k, ARENA)),
+            (ISLAND, "r-xp", memfd(k, ISLAND) + u64(Attr.ADDRESS, UNMAPPED))):
+        size = ANCHOR_SIZE if region == ANCHOR else PAGE
+        made = succeeded(hold.client.call(*hold.map_request(region, size, more)))
         address = made.value(Attr.ADDRESS, "Q")
         equal([fields[1] for fields in mappings(sleeper.pid)
                if int(fields[0].partition("-")[0], 16) == address], [permissions], "the mapping")
         equal((write(address), sleeper.read(address, 4)), (4, b"ours"), f"region {region}")
-        check(write(address + PAGE - 2) <= 2, f"a write has run past region {region}")
+        check(write(address + size - 2) <= 2, f"a write has run past region {region}")
         succeeded(hold.call(Cmd.UNMAP, u64(Attr.ADDRESS, address)))
         equal(write(address), 0, f"bytes written where region {region} was")
     for address in sleeper.code, sleeper.shared, sleeper.data, sleeper.anonymous, pointer:

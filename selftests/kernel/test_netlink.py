@@ -12,8 +12,8 @@ from harness.netlink import (NLA_F_NESTED, VERSION, Attr, Client, Cmd, Level, Pr
                              attribute, flag, probe, string, u8, u32, u64)
 from harness.traced import LIBC, NUMBER, tracing
 from rig import case, hooks, load, shapes, unload
-from rig.hold import (ANCHOR, ARENA, ISLAND, NEW, OLD, PAGE, UNMAPPED, Hold, Sleeper, memfd,
-                      patch)
+from rig.hold import (ANCHOR, ANCHOR_SIZE, ARENA, ISLAND, NEW, OLD, PAGE, UNMAPPED, Hold, Sleeper,
+                      memfd, patch)
 from rig.raw import KernelSet, kernel_probe, site
 
 CLONE_NEWUSER = 0x10000000
@@ -49,12 +49,12 @@ def good_requests(traced, kernel):
 
 
 def good_for_holds(k, sleeper, hold, pidfd):
-    file, place = u32(Attr.FILE, memfd(k)), u64(Attr.ADDRESS, UNMAPPED)
+    file, place = memfd(k, ISLAND), u64(Attr.ADDRESS, UNMAPPED)
     return [
         (Cmd.HOLD, [u32(Attr.PIDFD, pidfd)], []),
         (Cmd.THREADS, [hold.name], [u32(Attr.FIRST, 0)]),
-        (Cmd.MAP, hold.map_request(ANCHOR, PAGE)[1:], []),
-        (Cmd.MAP, hold.map_request(ARENA, PAGE, file)[1:], []),
+        (Cmd.MAP, hold.map_request(ANCHOR, ANCHOR_SIZE)[1:], []),
+        (Cmd.MAP, hold.map_request(ARENA, PAGE, memfd(k, ARENA))[1:], []),
         (Cmd.MAP, hold.map_request(ISLAND, PAGE, file, place)[1:], []),
         (Cmd.UNMAP, [hold.name, place], []),
         (Cmd.STAGE, [hold.name, attribute(Attr.PATCHES, patch(sleeper.code))], []),
@@ -158,10 +158,9 @@ def bad_for_the_kernel(traced, kernel):
 
 
 def bad_for_holds(k, sleeper, hold, traced):
-    file, code = u32(Attr.FILE, memfd(k)), sleeper.code
+    file, arena, code = memfd(k, ISLAND), memfd(k, ARENA), sleeper.code
     pidfd = os.pidfd_open(sleeper.pid)
     k.undo.callback(os.close, pidfd)
-    unusable = (*MALFORMED, EBADF)
 
     def island(address, source=file):
         return hold.map_request(ISLAND, PAGE, source, u64(Attr.ADDRESS, address))
@@ -175,17 +174,20 @@ def bad_for_holds(k, sleeper, hold, traced):
         **{f"{command.name} of an unknown hold": (ENOENT, (command, u32(Attr.HOLD, 0), *rest[1:]))
            for command, rest, _ in good_for_holds(k, sleeper, hold, pidfd)[1:]},
         "unknown region": (MALFORMED, hold.map_request(ISLAND + 1, PAGE)),
-        "empty region": (MALFORMED, hold.map_request(ANCHOR, 0)),
-        "huge region": (MALFORMED, hold.map_request(ANCHOR, 2**64 - PAGE)),
-        "anchor with a file": (EINVAL, hold.map_request(ANCHOR, PAGE, file)),
-        "anchor with an address": (EINVAL, hold.map_request(ANCHOR, PAGE,
+        "empty region": (MALFORMED, hold.map_request(ARENA, 0, arena)),
+        "huge region": (MALFORMED, hold.map_request(ARENA, 2**64 - PAGE, arena)),
+        "region past its file": (EINVAL, hold.map_request(ARENA, 2 * PAGE, arena)),
+        "island in the kernel": (EINVAL, island(2**64 - PAGE)),
+        "island of an arena's file": (EBADF, island(UNMAPPED, arena)),
+        "anchor with a file": (EINVAL, hold.map_request(ANCHOR, ANCHOR_SIZE, file)),
+        "anchor with an address": (EINVAL, hold.map_request(ANCHOR, ANCHOR_SIZE,
                                                             u64(Attr.ADDRESS, UNMAPPED))),
         "arena over code": ((EINVAL, ENOENT, EEXIST),
-                            hold.map_request(ARENA, PAGE, file, u64(Attr.ADDRESS, code))),
+                            hold.map_request(ARENA, PAGE, arena, u64(Attr.ADDRESS, code))),
         "island over code": (EEXIST, island(code)),
         "island within a page": (MALFORMED, island(UNMAPPED + 1)),
-        "island of a library": (unusable, island(UNMAPPED, u32(Attr.FILE, traced.file))),
-        "island of a closed file": (unusable, island(UNMAPPED, u32(Attr.FILE, 1 << 30))),
+        "island of a library": (EBADF, island(UNMAPPED, u32(Attr.FILE, traced.file))),
+        "island of a closed file": (EBADF, island(UNMAPPED, u32(Attr.FILE, 1 << 30))),
         "unmapping code": ((EINVAL, ENOENT), (Cmd.UNMAP, hold.name, u64(Attr.ADDRESS, code))),
         "ragged patches": (MALFORMED, stage(patch(code), b"x")),
         "empty patch": (MALFORMED, stage(patch(code, size=0, live=0))),

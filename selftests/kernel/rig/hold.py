@@ -15,6 +15,8 @@ from harness.netlink import Answer, Attr, Client, Cmd, attribute, u8, u32, u64
 from .case import Rig
 
 ANCHOR, ARENA, ISLAND = range(3)
+ANCHOR_SIZE = 576 << 10
+NAMES = {ARENA: "xtrace-rings", ISLAND: "xtrace-stubs"}
 PAGE = mmap.PAGESIZE
 PATCHES_PER_MESSAGE = 2000
 UNMAPPED = 1 << 33
@@ -43,11 +45,12 @@ def code_file(k: Rig) -> Path:
     return path
 
 
-def memfd(k: Rig, size: int = PAGE) -> int:
-    fd = os.memfd_create("region")
+def memfd(k: Rig, region: int) -> bytes:
+    """The attribute for a page that suits @region."""
+    fd = os.memfd_create(NAMES[region])
     k.undo.callback(os.close, fd)
-    os.ftruncate(fd, size)
-    return fd
+    os.ftruncate(fd, PAGE)
+    return u32(Attr.FILE, fd)
 
 
 class Sleeper:
