@@ -3,8 +3,8 @@
 import os
 import select
 import struct
-from errno import (EBADF, EBUSY, EEXIST, EINVAL, ENOENT, EOPNOTSUPP, EPERM, EPROTONOSUPPORT,
-                   ERANGE, ESTALE, ETIMEDOUT, errorcode)
+from errno import (EBADF, EBUSY, EEXIST, EFAULT, EINVAL, ENOENT, EOPNOTSUPP, EPERM,
+                   EPROTONOSUPPORT, ERANGE, ESTALE, ETIMEDOUT, errorcode)
 
 from harness import check, contains, equal, mappings, thread_states, wait_until
 from harness.children import NOBODY, fork, succeeds
@@ -182,7 +182,7 @@ def bad_for_holds(k, sleeper, hold, traced):
         "anchor with a file": (EINVAL, hold.map_request(ANCHOR, ANCHOR_SIZE, file)),
         "anchor with an address": (EINVAL, hold.map_request(ANCHOR, ANCHOR_SIZE,
                                                             u64(Attr.ADDRESS, UNMAPPED))),
-        "arena over code": ((EINVAL, ENOENT, EEXIST),
+        "arena over code": (EFAULT,
                             hold.map_request(ARENA, PAGE, arena, u64(Attr.ADDRESS, code))),
         "island over code": (EEXIST, island(code)),
         "island within a page": (MALFORMED, island(UNMAPPED + 1)),

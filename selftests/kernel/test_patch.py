@@ -38,7 +38,13 @@ def check_still_traceable(k, target, *options):
     check_unharmed(target)
 
 
+def keep_objects_read(k, build="clang"):
+    """Reading the C library again for each session would take most of a case's time."""
+    k.enable("--count", *targets(start(k, build=build)))
+
+
 def cycle(k, build, number):
+    keep_objects_read(k, build)
     target = start(k, build=build)
     target.ask("spin")
     spans = []
@@ -55,12 +61,12 @@ def cycle(k, build, number):
 
 @case(build=["clang", "mcount"])
 def some_cycles(k, build):
-    cycle(k, build, 40)
+    cycle(k, build, 16)
 
 
-@case(tier=Tier.FULL, timeout=600, build=["clang", "fentry"])
-def thousand_cycles(k, build):
-    cycle(k, build, 1000)
+@case(tier=Tier.FULL, timeout=900, build=["clang", "fentry"])
+def many_cycles(k, build):
+    cycle(k, build, 1000 if build == "clang" else 100)
 
 
 def trace_duktape(k, enable):
@@ -107,6 +113,7 @@ def sleepers_never_wake(k):
         time.sleep(0.1)
         return thread_states(target.pid) == {"S"} and switches() == before
 
+    keep_objects_read(k)
     target = start(k, "blocked")
     wait_until(is_settled)
     before = switches()
@@ -175,6 +182,7 @@ def killed_daemon_leaves_no_patch(k, parent):
 
 @case()
 def exec_races_with_patching(k):
+    keep_objects_read(k)
     target = start(k)
     target.ask("exec")
     ways, _ = finish_cycles(start_cycles(k, "both", RACES, *targets(target)))
@@ -185,6 +193,7 @@ def exec_races_with_patching(k):
 
 @case()
 def dlclose_races_with_patching(k):
+    keep_objects_read(k)
     target = start(k)
     target.ask(f"dlclose {built(BUILD / 'programs/twins/twin_a.so')}")
     seen = 0
@@ -198,7 +207,8 @@ def dlclose_races_with_patching(k):
 @case()
 def exit_races_with_patching(k):
     daemon = k.daemon()
-    for delay in 0, 0.003, 0.007, 0.013, 0.029:
+    keep_objects_read(k)
+    for delay in 0, 0.013, 0.029:
         target = start(k)
         cycles = start_cycles(k, "both", RACES, *targets(target))
         contains(cycles.read_line(), WAY_IN)

@@ -4,7 +4,7 @@
  * ask for. It answers each line of input with one line:
  *
  *   run          calls outer() ten times, and prints the counts
- *   spin         threads call it without pause, take signals and fork, until
+ *   spin         threads call it in bursts, take signals and fork, until
  *   stop         which prints the numbers of rounds, signals and forks
  *   family       prints the pids of a child and a grandchild, which "run" at each SIGUSR1
  *   dlclose LIB  a thread opens, calls and closes a twin_a.so, until "stop"
@@ -25,8 +25,10 @@
 
 #define ROUNDS 10
 #define THREADS 3
-#define SIGNAL_US 10000
-#define FORK_US 40000
+#define SIGNAL_US 20000
+#define FORK_US 100000
+#define BURST_ROUNDS 500
+#define REST_US 4000
 #define LINGER_MS 30
 #define LINE_BYTES 4096
 
@@ -71,12 +73,15 @@ UNTRACED static void on_signal(int signal)
 		print_counts();
 }
 
-/* It takes only the time that the daemon leaves. */
+/* It leaves time to the daemon, and to the host of an emulated guest. */
 UNTRACED static void *spin(void *unused)
 {
 	REQUIRE(!pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){ 0 }));
-	for (; busy; rounds++)
+	while (busy) {
 		work();
+		if (++rounds % BURST_ROUNDS == 0)
+			usleep(REST_US);
+	}
 	return unused;
 }
 
