@@ -246,7 +246,7 @@ static int set_up(struct visit *visit, void *data)
 	struct job *job = data;
 	const struct residence *residence = visit->residence;
 	const struct way *way = residence->way;
-	int r;
+	int r, opened = 0;
 
 	/* Such a thread holds a pointer into the former arena, and would write to its successor. */
 	if (!residence->arena_address && thread_is_in_stub(visit) && !job->last_attempt)
@@ -259,7 +259,10 @@ static int set_up(struct visit *visit, void *data)
 	r = map_missing(visit, job);
 	if (way->end_mapping)
 		way->end_mapping(visit);
-	return r ?: open_for_stubs(visit);
+	/* Even after a failure: a later request may fit the islands there are, and pay no visit. */
+	if (residence->arena_address)
+		opened = open_for_stubs(visit);
+	return opened ?: r;
 }
 
 int setup_residence(struct attachment *attachment, struct residence *residence,
