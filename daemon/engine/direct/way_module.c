@@ -241,6 +241,9 @@ static int stage_change(struct stage *stage, struct text *text, const struct cha
 		const struct record *old = patches_find(change->from, record->address);
 		const bool stands = old && patch_state(text, old) == PATCH_PRESENT;
 
+		/* A call left under another tracer's uprobe is whole again once that goes. */
+		if (patch_state(text, record) == PATCH_PRESENT)
+			continue;
 		r = stage_add(stage, record, stands ? old->patched.code : record->original,
 			      record->patched.code);
 	}
