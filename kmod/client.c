@@ -5,6 +5,7 @@
 
 #include "client.h"
 #include "gate.h"
+#include "patching.h"
 #include "set.h"
 
 /* Guards the list and the id. Never held while probes change. */
@@ -39,6 +40,8 @@ static struct xt_client *new_locked(struct sock *socket, u32 port)
 	client->id = ++last_id;
 	mutex_init(&client->lock);
 	xa_init_flags(&client->sets, XA_FLAGS_ACCOUNT);
+	mutex_init(&client->holds_lock);
+	xa_init_flags(&client->holds, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 	list_add(&client->link, &clients);
 	return client;
 }
@@ -72,6 +75,8 @@ static void client_free(struct xt_client *client)
 	xa_for_each(&client->sets, id, set)
 		xt_set_free(set);
 	xa_destroy(&client->sets);
+	xt_patching_close(client);
+	mutex_destroy(&client->holds_lock);
 	mutex_destroy(&client->lock);
 	sock_put(client->socket);
 	kfree(client);

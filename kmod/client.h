@@ -15,6 +15,12 @@ struct xt_client {
 	u32 id;
 	struct mutex lock;  /* guards the sets and their probes */
 	struct xarray sets; /* by id */
+
+	/* Apart from @lock, which global locks wait for: a held process may be stuck. */
+	struct mutex holds_lock;
+	struct xarray holds; /* by id */
+	u32 next_hold;
+	char refusal[96]; /* Linux 6.1 has no room of its own for a formatted one */
 };
 
 struct xt_client *xt_client_find(const struct sock *socket);

@@ -5,7 +5,9 @@
 
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <linux/mm.h>
 #include <linux/module.h>
+#include <linux/sched/coredump.h>
 #include <linux/uprobes.h>
 #include <linux/version.h>
 
@@ -113,6 +115,56 @@ static inline struct pid *xt_pidfd_pid(const struct file *file)
 		return NULL;
 	return file->private_data;
 #endif
+}
+
+/* Threads that never run user code. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 4, 0)
+#define XT_PF_WORKERS (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)
+#else
+#define XT_PF_WORKERS (PF_KTHREAD | PF_IO_WORKER)
+#endif
+
+static inline bool xt_mm_denies_write_exec(const struct mm_struct *mm)
+{
+#ifdef MMF_HAS_MDWE
+	return test_bit(MMF_HAS_MDWE, &mm->flags);
+#else
+	return false;
+#endif
+}
+
+static inline void xt_vma_add_flags(struct vm_area_struct *vma, unsigned long flags)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+	vm_flags_set(vma, flags);
+#else
+	vma->vm_flags |= flags;
+#endif
+}
+
+/* The last arguments of get_user_pages_remote(), with which it never drops the mmap lock. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 5, 0)
+#define XT_KEEP_LOCK NULL
+#else
+#define XT_KEEP_LOCK NULL, NULL
+#endif
+
+/* A page of another process, to read. */
+static inline int xt_get_page(struct mm_struct *mm, unsigned long address, struct page **page)
+{
+	const long got =
+		get_user_pages_remote(mm, address & PAGE_MASK, 1, FOLL_FORCE, page, XT_KEEP_LOCK);
+
+	return got == 1 ? 0 : got ?: -EFAULT;
+}
+
+/* The same to write. In a private mapping, it is the process's own copy. */
+static inline int xt_pin_page(struct mm_struct *mm, unsigned long address, struct page **page)
+{
+	const long got = pin_user_pages_remote(mm, address & PAGE_MASK, 1, FOLL_WRITE | FOLL_FORCE,
+					       page, XT_KEEP_LOCK);
+
+	return got == 1 ? 0 : got ?: -EFAULT;
 }
 
 /* The type of the first parameter of a generic netlink family's pre_doit. */

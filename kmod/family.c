@@ -10,6 +10,7 @@
 #include "kernel.h"
 #include "loads.h"
 #include "modules.h"
+#include "patching.h"
 #include "request.h"
 #include "ring.h"
 
@@ -29,13 +30,12 @@ struct sk_buff *xt_message_new(u32 port, u32 sequence, u8 command, size_t size)
 	return message;
 }
 
-/* Made before anything changes. */
-static struct sk_buff *reply_new(struct genl_info *info, size_t size)
+struct sk_buff *xt_reply_new(struct genl_info *info, size_t size)
 {
 	return xt_message_new(info->snd_portid, info->snd_seq, info->genlhdr->cmd, size);
 }
 
-static int reply_send(struct sk_buff *reply, struct genl_info *info)
+int xt_reply_send(struct sk_buff *reply, struct genl_info *info)
 {
 	nlmsg_end(reply, nlmsg_hdr(reply));
 	return genlmsg_reply(reply, info);
@@ -43,23 +43,23 @@ static int reply_send(struct sk_buff *reply, struct genl_info *info)
 
 static int do_info(struct sk_buff *request, struct genl_info *info)
 {
-	struct sk_buff *reply = reply_new(info, nla_total_size(sizeof(u32)));
+	struct sk_buff *reply = xt_reply_new(info, nla_total_size(sizeof(u32)));
 
 	if (!reply)
 		return -ENOMEM;
 	nla_put_u32(reply, XTRACE_A_TRACEPOINT, xt_event_tracepoint_id());
-	return reply_send(reply, info);
+	return xt_reply_send(reply, info);
 }
 
 static int announce_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
 {
-	struct sk_buff *reply = reply_new(info, 2 * nla_total_size(sizeof(u32)));
+	struct sk_buff *reply = xt_reply_new(info, 2 * nla_total_size(sizeof(u32)));
 
 	if (!reply)
 		return -ENOMEM;
 	nla_put_u32(reply, XTRACE_A_SET, set->id);
 	nla_put_u32(reply, XTRACE_A_CLIENT, client->id);
-	return reply_send(reply, info);
+	return xt_reply_send(reply, info);
 }
 
 static struct xt_set *new_set(const struct xt_client *client, struct pid *pid,
@@ -132,13 +132,13 @@ static int delete_set(struct xt_client *client, struct xt_set *set, struct genl_
 static int apply_batch(struct xt_set *set, struct xt_batch *batch, struct genl_info *info)
 {
 	const size_t size = batch->count * sizeof(s32);
-	struct sk_buff *reply = reply_new(info, nla_total_size(size));
+	struct sk_buff *reply = xt_reply_new(info, nla_total_size(size));
 
 	if (!reply)
 		return -ENOMEM;
 	xt_set_apply(set, batch->changes, batch->count,
 		     nla_data(nla_reserve(reply, XTRACE_A_RESULTS, size)));
-	return reply_send(reply, info);
+	return xt_reply_send(reply, info);
 }
 
 static int arm_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
@@ -167,7 +167,7 @@ static int count_set(struct xt_client *client, struct xt_set *set, struct genl_i
 		if (numbers[i] > XTRACE_MAX_NUMBER)
 			return XT_REFUSE(info->extack, -ERANGE, attribute, "a number is too large");
 	}
-	reply = reply_new(info, nla_total_size(count * sizeof(u64)));
+	reply = xt_reply_new(info, nla_total_size(count * sizeof(u64)));
 	if (!reply)
 		return -ENOMEM;
 	counts = nla_data(nla_reserve(reply, XTRACE_A_COUNTS, count * sizeof(u64)));
@@ -176,7 +176,7 @@ static int count_set(struct xt_client *client, struct xt_set *set, struct genl_i
 
 		memcpy(counts + i * sizeof(calls), &calls, sizeof(calls));
 	}
-	return reply_send(reply, info);
+	return xt_reply_send(reply, info);
 }
 
 /* Run @command on the set that the request names, under its client's lock. */
@@ -242,14 +242,14 @@ static int do_count(struct sk_buff *request, struct genl_info *info)
 
 static int announce_rings(int fd, const struct xt_rings_shape *shape, struct genl_info *info)
 {
-	struct sk_buff *reply = reply_new(info, 3 * nla_total_size(sizeof(u32)));
+	struct sk_buff *reply = xt_reply_new(info, 3 * nla_total_size(sizeof(u32)));
 
 	if (!reply)
 		return -ENOMEM;
 	nla_put_u32(reply, XTRACE_A_FILE, fd);
 	nla_put_u32(reply, XTRACE_A_CPUS, shape->cpus);
 	nla_put_u32(reply, XTRACE_A_SLOTS, shape->slots);
-	return reply_send(reply, info);
+	return xt_reply_send(reply, info);
 }
 
 static int install_rings(struct sk_buff *request, int fd, struct genl_info *info)
@@ -339,6 +339,13 @@ static const struct genl_ops commands[] = {
 	COMMAND(XTRACE_CMD_MODULE, xt_do_module, xt_module_policy),
 	COMMAND(XTRACE_CMD_GATE, xt_do_gate, xt_gate_policy),
 	COMMAND(XTRACE_CMD_ADMIT, xt_do_admit, xt_admit_policy),
+	COMMAND(XTRACE_CMD_HOLD, xt_do_hold, xt_hold_policy),
+	COMMAND(XTRACE_CMD_THREADS, xt_do_held, xt_threads_policy),
+	COMMAND(XTRACE_CMD_MAP, xt_do_held, xt_map_policy),
+	COMMAND(XTRACE_CMD_UNMAP, xt_do_held, xt_unmap_policy),
+	COMMAND(XTRACE_CMD_STAGE, xt_do_held, xt_stage_policy),
+	COMMAND(XTRACE_CMD_COMMIT, xt_do_held, xt_held_policy),
+	COMMAND(XTRACE_CMD_RELEASE, xt_do_held, xt_held_policy),
 };
 
 static struct genl_family family __ro_after_init = {

@@ -7,10 +7,11 @@
 #include "client.h"
 #include "family.h"
 #include "guard.h"
+#include "hold.h"
 #include "loads.h"
 #include "returns.h"
 
-static int __init xtrace_init(void)
+static int __init open_to_clients(void)
 {
 	int err = xt_clients_init();
 
@@ -27,12 +28,25 @@ static int __init xtrace_init(void)
 	return err;
 }
 
+static int __init xtrace_init(void)
+{
+	int err = xt_holds_init();
+
+	if (err)
+		return err;
+	err = open_to_clients();
+	if (err)
+		xt_holds_exit();
+	return err;
+}
+
 /* Each client holds a reference to the module, so no probe is left by now. */
 static void __exit xtrace_exit(void)
 {
 	xt_family_exit();
 	xt_loads_exit();
 	xt_clients_exit();
+	xt_holds_exit();
 	xt_returns_exit();
 	xt_handlers_sync();
 }

@@ -4,21 +4,23 @@
  * netlink.h hold for them.
  *
  * XTRACE_CMD_HOLD: PIDFD
- *	Reply: HOLD, which names the process's present address space, and FILE, a new descriptor of
- *	the sender for its memory. That serves pread() and pwrite() as /proc/PID/mem does, and gives
- *0 once the address space has gone. It writes only to what MAP has made, in this hold or an earlier
- *one or before a fork. It reads that, private mappings of files, and the first XTRACE_THREAD_BLOCK
- *bytes at a thread's pointer. Nothing changes yet. EBUSY		another hold has the address
- *space EACCES		the process forbids writing to its code EPERM		it has a debugger,
- *or may not read the cycle counter EOPNOTSUPP	it is not of the kernel's word size, or locks its
- *future mappings
+ *	Reply: HOLD, which names the process's present address space, and FILE, a new descriptor
+ *	of the sender for its memory. That serves pread() and pwrite() as /proc/PID/mem does, and
+ *	gives 0 once the address space has gone. It writes only to regions, whoever has made them.
+ *	It reads those, private mappings of files, and the first XTRACE_THREAD_BLOCK bytes at a
+ *	thread's pointer. Patches that the process has inherited from another hold are undone.
+ *		EBUSY		another hold has the address space
+ *		EACCES		the process forbids writing to its code
+ *		EPERM		it has a debugger, or may not read the cycle counter
+ *		EOPNOTSUPP	it is not of the kernel's word size, or locks its future mappings
  *
  * XTRACE_CMD_THREADS: HOLD, [FIRST]
  *	Reply: THREADS, from number FIRST on. Only the last batch has fewer than XTRACE_MAX_THREADS.
  *	No thread is woken.
  *
  * XTRACE_CMD_MAP: HOLD, REGION, SIZE, [FILE], [ADDRESS]
- *	Reply: ADDRESS. See enum xtrace_region. FILE is a memfd.
+ *	Reply: ADDRESS. See enum xtrace_region. FILE is a memfd of at least SIZE bytes, with the
+ *	name of its kind (EBADF). The refusals of HOLD are made again.
  *
  * XTRACE_CMD_UNMAP: HOLD, ADDRESS
  *	Takes back a region that this hold has made, if it has never patched anything.
@@ -30,15 +32,18 @@
  *	Makes the batch, whole or not at all, and empties it. The number of times that it interrupts
  *	the other CPUs does not depend on its size. Reply: SYNCS, that number.
  *	An address is patched with the first patch that names it, and restored with one whose new
- *	bytes are that patch's old ones. A restoring patch whose code has been unmapped or replaced
- *is passed over. Otherwise the extended acknowledgement names the address at fault:
+ *	bytes are that patch's old ones. A restoring patch whose code has been unmapped or
+ *	replaced is passed over. Otherwise the extended acknowledgement names the address at fault:
+ *		EINVAL		two patches of the batch overlap there
  *		EFAULT		it is not in a private executable mapping of a file
  *		EILSEQ		it does not hold the old bytes
  *		ESRCH		the address space has gone
  *
  * XTRACE_CMD_RELEASE: HOLD
  *	Restores all that the hold has patched, also in the processes that have inherited it by fork
- *	and have no hold of their own. The regions stay. Closing the socket does the same.
+ *	and have no hold of their own. They are found by the islands that they share. The regions
+ *	stay, and the anchor's pointer to the arena is cleared. The hold ends even with an error:
+ *	after EINPROGRESS the work goes on. Closing the socket does the same.
  */
 #ifndef _UAPI_XTRACE_PATCH_H
 #define _UAPI_XTRACE_PATCH_H
@@ -50,6 +55,16 @@
 #define XTRACE_MAX_THREADS 2048	     /* in one reply */
 #define XTRACE_THREAD_BLOCK 1024
 #define XTRACE_PATCH_BYTES 7
+#define XTRACE_MAX_REGIONS 1024 /* of a hold */
+#define XTRACE_MAX_REGION_SIZE (1ULL << 32)
+
+/* What a region is known by. */
+#define XTRACE_ANCHOR_SIZE (576 << 10)
+#define XTRACE_ARENA_NAME "xtrace-rings"
+#define XTRACE_ISLAND_NAME "xtrace-stubs"
+
+/* Where an anchor holds the arena's address, as a __u64. */
+#define XTRACE_ANCHOR_ARENA (512 << 10)
 
 enum xtrace_region {
 	/* Anonymous and writable, and wiped by fork. It takes no FILE and no ADDRESS. */

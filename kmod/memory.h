@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The descriptor for a held process's memory. Yama's ptrace_scope=3 closes /proc/PID/mem. */
+#ifndef XTRACE_MEMORY_H
+#define XTRACE_MEMORY_H
+
+#include "space.h"
+
+struct file *xt_memory_open(const struct xt_space *space);
+
+#endif
