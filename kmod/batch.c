@@ -4,12 +4,16 @@
 
 #include "batch.h"
 #include "compat.h"
+#include "probe.h"
 #include "request.h"
 #include "rewrite.h"
 
+/* Apart from the ledgers' count, so that full ledgers can still be restored. */
+static atomic_t staged_used;
+
 void xt_batch_drop(struct xt_hold *hold)
 {
-	xt_patches_uncharge(hold->n_staged);
+	atomic_sub(hold->n_staged, &staged_used);
 	kvfree(hold->staged);
 	hold->staged = NULL;
 	hold->n_staged = 0;
@@ -53,7 +57,7 @@ int xt_batch_stage(struct xt_hold *hold, const struct nlattr *patches,
 			return XT_REFUSE(extack, -EINVAL, patches,
 					 "a patch's address wraps around");
 	}
-	if (!xt_patches_charge(count))
+	if (!xt_quota_take(&staged_used, count, XTRACE_MAX_PATCHES))
 		return XT_REFUSE(extack, -ENOSPC, NULL, "no room for more patches");
 	hold->n_staged += count;
 	return 0;
@@ -89,6 +93,8 @@ static int commit_locked(struct xt_hold *hold, struct xt_rewrite *rewrite,
 	}
 	if (xt_mm_denies_write_exec(rewrite->mm) && !only_restores(rewrite))
 		return -EACCES;
+	if (rewrite->n_added && !xt_ledger_has_room(rewrite->n_added))
+		return -ENOSPC;
 	/* Under the lock, so that no child can have a version that the ledger lacks. */
 	if (rewrite->n_added) {
 		struct xt_ledger *ledger =

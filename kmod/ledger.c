@@ -6,17 +6,9 @@
 
 static atomic_long_t charged;
 
-bool xt_patches_charge(size_t count)
+bool xt_ledger_has_room(size_t count)
 {
-	if (atomic_long_add_return(count, &charged) <= XTRACE_MAX_PATCHES)
-		return true;
-	xt_patches_uncharge(count);
-	return false;
-}
-
-void xt_patches_uncharge(size_t count)
-{
-	atomic_long_sub(count, &charged);
+	return atomic_long_read(&charged) + count <= XTRACE_MAX_PATCHES;
 }
 
 struct xt_ledger *xt_ledger_merge(const struct xt_ledger *old, const struct xt_entry *added,
@@ -31,7 +23,6 @@ struct xt_ledger *xt_ledger_merge(const struct xt_ledger *old, const struct xt_e
 		return NULL;
 	refcount_set(&ledger->users, 1);
 	ledger->count = kept + count;
-	/* It takes the place of the old one and of staged patches, which were within the limit. */
 	atomic_long_add(ledger->count, &charged);
 	for (size_t at = 0; at < ledger->count; at++) {
 		if (j == count ||
@@ -54,7 +45,7 @@ void xt_ledger_put(struct xt_ledger *ledger)
 {
 	if (!ledger || !refcount_dec_and_test(&ledger->users))
 		return;
-	xt_patches_uncharge(ledger->count);
+	atomic_long_sub(ledger->count, &charged);
 	kvfree(ledger);
 }
 

@@ -21,9 +21,8 @@ struct xt_ledger {
 	struct xt_entry entries[]; /* by address */
 };
 
-/* Count patches against XTRACE_MAX_PATCHES. */
-bool xt_patches_charge(size_t count);
-void xt_patches_uncharge(size_t count);
+/* Whether the ledgers together would stay within XTRACE_MAX_PATCHES with @count more entries. */
+bool xt_ledger_has_room(size_t count);
 
 /* A new ledger with the entries of @old, which may be NULL, and the sorted @added. */
 struct xt_ledger *xt_ledger_merge(const struct xt_ledger *old, const struct xt_entry *added,

@@ -122,13 +122,17 @@ int xt_do_hold(struct sk_buff *request, struct genl_info *info)
 	return err;
 }
 
-static int send_threads(const struct xtrace_thread *threads, size_t count, struct genl_info *info)
+static int send_threads(const struct mm_struct *mm, const struct xtrace_thread *threads,
+			size_t count, struct genl_info *info)
 {
-	struct sk_buff *reply = xt_reply_new(info, nla_total_size(count * sizeof(*threads)));
+	struct sk_buff *reply =
+		xt_reply_new(info, nla_total_size(count * sizeof(*threads)) + nla_total_size(0));
 
 	if (!reply)
 		return -ENOMEM;
 	nla_put(reply, XTRACE_A_THREADS, count * sizeof(*threads), threads);
+	if (test_bit(MMF_HAS_UPROBES, &mm->flags))
+		nla_put_flag(reply, XTRACE_A_UPROBED);
 	return xt_reply_send(reply, info);
 }
 
@@ -145,7 +149,8 @@ static int list_threads(const struct xt_hold *hold, struct genl_info *info)
 	xt_poke_sync(hold->space.mm);
 	result = xt_space_threads(&hold->space, first ? nla_get_u32(first) : 0, threads,
 				  XTRACE_MAX_THREADS);
-	result = result < 0 ? XT_GONE(info->extack) : send_threads(threads, result, info);
+	result = result < 0 ? XT_GONE(info->extack) :
+			      send_threads(hold->space.mm, threads, result, info);
 	kvfree(threads);
 	return result;
 }
@@ -251,6 +256,8 @@ static const char *commit_failure(int err)
 		return "forbids writing to its code (PR_SET_MDWE)";
 	case -ENOMEM:
 		return "cannot be patched for lack of memory";
+	case -ENOSPC:
+		return "would take the module past its limit of patches";
 	default:
 		return "cannot be patched";
 	}

@@ -35,6 +35,8 @@ bool xt_poke_undo(const struct xtrace_patch *patch, const u8 *now, u8 *to);
 /* Where the old bytes of @patch branch to, or 0 if they are no direct, long branch. */
 unsigned long xt_poke_old_target(const struct xtrace_patch *patch);
 
+bool xt_poke_is_trap(const u8 *code);
+
 int xt_poke_init(void);
 void xt_poke_exit(void);
 

@@ -100,6 +100,10 @@ static int add_undo(struct xt_rewrite *rewrite, const struct xt_entry *entry)
 		return err == -EFAULT ? 0 : err;
 	if (origin != entry->origin || !xt_poke_undo(patch, edit.from, edit.to))
 		return 0;
+	/* A debugger, unlike a uprobe, puts back the byte that it found: so our jump has to stay.
+	 */
+	if (xt_poke_is_trap(edit.from) && !test_bit(MMF_HAS_UPROBES, &rewrite->mm->flags))
+		return 0;
 	return push(rewrite, &edit);
 }
 

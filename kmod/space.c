@@ -77,6 +77,9 @@ static int check_thread(struct task_struct *task, struct netlink_ext_ack *extack
 	if (xt_thread_is_compat(task))
 		return XT_REFUSE(extack, -EOPNOTSUPP, NULL,
 				 "the process is not of the kernel's word size");
+	if (task->vfork_done)
+		return XT_REFUSE(extack, -EBUSY, NULL,
+				 "the process has only borrowed its parent's memory");
 	if (task->ptrace)
 		return XT_REFUSE(extack, -EPERM, NULL, "the process has a debugger");
 	if (xt_thread_lacks_counter(task))

@@ -159,7 +159,8 @@ enum xtrace_attribute {
 	XTRACE_A_PATCHES,    /* binary: struct xtrace_patch[], aligned to 4 bytes only */
 	XTRACE_A_SYNCS,	     /* u32 */
 	XTRACE_A_PAD,
-	XTRACE_A_MAX = XTRACE_A_PAD
+	XTRACE_A_UPROBED, /* flag */
+	XTRACE_A_MAX = XTRACE_A_UPROBED
 };
 
 enum xtrace_probe_attribute {

@@ -16,7 +16,7 @@
  *
  * XTRACE_CMD_THREADS: HOLD, [FIRST]
  *	Reply: THREADS, from number FIRST on. Only the last batch has fewer than XTRACE_MAX_THREADS.
- *	No thread is woken.
+ *	No thread is woken. With UPROBED if the address space has, or has had, a uprobe.
  *
  * XTRACE_CMD_MAP: HOLD, REGION, SIZE, [FILE], [ADDRESS]
  *	Reply: ADDRESS. See enum xtrace_region. FILE is a memfd of at least SIZE bytes, with the
@@ -51,7 +51,7 @@
 #include <linux/types.h>
 
 #define XTRACE_MAX_HOLDS (1 << 14)
-#define XTRACE_MAX_PATCHES (1 << 20) /* addresses and staged patches, of the module as a whole */
+#define XTRACE_MAX_PATCHES (1 << 20) /* of the module: so many kept, and so many staged */
 #define XTRACE_MAX_THREADS 2048	     /* in one reply */
 #define XTRACE_THREAD_BLOCK 1024
 #define XTRACE_PATCH_BYTES 7

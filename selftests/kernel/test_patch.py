@@ -241,7 +241,24 @@ def foreign_uprobe_on_an_entry(k, build, order):
     report = k.report()
     excused = {row["name"] for row in report.data["skipped"]}
     excused |= {row["name"] for row in report.functions if not row["exact"]}
-    check(excused <= {"outer"}, f"not exact: {excused}")
+    # The module can tell that a process has had a uprobe, but not on which call.
+    check(excused <= {"outer"} or (build == "fentry" and order != "before"), f"not exact: {excused}")
     for name in set(patched.FUNCTIONS) - excused:
         equal(report[name]["calls"], own_counts(said)[name], f"calls of {name}")
     check_unharmed(target)
+
+
+@case()
+def debugger_breakpoint_outlasts_the_patch(k):
+    """As gdb does it: save the first byte, write int3, and put the saved byte back."""
+    target = start(k)
+    code = next(int(fields[0].split("-")[0], 16) for fields in mappings(target.pid))
+    patched.enable(k, f"{target.pid}/outer")
+    entry = code + int(k.report()["outer"]["address"], 16)
+    with open(f"/proc/{target.pid}/mem", "r+b", buffering=0) as memory:
+        saved = os.pread(memory.fileno(), 1, entry)
+        equal(saved, b"\xe9", "the first byte of the patched sled")
+        os.pwrite(memory.fileno(), b"\xcc", entry)
+        k.disable()
+        os.pwrite(memory.fileno(), saved, entry)
+    equal(own_counts(target.ask("run")), TEN_ROUNDS, "the target's counts")

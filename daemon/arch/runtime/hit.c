@@ -82,10 +82,13 @@ static bool make_room(struct arena_layout *arena, volatile struct slot *slot)
 	if (!offset || !size)
 		return false;
 	if (!slot->ring) {
-		uint64_t unused = 0;
+		/* Not always 0: a stub that was interrupted in an earlier arena may have moved it.
+		 */
+		uint64_t unused = slot->head;
 
-		__atomic_compare_exchange_n(&slot->head, &unused, RING_ORIGIN, false,
-					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+		if (unused < RING_ORIGIN)
+			__atomic_compare_exchange_n(&slot->head, &unused, RING_ORIGIN, false,
+						    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 		slot->mask = size - 1;
 		slot->ring = (uintptr_t)arena + offset - (uintptr_t)slot;
 	}

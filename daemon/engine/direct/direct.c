@@ -21,7 +21,9 @@ struct direct {
 	bool launched;
 	size_t timed;
 	uint64_t attached_ns;
-	bool adopted; /* patches that the process came with have been dealt with */
+	bool was_uprobed; /* already at the attach */
+	bool met_uprobes; /* since then */
+	bool adopted;	  /* patches that the process came with have been dealt with */
 };
 
 struct batch {
@@ -48,6 +50,11 @@ static int module_check(struct error *error)
 	CLEANUP(kmod_link_free) struct kmod_link *link = NULL;
 
 	return kmod_link_new(&link, error) ?: direct_check(error);
+}
+
+static bool is_uprobed(const struct residence *residence)
+{
+	return residence->way->is_uprobed && residence->way->is_uprobed(residence);
 }
 
 static void direct_free(struct direct *direct)
@@ -132,6 +139,7 @@ static int attach_by(const struct way *way, const struct process *process, struc
 		return r;
 	if (load_numbers(direct) < 0)
 		return error_memory(error);
+	direct->was_uprobed = is_uprobed(residence);
 	*attachment = &TAKE_PTR(direct)->base;
 	return 0;
 }
@@ -193,9 +201,15 @@ static int add_demand(struct batch *batch, const struct image *image, size_t win
 	return 0;
 }
 
-static void notice_undoing(struct text *text, struct probe *probe)
+static void look_for_uprobes(struct direct *direct)
 {
-	if (!probe->image->gone && patches_are_undone(text, probe->data))
+	direct->met_uprobes |= !direct->was_uprobed && is_uprobed(&direct->residence);
+}
+
+static void notice_undoing(const struct direct *direct, struct text *text, struct probe *probe)
+{
+	if (!probe->image->gone && (patches_are_undone(text, probe->data) ||
+				    (direct->met_uprobes && patches_hide_uprobes(probe->data))))
 		probe->missed = true;
 }
 
@@ -230,7 +244,7 @@ static int survey(const struct direct *direct, struct planner *planner, struct p
 
 		if (probe->wanted == probe->level)
 			continue;
-		notice_undoing(&planner->text, probe);
+		notice_undoing(direct, &planner->text, probe);
 		if (probe->wanted == PROBE_OFF) {
 			r = ARRAY_PUSH(&batch->changes,
 				       (struct change){ .probe = probe, .from = probe->data });
@@ -332,6 +346,7 @@ static int direct_arm(struct attachment *attachment, struct probe *const *probes
 		return r;
 	r = planner_init(&planner, &direct->residence);
 	planner.gate = &direct->gate;
+	look_for_uprobes(direct);
 	if (r < 0 || survey(direct, &planner, probes, count, &batch) < 0)
 		return error_memory(error);
 	if (batch.raised.count) {
@@ -350,12 +365,14 @@ static int direct_arm(struct attachment *attachment, struct probe *const *probes
 static int direct_count(struct attachment *attachment, struct probe *const *probes, size_t count,
 			uint64_t *calls)
 {
-	const struct residence *residence = &direct_of(attachment)->residence;
+	struct direct *direct = direct_of(attachment);
+	const struct residence *residence = &direct->residence;
 	CLEANUP(text_clear) struct text text = { .memory = residence->memory };
 	struct arena *arena = residence->arena;
 
+	look_for_uprobes(direct);
 	for (size_t i = 0; i < count && (i || !memory_is_gone(residence->memory)); i++)
-		notice_undoing(&text, probes[i]);
+		notice_undoing(direct, &text, probes[i]);
 	if (arena)
 		arena_count(arena, probes, count, calls);
 	else

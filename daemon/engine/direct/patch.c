@@ -127,6 +127,15 @@ bool patches_are_undone(struct text *text, const struct patches *patches)
 	return false;
 }
 
+bool patches_hide_uprobes(const struct patches *patches)
+{
+	for (size_t i = 0; i < patches_count(patches); i++)
+		if (patches->items[i].record.patched.code[0] ==
+		    patches->items[i].record.original[0])
+			return true;
+	return false;
+}
+
 static void scene_clear(struct scene *scene)
 {
 	text_clear(&scene->text);

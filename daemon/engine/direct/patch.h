@@ -38,6 +38,9 @@ const struct record *patches_find(const struct patches *patches, uint64_t addres
 /* Whether something else has taken one of @patches out of code that is still there. */
 bool patches_are_undone(struct text *text, const struct patches *patches);
 
+/* Whether a uprobe could come, take calls away from one of @patches, and go without a trace. */
+bool patches_hide_uprobes(const struct patches *patches);
+
 struct patches *patches_new(size_t capacity);
 
 /* The patches of @journal that are in place, with @partly even in part. NULL without memory. */

@@ -60,6 +60,9 @@ struct way {
 	/* Optional, once the journal is loaded: refuse a process that this way cannot serve. */
 	int (*vet)(struct residence *residence, struct error *error);
 
+	/* Optional: whether the process has, or has had, a uprobe. */
+	bool (*is_uprobed)(const struct residence *residence);
+
 	/* List the threads in @visit, and call @work. */
 	int (*visit)(struct visit *visit, visit_work_t *work, void *data, uint64_t *pause_ns);
 	/* Optional, around the mapping in a visit. */

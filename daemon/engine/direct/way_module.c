@@ -176,6 +176,12 @@ static int module_visit(struct visit *visit, visit_work_t *work, void *data,
 	return work(visit, data);
 }
 
+static bool module_is_uprobed(const struct residence *residence)
+{
+	begin(residence, XTRACE_CMD_THREADS);
+	return kmod_link_call(module) == 0 && module->reply[XTRACE_A_UPROBED];
+}
+
 static int make_memfd(struct region *region, struct error *error)
 {
 	region->fd = memfd_create(region->name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -314,6 +320,7 @@ const struct way way_module = {
 	.patience = 250,
 	.open = module_open,
 	.vet = module_vet,
+	.is_uprobed = module_is_uprobed,
 	.visit = module_visit,
 	.map = module_map,
 	.unmap = module_unmap,

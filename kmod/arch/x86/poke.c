@@ -141,6 +141,11 @@ static int trapped(struct notifier_block *block, unsigned long event, void *data
 /* Ahead of uprobes, which claims every breakpoint of a process that has ever had one of its own. */
 static struct notifier_block trap_notifier = { .notifier_call = trapped, .priority = INT_MAX };
 
+bool xt_poke_is_trap(const u8 *code)
+{
+	return code[0] == INT3_INSN_OPCODE;
+}
+
 bool xt_poke_undo(const struct xtrace_patch *patch, const u8 *now, u8 *to)
 {
 	if (memcmp(now + 1, patch->new_bytes + 1, patch->size - 1))
