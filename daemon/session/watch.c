@@ -213,6 +213,9 @@ static int prepare(struct watch *watch, size_t first, struct error *error)
 		hold->baseline = calls[i];
 		r = results_row(watch->results, probes[i]->image, probes[i]->function, &hold->row);
 	}
+	/* A shared probe's unread events are of calls that the baselines leave out. */
+	if (watch->listener.feed && watch->holds.count > first)
+		attachment->engine->flush(attachment);
 	return r < 0 || bind_holds(watch) < 0 ? error_memory(error) : 0;
 }
 
