@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Processes that the daemon patches through the module."""
 import contextlib
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Iterator
@@ -34,6 +35,8 @@ def random_addresses() -> Iterator[None]:
 
 def start(k: Rig, name: str = "restless", *arguments: object, build: str = "clang") -> Child:
     k.daemon()
+    if os.environ.get("XTRACE_DEBUG"):
+        k.t.env["XTRACE_DEBUG"] = "1"
     with random_addresses():
         return k.t.start_target(built(program(name, build)), *arguments)
 

@@ -30,6 +30,7 @@
 #define BURST_ROUNDS 500
 #define REST_US 4000
 #define LINGER_MS 30
+#define DEBUG_SLOWDOWN 8
 #define LINE_BYTES 4096
 
 static atomic_long rounds, signals, forks;
@@ -64,6 +65,12 @@ UNTRACED static void work(void)
 		REQUIRE(outer(i, (double)i / 2) == 4 * i + 1);
 }
 
+/* On the debug kernel, signals and forks at the usual rate leave the daemon too little time. */
+UNTRACED static long pace(long us)
+{
+	return getenv("XTRACE_DEBUG") ? DEBUG_SLOWDOWN * us : us;
+}
+
 UNTRACED static void on_signal(int signal)
 {
 	REQUIRE(signal == SIGALRM || signal == SIGUSR1);
@@ -80,7 +87,7 @@ UNTRACED static void *spin(void *unused)
 	while (busy) {
 		work();
 		if (++rounds % BURST_ROUNDS == 0)
-			usleep(REST_US);
+			usleep(pace(REST_US));
 	}
 	return unused;
 }
@@ -93,7 +100,7 @@ UNTRACED static void *breed(void *unused)
 
 		if (!pid) {
 			work();
-			usleep(FORK_US);
+			usleep(pace(FORK_US));
 			work();
 			_exit(0);
 		}
@@ -127,7 +134,7 @@ UNTRACED static void start(void *(*body)(void *), void *argument)
 /* The main thread blocks the signal, so it falls on those that are at work. */
 UNTRACED static void start_spinning(void)
 {
-	const struct itimerval timer = { { 0, SIGNAL_US }, { 0, SIGNAL_US } };
+	const struct itimerval timer = { { 0, pace(SIGNAL_US) }, { 0, pace(SIGNAL_US) } };
 	sigset_t alarm;
 
 	start(spin, NULL);
