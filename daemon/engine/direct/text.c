@@ -55,7 +55,7 @@ static int transfer(struct text *text, uint64_t address, uint8_t *out, const uin
 		part = MIN(size - done, CHUNK - offset);
 		if (out) {
 			memcpy(out + done, page->bytes + offset, part);
-		} else if (memcmp(page->bytes + offset, in + done, part) != 0) {
+		} else if (in && memcmp(page->bytes + offset, in + done, part) != 0) {
 			memcpy(page->bytes + offset, in + done, part);
 			page->dirty_start = MIN(page->dirty_start, offset);
 			page->dirty_end = MAX(page->dirty_end, offset + part);

@@ -9,7 +9,7 @@ static int open_peek(const struct process *process)
 	CLEANUP(kmod_link_free) struct kmod_link *link = NULL;
 	struct error ignored;
 	int memory = -1, r = kmod_link_new(&link, &ignored);
-	uint32_t hold;
+	uint32_t hold = 0;
 
 	if (r < 0)
 		return r;

@@ -184,7 +184,10 @@ UNTRACED int main(int argc, char **argv)
 
 	setlinebuf(stdout);
 	for (size_t i = 0; i < sizeof(caught) / sizeof(*caught); i++)
-		signal(caught[i], on_signal);
+		REQUIRE(!sigaction(
+			caught[i],
+			&(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART },
+			NULL));
 	if (argc > 1)
 		exec_until_input(argv[0]);
 	else
