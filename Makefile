@@ -9,8 +9,8 @@ OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-DAEMON_PACKAGES := libsystemd libmnl libbpf libelf libdw liblzma sqlite3 json-c
-CTL_PACKAGES := libsystemd json-c smartcols
+DAEMON_PACKAGES := libsystemd libmnl libbpf libelf libdw liblzma sqlite3 json-c libprotobuf-c zlib
+CTL_PACKAGES := libsystemd json-c smartcols ncursesw
 
 XT_CPPFLAGS := -D_GNU_SOURCE -DXTRACE_VERSION='"$(VERSION)"' -Iinclude -Idaemon \
 	-Idaemon/arch/$(ARCH)/include -isystem $(BUILD)/generated \

@@ -49,6 +49,15 @@ static const struct option_spec {
 	  "See a call end at its 'site' or by its 'return'" },
 	{ "budget", 0, "off", TEXT, GROUP_TRACE, FIELD(budget),
 	  "Put no cap on what tracing costs" },
+	{ "root", 0, "GLOB|auto", LIST, GROUP_TRACE, FIELD(roots),
+	  "Keep a call tree only beneath these functions" },
+	{ "call-sites", 0, NULL, FLAG, GROUP_TRACE, FIELD(call_sites),
+	  "Tell a caller's call sites apart in the tree" },
+	{ "slow", 0, "GLOB=DURATION", LIST, GROUP_TRACE, FIELD(slows),
+	  "Keep the timeline of each call that takes longer" },
+	{ "arg", 0, "GLOB[=N,...]", LIST, GROUP_TRACE, FIELD(captured_arguments),
+	  "Capture integer arguments (default: the first)" },
+	{ "ret", 0, "GLOB", LIST, GROUP_TRACE, FIELD(captured_results), "Capture integer results" },
 	{ "dry-run", 0, NULL, FLAG, GROUP_DRY_RUN, FIELD(dry_run),
 	  "Show what would be traced, and change nothing" },
 	{ "input", 'i', "FILE", TEXT, GROUP_INPUT, FIELD(input),
@@ -276,6 +285,10 @@ void arguments_clear(struct arguments *arguments)
 	strings_clear(&arguments->patterns);
 	strings_clear(&arguments->excludes);
 	strings_clear(&arguments->debug_dirs);
+	strings_clear(&arguments->roots);
+	strings_clear(&arguments->slows);
+	strings_clear(&arguments->captured_arguments);
+	strings_clear(&arguments->captured_results);
 }
 
 static void help_options(const struct verb *verb)
@@ -289,9 +302,9 @@ static void help_options(const struct verb *verb)
 			continue;
 		snprintf(form, sizeof(form), "--%s %s", spec->name, spec->value ?: "");
 		if (spec->letter)
-			printf("  -%c, %-16s %s\n", spec->letter, form, spec->help);
+			printf("  -%c, %-21s %s\n", spec->letter, form, spec->help);
 		else
-			printf("      %-16s %s\n", form, spec->help);
+			printf("      %-21s %s\n", form, spec->help);
 	}
 }
 

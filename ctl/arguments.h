@@ -30,6 +30,8 @@ struct arguments {
 	char **command;		 /* in their place, for a verb that runs one */
 
 	struct strings patterns, excludes, debug_dirs;
+	struct strings roots, slows, captured_arguments, captured_results;
+	bool call_sites;
 	const char *name, *engine, *exits, *budget;
 	const char *pid_text;
 	int32_t pid;

@@ -159,6 +159,16 @@ static int append_trace_options(sd_bus_message *call, const struct arguments *ar
 		r = append_list_option(call, "excludes", &arguments->excludes);
 	if (r >= 0)
 		r = append_list_option(call, "debug", &arguments->debug_dirs);
+	if (r >= 0)
+		r = append_list_option(call, "roots", &arguments->roots);
+	if (r >= 0)
+		r = append_list_option(call, "slow", &arguments->slows);
+	if (r >= 0)
+		r = append_list_option(call, "arguments", &arguments->captured_arguments);
+	if (r >= 0)
+		r = append_list_option(call, "results", &arguments->captured_results);
+	if (r >= 0 && arguments->call_sites)
+		r = sd_bus_message_append(call, "{sv}", "call_sites", "b", true);
 	return r < 0 ? r : sd_bus_message_close_container(call);
 }
 

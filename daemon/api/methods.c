@@ -25,7 +25,7 @@ struct call {
 	int active_only;
 	int file; /* the client's: a recording, or an object to inspect */
 	const struct export_format *format;
-	enum sort_key sort;
+	struct export_options export;
 
 	int result;
 	struct error error;
@@ -101,7 +101,7 @@ static int read_format(struct call *call)
 	if (r >= 0)
 		r = message_read_options(call->message, OPTIONS_EXPORT, &call->options,
 					 &call->error);
-	return r < 0 ? r : sort_key_parse(call->options.sort, &call->sort, &call->error);
+	return r < 0 ? r : sort_key_parse(call->options.sort, &call->export.sort, &call->error);
 }
 
 static int read_export(struct call *call)
@@ -217,7 +217,7 @@ static int run_export(struct call *call, struct tracer *tracer)
 	CLEANUP(snapshot_free) struct snapshot *snapshot = NULL;
 	const int r = tracer_snapshot(tracer, call->name, detail, &snapshot, &call->error);
 
-	return r < 0 ? r : call->format->write(snapshot, call->sort, &call->fd, &call->error);
+	return r < 0 ? r : call->format->write(snapshot, &call->export, &call->fd, &call->error);
 }
 
 static int run_convert(struct call *call, UNUSED struct tracer *tracer)
@@ -225,7 +225,7 @@ static int run_convert(struct call *call, UNUSED struct tracer *tracer)
 	CLEANUP(snapshot_free) struct snapshot *snapshot = NULL;
 	const int r = recording_read(call->file, &snapshot, &call->error);
 
-	return r < 0 ? r : call->format->write(snapshot, call->sort, &call->fd, &call->error);
+	return r < 0 ? r : call->format->write(snapshot, &call->export, &call->fd, &call->error);
 }
 
 static int reply_enable(const struct call *call, sd_bus_message *reply)

@@ -26,15 +26,22 @@ struct probe {
 	const struct function *function;
 	enum exit_style exits;
 	enum probe_level wanted;
+	uint8_t wanted_captures; /* CAPTURE_BIT()s; a change is a reason to arm it again */
 
 	/* The engine's part, zero at first. */
 	enum probe_level level;
+	uint8_t captures;
 	uint32_t number; /* in its events; unique among the attachment's probes */
 	bool numbered;
 	const char *refusal; /* static text: why @level stayed below @wanted */
 	bool missed;	     /* something else has undone it, so calls may have gone uncounted */
 	void *data;	     /* NULL again once the probe is off */
 };
+
+static inline bool probe_is_settled(const struct probe *probe)
+{
+	return probe->wanted == probe->level && probe->wanted_captures == probe->captures;
+}
 
 /* An engine's hold on one process, until that exits or calls exec. Engines embed it. */
 struct attachment {

@@ -20,9 +20,26 @@ enum event_code {
 	EVENT_EXIT = 1,
 	EVENT_TAIL_UNKNOWN = 2, /* may be a jump within the function, whose exit then follows */
 	EVENT_LOOP = 3,		/* the entry that follows is not a call */
-	EVENT_TAIL_FIRST = 8,	/* plus the index of the function's tail target */
+	/* These three have data in place of a stack pointer. See enum capture. */
+	EVENT_VALUE_HIGH = 4, /* its upper 32 bits, unless they are 0; EVENT_VALUE follows */
+	EVENT_VALUE = 5,      /* its lower 32 bits, with the enum capture above them */
+	EVENT_CALLER = 6,     /* the low 40 bits of the return address */
+	EVENT_TAIL_FIRST = 8, /* plus the index of the function's tail target */
 	EVENT_CODES = 1 << EVENT_CODE_BITS,
 };
+
+/*
+ * What a timed probe can send besides its calls. Arguments, numbered from 0, come right after the
+ * entry. The result comes right before the exit, and the caller right before the entry. A signal
+ * handler's events can come in between.
+ */
+enum capture {
+	CAPTURE_ARGUMENTS = 6,
+	CAPTURE_RESULT = CAPTURE_ARGUMENTS,
+	CAPTURE_CALLER,
+};
+
+#define CAPTURE_BIT(capture) ((uint8_t)(1U << (capture)))
 
 struct event {
 	uint64_t time_ns; /* CLOCK_MONOTONIC */

@@ -20,17 +20,17 @@ static void write_rows(FILE *out, const struct xtrace_row *rows, size_t count)
 	fwrite(rows, sizeof(*rows), count, out);
 }
 
-static int write_parts(const struct snapshot *snapshot, enum sort_key key, unsigned int parts,
-		       int *fd, struct error *error)
+static int write_parts(const struct snapshot *snapshot, const struct export_options *options,
+		       unsigned int parts, int *fd, struct error *error)
 {
 	char buffer[STREAM_BUFFER];
 	CLEANUP(order_clear) struct order order = {};
 	struct writer writer;
 	int r;
 
-	if ((parts & JSON_FUNCTIONS) && order_functions(&order, snapshot, key) < 0)
+	if ((parts & JSON_FUNCTIONS) && order_functions(&order, snapshot, options->sort) < 0)
 		return error_memory(error);
-	if ((parts & (JSON_NODES | BINARY_ROWS)) && order_tree(&order, snapshot, key) < 0)
+	if ((parts & (JSON_NODES | BINARY_ROWS)) && order_tree(&order, snapshot, options->sort) < 0)
 		return error_memory(error);
 	r = writer_open(&writer, error);
 	if (r < 0)
@@ -42,43 +42,44 @@ static int write_parts(const struct snapshot *snapshot, enum sort_key key, unsig
 	return writer_close(&writer, fd, error);
 }
 
-static int write_status(const struct snapshot *snapshot, enum sort_key key, int *fd,
-			struct error *error)
+static int write_status(const struct snapshot *snapshot, const struct export_options *options,
+			int *fd, struct error *error)
 {
-	return write_parts(snapshot, key, 0, fd, error);
+	return write_parts(snapshot, options, 0, fd, error);
 }
 
-static int write_report(const struct snapshot *snapshot, enum sort_key key, int *fd,
-			struct error *error)
+static int write_report(const struct snapshot *snapshot, const struct export_options *options,
+			int *fd, struct error *error)
 {
-	return write_parts(snapshot, key, JSON_FUNCTIONS, fd, error);
+	return write_parts(snapshot, options, JSON_FUNCTIONS, fd, error);
 }
 
-static int write_tree(const struct snapshot *snapshot, enum sort_key key, int *fd,
-		      struct error *error)
+static int write_tree(const struct snapshot *snapshot, const struct export_options *options,
+		      int *fd, struct error *error)
 {
-	return write_parts(snapshot, key, JSON_FUNCTIONS | JSON_NODES, fd, error);
+	return write_parts(snapshot, options, JSON_FUNCTIONS | JSON_NODES, fd, error);
 }
 
-static int write_tree_rows(const struct snapshot *snapshot, enum sort_key key, int *fd,
-			   struct error *error)
+static int write_tree_rows(const struct snapshot *snapshot, const struct export_options *options,
+			   int *fd, struct error *error)
 {
-	return write_parts(snapshot, key, JSON_FUNCTIONS | BINARY_ROWS, fd, error);
+	return write_parts(snapshot, options, JSON_FUNCTIONS | BINARY_ROWS, fd, error);
 }
 
-static int write_by_pid(const struct snapshot *snapshot, enum sort_key key, int *fd,
-			struct error *error)
+static int write_by_pid(const struct snapshot *snapshot, const struct export_options *options,
+			int *fd, struct error *error)
 {
-	return write_parts(snapshot, key, JSON_FUNCTIONS | JSON_BY_PID, fd, error);
+	return write_parts(snapshot, options, JSON_FUNCTIONS | JSON_BY_PID, fd, error);
 }
 
-static int write_by_object(const struct snapshot *snapshot, enum sort_key key, int *fd,
-			   struct error *error)
+static int write_by_object(const struct snapshot *snapshot, const struct export_options *options,
+			   int *fd, struct error *error)
 {
-	return write_parts(snapshot, key, JSON_FUNCTIONS | JSON_BY_OBJECT, fd, error);
+	return write_parts(snapshot, options, JSON_FUNCTIONS | JSON_BY_OBJECT, fd, error);
 }
 
-static int write_recording(const struct snapshot *snapshot, UNUSED enum sort_key key, int *fd,
+static int write_recording(const struct snapshot *snapshot,
+			   UNUSED const struct export_options *options, int *fd,
 			   struct error *error)
 {
 	return recording_write(snapshot, fd, error);

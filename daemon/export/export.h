@@ -4,11 +4,15 @@
 
 #include "export/order.h"
 
+struct export_options {
+	enum sort_key sort;
+};
+
 struct export_format {
 	const char *name;
 	bool needs_tree;
 	/* Give a memfd that holds the result, at offset 0. */
-	int (*write)(const struct snapshot *snapshot, enum sort_key key, int *fd,
+	int (*write)(const struct snapshot *snapshot, const struct export_options *options, int *fd,
 		     struct error *error);
 };
 

@@ -53,11 +53,19 @@ void feed_free(struct feed *feed);
 
 #define FUNCTION_UNTRACED UINT32_MAX
 
+/* What a session wants of one function besides its times. */
+struct treatment {
+	bool root;
+	uint8_t captures; /* CAPTURE_BIT()s. Another session's can arrive too, and are ignored. */
+	uint64_t slow_ns; /* keep the timeline of a call that takes longer; 0 for none */
+};
+
 /* What a probe's number means to a profile. */
 struct binding {
 	uint32_t function;
 	bool return_probe; /* it has no tail events, and its exit comes when its chain returns */
 	bool in_kernel;
+	struct treatment treatment;
 	const uint32_t *tails; /* the function of each tail target, or FUNCTION_UNTRACED; copied */
 	size_t n_tails;
 };

@@ -51,6 +51,7 @@ static int bind_hold(struct feed *feed, const struct index *index, const struct 
 	const struct binding binding = { .function = hold->row,
 					 .return_probe = probe->exits == EXITS_RETURN,
 					 .in_kernel = probe->image->in_kernel,
+					 .treatment = hold->treatment,
 					 .tails = tails,
 					 .n_tails =
 						 MIN(probe->function->n_tails, ARRAY_SIZE(tails)) };

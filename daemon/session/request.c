@@ -9,11 +9,16 @@ int request_copy(struct request *to, const struct request *from)
 {
 	*to = (struct request){ .count_only = from->count_only,
 				.children = from->children,
+				.call_sites = from->call_sites,
 				.pid = from->pid };
 	if (strings_add_all(&to->targets, &from->targets) < 0 ||
 	    strings_add_all(&to->patterns, &from->patterns) < 0 ||
 	    strings_add_all(&to->excludes, &from->excludes) < 0 ||
 	    strings_add_all(&to->debug_dirs, &from->debug_dirs) < 0 ||
+	    strings_add_all(&to->roots, &from->roots) < 0 ||
+	    strings_add_all(&to->slows, &from->slows) < 0 ||
+	    strings_add_all(&to->arguments, &from->arguments) < 0 ||
+	    strings_add_all(&to->results, &from->results) < 0 ||
 	    text_copy(&to->name, from->name) < 0 || text_copy(&to->engine, from->engine) < 0 ||
 	    text_copy(&to->exits, from->exits) < 0 || text_copy(&to->budget, from->budget) < 0) {
 		request_clear(to);
@@ -28,6 +33,10 @@ void request_clear(struct request *request)
 	strings_clear(&request->patterns);
 	strings_clear(&request->excludes);
 	strings_clear(&request->debug_dirs);
+	strings_clear(&request->roots);
+	strings_clear(&request->slows);
+	strings_clear(&request->arguments);
+	strings_clear(&request->results);
 	free(request->name);
 	free(request->engine);
 	free(request->exits);

@@ -12,6 +12,7 @@ struct request {
 	struct strings patterns;
 	struct strings excludes;
 	struct strings debug_dirs;
+	struct strings roots, slows, arguments, results;
 	char *name;
 	char *engine;
 	char *exits;
@@ -19,6 +20,7 @@ struct request {
 	int32_t pid; /* limits kernel targets to that process; or 0 */
 	bool count_only;
 	bool children;
+	bool call_sites;
 };
 
 int request_copy(struct request *to, const struct request *from);

@@ -263,7 +263,9 @@ int session_snapshot(const struct session *session, bool tree, struct snapshot *
 		copy->ring_bytes += session->watches.items[i]->tracee->attachment->ring_bytes;
 		reader_unlock();
 	}
-	r = r ?: results_drop_refused(&session->results, copy);
+	r = r							  ?:
+		    results_drop_refused(&session->results, copy) ?:
+		    focuses_note_idle(&session->spec.focuses, &copy->notes);
 	if (r < 0)
 		return r;
 	snapshot_settle(copy);

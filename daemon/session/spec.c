@@ -112,7 +112,8 @@ static int parse_filter(pid_t pid, struct spec *spec, struct error *error)
 int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
 	       struct error *error)
 {
-	*spec = (struct spec){ .count_only = request->count_only };
+	*spec = (struct spec){ .count_only = request->count_only,
+			       .call_sites = request->call_sites };
 	if (strings_add_all(&spec->excludes, &request->excludes) < 0 ||
 	    strings_add_all(&spec->debug_dirs, &request->debug_dirs) < 0)
 		return error_memory(error);
@@ -125,6 +126,7 @@ int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
 		       parse_engine(request->engine, spec, error)    ?:
 		       parse_exits(request->exits, spec, error)	     ?:
 		       check_budget(request->budget, error)	     ?:
+		       focuses_parse(request, &spec->focuses, error) ?:
 		       parse_targets(request, launched, spec, error) ?:
 		       parse_filter(request->pid, spec, error);
 }
@@ -134,6 +136,7 @@ void spec_clear(struct spec *spec)
 	for (size_t i = 0; i < spec->targets.count; i++)
 		target_clear(&spec->targets.items[i]);
 	free(spec->targets.items);
+	focuses_clear(&spec->focuses);
 	strings_clear(&spec->excludes);
 	strings_clear(&spec->debug_dirs);
 }

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "engine/engine.h"
+#include "session/focus.h"
 #include "session/request.h"
 #include "session/target.h"
 
@@ -16,6 +17,8 @@ struct spec {
 	const struct engine *engine; /* NULL leaves the choice to the daemon */
 	enum exit_style exits;
 	pid_t filter; /* the process to which kernel targets are limited, or 0 */
+	struct focuses focuses;
+	bool call_sites;
 	bool count_only;
 	bool dry_run; /* go through every step but arming */
 };

@@ -394,8 +394,16 @@ struct shared_probe *loaded_probe(struct tracee *tracee, struct loaded *file,
 	return shared;
 }
 
-void shared_probe_move(struct shared_probe *shared, enum probe_level from, enum probe_level to)
+void shared_probe_move(struct shared_probe *shared, enum probe_level from, enum probe_level to,
+		       uint8_t captures)
 {
+	shared->probe.wanted_captures = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(shared->capture_users); i++) {
+		if (captures & CAPTURE_BIT(i))
+			shared->capture_users[i] += (to == PROBE_TIME) - (from == PROBE_TIME);
+		if (shared->capture_users[i])
+			shared->probe.wanted_captures |= CAPTURE_BIT(i);
+	}
 	shared->users[from]--;
 	shared->users[to]++;
 	if (shared->users[PROBE_TIME])

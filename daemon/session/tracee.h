@@ -15,6 +15,7 @@
 struct shared_probe {
 	struct probe probe;
 	uint32_t users[PROBE_TIME + 1]; /* how many watches want each level */
+	uint32_t capture_users[CAPTURE_CALLER + 1];
 };
 
 /* A mapped file. */
@@ -101,4 +102,5 @@ struct shared_probe *loaded_probe(struct tracee *tracee, struct loaded *file,
 				  const struct function *function);
 
 /* Move one user of @shared from one level to another, and work out what is wanted now. */
-void shared_probe_move(struct shared_probe *shared, enum probe_level from, enum probe_level to);
+void shared_probe_move(struct shared_probe *shared, enum probe_level from, enum probe_level to,
+		       uint8_t captures);

@@ -39,7 +39,7 @@ void watch_free(struct watch *watch)
 	reader_unlock();
 	for (size_t i = 0; i < watch->holds.count; i++)
 		shared_probe_move(watch->holds.items[i].shared, watch->holds.items[i].level,
-				  PROBE_OFF);
+				  PROBE_OFF, watch->holds.items[i].treatment.captures);
 	free(watch->targets.items);
 	free(watch->holds.items);
 	free(watch->omissions.items);
@@ -48,7 +48,7 @@ void watch_free(struct watch *watch)
 
 static void set_level(struct hold *hold, enum probe_level level)
 {
-	shared_probe_move(hold->shared, hold->level, level);
+	shared_probe_move(hold->shared, hold->level, level, hold->treatment.captures);
 	hold->level = level;
 }
 
@@ -85,7 +85,7 @@ static int arm(const struct watch *watch, size_t first, struct error *error)
 	if (!probes)
 		return error_memory(error);
 	for (size_t i = 0; !watch->spec->dry_run && i < watch->holds.count - first; i++)
-		if (probes[i]->wanted != probes[i]->level)
+		if (!probe_is_settled(probes[i]))
 			probes[count++] = probes[i];
 	if (count)
 		progress_step("%s %zu functions",
@@ -122,6 +122,7 @@ static int add_hold(struct watch *watch, struct loaded *file, const struct funct
 	/* The first session to time a function settles how its exits are seen. */
 	if (timed && hold.shared->probe.wanted != PROBE_TIME)
 		hold.shared->probe.exits = exits_of(watch, function);
+	hold.treatment.captures = watch->spec->call_sites ? CAPTURE_BIT(CAPTURE_CALLER) : 0;
 	set_level(&hold, timed ? PROBE_TIME : PROBE_COUNT);
 	watch->holds.items[watch->holds.count++] = hold;
 	return 0;
@@ -150,45 +151,88 @@ static bool is_objected_to(const struct watch *watch, const struct function *fun
 	       engine->objection(function, timed ? PROBE_TIME : PROBE_COUNT);
 }
 
+/* @taken holds, by function, the index of its hold plus 2; or 1 if it is left out. */
+static int take(struct watch *watch, struct loaded *file, const struct function *function,
+		struct map *taken)
+{
+	const struct engine *engine = watch->tracee->attachment->engine;
+	const char *refusal = engine->patches_code ? forecast_patch(engine, function, PROBE_COUNT) :
+						     function->uncountable;
+	const struct omission omission = { file->image, function, refusal };
+
+	if (map_get(taken, (uintptr_t)function))
+		return 0;
+	watch->objections += is_objected_to(watch, function);
+	return (refusal ? ARRAY_PUSH(&watch->omissions, omission) : add_hold(watch, file, function)) ?:
+		       map_put(taken, (uintptr_t)function,
+			       (void *)(refusal ? 1 : watch->holds.count + 1));
+}
+
 static int hold_selected(struct watch *watch, struct loaded *file, struct target *target,
 			 struct map *taken, struct error *error)
 {
-	const struct engine *engine = watch->tracee->attachment->engine;
 	CLEANUP(array_free) struct selection selection = {};
 	int r = watch_select(watch, file, target, &selection, error);
 
 	if (r < 0)
 		return r;
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {
-		const struct function *function = selection.items[i];
-		const char *refusal = engine->patches_code ?
-					      forecast_patch(engine, function, PROBE_COUNT) :
-					      function->uncountable;
-		const struct omission omission = { file->image, function, refusal };
-
-		target->traced = target->traced || !function->uncountable;
-		if (map_get(taken, (uintptr_t)function))
-			continue;
-		watch->objections += is_objected_to(watch, function);
-		r = refusal ? ARRAY_PUSH(&watch->omissions, omission) :
-			      add_hold(watch, file, function);
-		r = r ?: map_put(taken, (uintptr_t)function, taken);
+		target->traced = target->traced || !selection.items[i]->uncountable;
+		r = take(watch, file, selection.items[i], taken);
 	}
 	return r < 0 ? error_memory(error) : 0;
+}
+
+static void treat(struct hold *hold, const struct treatment *treatment)
+{
+	const enum probe_level level = hold->level;
+
+	set_level(hold, PROBE_COUNT);
+	treatment_add(&hold->treatment, treatment);
+	set_level(hold, level);
+}
+
+static int hold_focus(struct watch *watch, struct loaded *file, struct focus *focus,
+		      struct map *taken, struct error *error)
+{
+	const struct selector selector = { &focus->pattern, &watch->spec->excludes,
+					   &watch->spec->debug_dirs };
+	CLEANUP(array_free) struct selection selection = {};
+	CLEANUP(strings_clear) struct strings notes = {};
+	const int r = image_select(file->image, watch->tracee->process, &selector, &selection,
+				   &focus->matched, &notes, error);
+
+	for (size_t i = 0; r == 0 && i < selection.count; i++) {
+		uintptr_t place;
+
+		if (take(watch, file, selection.items[i], taken) < 0)
+			return error_memory(error);
+		place = (uintptr_t)map_get(taken, (uintptr_t)selection.items[i]);
+		if (place > 1)
+			treat(&watch->holds.items[place - 2], &focus->treatment);
+	}
+	return r;
 }
 
 static int hold_file(struct watch *watch, struct loaded *file, struct error *error)
 {
 	CLEANUP(map_clear) struct map taken = {};
+	struct focuses *focuses = &watch->spec->focuses;
+	bool covered = false;
 	int r = 0;
 
 	if (file->error)
 		results_note(watch->results, "%s, so it is not traced", file->error->cause);
 	if (file->gone || !file->image)
 		return 0;
-	for (size_t i = 0; r == 0 && i < watch->targets.count; i++)
-		if (target_covers(watch->targets.items[i], file))
-			r = hold_selected(watch, file, watch->targets.items[i], &taken, error);
+	for (size_t i = 0; r == 0 && i < watch->targets.count; i++) {
+		if (!target_covers(watch->targets.items[i], file))
+			continue;
+		covered = true;
+		r = hold_selected(watch, file, watch->targets.items[i], &taken, error);
+	}
+	for (size_t i = 0; covered && r == 0 && i < focuses->list.count; i++)
+		r = hold_focus(watch, file, &focuses->list.items[i], &taken, error);
 	return r;
 }
 
@@ -335,10 +379,12 @@ static int release(struct watch *watch, size_t first, struct error *error)
 	int r;
 
 	for (size_t i = first; i < watch->holds.count; i++)
-		shared_probe_move(holds[i].shared, holds[i].level, PROBE_OFF);
+		shared_probe_move(holds[i].shared, holds[i].level, PROBE_OFF,
+				  holds[i].treatment.captures);
 	r = arm(watch, first, error);
 	for (size_t i = first; i < watch->holds.count; i++)
-		shared_probe_move(holds[i].shared, PROBE_OFF, holds[i].level);
+		shared_probe_move(holds[i].shared, PROBE_OFF, holds[i].level,
+				  holds[i].treatment.captures);
 	if (r < 0)
 		return r;
 

@@ -11,6 +11,7 @@ struct hold {
 	struct shared_probe *shared;
 	struct loaded *file;
 	enum probe_level level;
+	struct treatment treatment;
 	uint32_t row;
 	uint64_t baseline; /* the probe's total of calls when the hold began */
 };

@@ -55,7 +55,8 @@ static char *export_bytes(const struct snapshot *snapshot, const char *name, enu
 	char *bytes;
 
 	assert_int_equal(export_format_find(name, &format, &error), 0);
-	assert_int_equal(format->write(snapshot, key, &fd, &error), 0);
+	assert_int_equal(
+		format->write(snapshot, &(struct export_options){ .sort = key }, &fd, &error), 0);
 	assert_int_equal(read_all(fd, SIZE_MAX, &bytes, size), 0);
 	return bytes;
 }

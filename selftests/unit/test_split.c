@@ -61,7 +61,8 @@ static json_object *rows_in(int recording, const char *name, enum sort_key key)
 
 	assert_int_equal(recording_read(recording, &snapshot, &error), 0);
 	assert_int_equal(export_format_find(name, &format, &error), 0);
-	assert_int_equal(format->write(snapshot, key, &fd, &error), 0);
+	assert_int_equal(
+		format->write(snapshot, &(struct export_options){ .sort = key }, &fd, &error), 0);
 	assert_int_equal(read_all(fd, SIZE_MAX, &text, NULL), 0);
 	report = json_tokener_parse(text);
 	assert_non_null(report);
