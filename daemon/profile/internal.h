@@ -144,6 +144,11 @@ struct thread {
 	} detour;
 };
 
+static inline bool event_has_data(uint64_t word)
+{
+	return event_code(word) >= EVENT_VALUE_HIGH && event_code(word) <= EVENT_CALLER;
+}
+
 static inline uint64_t word_sp(uint64_t word)
 {
 	return word >> EVENT_TAG_BITS;

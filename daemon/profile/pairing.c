@@ -460,6 +460,9 @@ void pair_event(struct thread *thread, struct event event)
 	if (number >= feed->probes.count ||
 	    feed->probes.items[number].function == FUNCTION_UNTRACED)
 		return;
+	/* These have no stack pointer, and their time passes with the next event that has one. */
+	if (event_has_data(event.word))
+		return;
 	if ((event.time_ns < thread->now_ns || event.time_ns - thread->now_ns > GAP_USUAL_NS) &&
 	    !accept_time(thread, &event.time_ns))
 		return;
