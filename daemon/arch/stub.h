@@ -22,9 +22,20 @@ extern const uint64_t stub_reach;
 #define LANDING_SIZE 5
 #define LANDING_PERIOD (1U << 16) /* how far apart those places are */
 
+/* The codes of events that hold data, and the index that a result has among the values. */
+#define STUB_CODE_VALUE_HIGH 4
+#define STUB_CODE_VALUE 5
+#define STUB_CODE_CALLER 6
+#define STUB_RESULT 6
+
 struct stub_hit {
 	const struct site *site;
 	uint32_t request; /* a tag and HIT_ bits */
+
+	/* What an unconditional hit with an event sends besides it. */
+	uint8_t arguments; /* a bit for each, after the event */
+	bool result;	   /* before it */
+	bool caller;	   /* before it */
 };
 
 struct stub_plan {

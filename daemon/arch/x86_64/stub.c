@@ -9,6 +9,8 @@
 #define PREFIX_REPEAT 0xf3
 #define OPCODE_RETURN 0xc3
 #define OPCODE_INDIRECT 0xff
+#define OPCODE_LOAD 0x8b
+#define OPCODE_LOAD_ADDRESS 0x8d
 #define JRCXZ 0xe3
 #define JNE (OPCODE_SHORT_JCC | 5)
 #define STUB_ALIGNMENT 16
@@ -93,28 +95,94 @@ static enum routine choose_routine(uint32_t request, bool keep)
 	}
 }
 
+static void emit_request(struct emitter *out, const struct stub_plan *plan, uint32_t request,
+			 bool keep)
+{
+	const struct runtime_head *head = (const struct runtime_head *)runtime_code;
+	const enum routine routine = choose_routine(request, keep);
+
+	EMIT(out, 0xbf); /* mov $N, %edi */
+	emit_u32(out, routine == ROUTINE_ANY ? request : request % HIT_COUNT);
+	emit_branch(out, OPCODE_CALL, plan->runtime + head->routines[routine]);
+}
+
+/* A request for another event of the probe of @hit. */
+static uint32_t data_request(const struct stub_hit *hit, uint32_t code)
+{
+	return HIT_EVENT | hit->request % HIT_COUNT >> RUNTIME_CODE_BITS << RUNTIME_CODE_BITS |
+	       code;
+}
+
+/* Put the entry's stack pointer in %rsi, or with OPCODE_LOAD what it points at. */
+static void emit_entry_sp(struct emitter *out, uint8_t opcode, const struct site *site,
+			  int32_t below)
+{
+	if (site->base == SITE_BASE_FP) {
+		EMIT(out, 0x48, opcode, 0xb5); /* N(%rbp), %rsi */
+		emit_u32(out, (uint32_t)site->sp_offset);
+	} else {
+		EMIT(out, 0x48, opcode, 0xb4, 0x24); /* N(%rsp), %rsi */
+		emit_u32(out, (uint32_t)site->sp_offset + (uint32_t)below);
+	}
+}
+
+/* Send the registers that have a bit in @values, with %rsi and %rdi saved. No flag changes here. */
+static void emit_values(struct emitter *out, const struct stub_plan *plan,
+			const struct stub_hit *hit, unsigned int values)
+{
+	static const struct {
+		uint8_t size, code[4];
+	} pushes[STUB_RESULT + 1] = {
+		{ 4, { 0xff, 0x74, 0x24, 8 } },	 /* the saved %rdi */
+		{ 4, { 0xff, 0x74, 0x24, 16 } }, /* the saved %rsi */
+		{ 1, { 0x52 } },		 /* %rdx */
+		{ 3, { 0xff, 0x34, 0x24 } },	 /* the saved %rcx */
+		{ 2, { 0x41, 0x50 } },		 /* %r8 */
+		{ 2, { 0x41, 0x51 } },		 /* %r9 */
+		{ 1, { 0x50 } },		 /* %rax */
+	};
+	const bool keep = must_keep_state(plan, hit->site);
+
+	if (!values)
+		return;
+	EMIT(out, 0x51); /* push %rcx */
+	for (uint32_t i = 0; i < ARRAY_SIZE(pushes); i++) {
+		size_t narrow;
+
+		if (!(values & 1U << i))
+			continue;
+		emit_bytes(out, pushes[i].code, pushes[i].size);
+		EMIT(out, 0x8b, 0x4c, 0x24, 4); /* mov 4(%rsp), %ecx */
+		narrow = emit_forward(out, JRCXZ);
+		EMIT(out, 0x89, 0xce); /* mov %ecx, %esi */
+		emit_request(out, plan, data_request(hit, STUB_CODE_VALUE_HIGH), keep);
+		emit_label(out, narrow);
+		EMIT(out, 0xc7, 0x44, 0x24, 4); /* movl $N, 4(%rsp) */
+		emit_u32(out, i);
+		EMIT(out, 0x5e); /* pop %rsi */
+		emit_request(out, plan, data_request(hit, STUB_CODE_VALUE), keep);
+	}
+	EMIT(out, 0x59); /* pop %rcx */
+}
+
 static void emit_call_routine(struct emitter *out, const struct stub_plan *plan,
 			      const struct stub_hit *hit)
 {
-	const struct runtime_head *head = (const struct runtime_head *)runtime_code;
 	const bool keep = must_keep_state(plan, hit->site);
-	const enum routine routine = choose_routine(hit->request, keep);
 	/* How far %rsp has moved from where it was at the site. */
 	const int32_t below = 16 + (keep ? RED_ZONE : 0) + (plan->window->kind == WINDOW_CALL) * 8;
 
 	if (keep)
 		EMIT(out, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
 	EMIT(out, 0x56, 0x57);				 /* push %rsi; push %rdi */
-	if (hit->site->base == SITE_BASE_FP) {
-		EMIT(out, 0x48, 0x8d, 0xb5); /* lea N(%rbp), %rsi */
-		emit_u32(out, (uint32_t)hit->site->sp_offset);
-	} else {
-		EMIT(out, 0x48, 0x8d, 0xb4, 0x24); /* lea N(%rsp), %rsi */
-		emit_u32(out, (uint32_t)hit->site->sp_offset + (uint32_t)below);
+	if (hit->caller) {
+		emit_entry_sp(out, OPCODE_LOAD, hit->site, below);
+		emit_request(out, plan, data_request(hit, STUB_CODE_CALLER), keep);
 	}
-	EMIT(out, 0xbf); /* mov $N, %edi */
-	emit_u32(out, routine == ROUTINE_ANY ? hit->request : hit->request % HIT_COUNT);
-	emit_branch(out, OPCODE_CALL, plan->runtime + head->routines[routine]);
+	emit_values(out, plan, hit, hit->result ? 1U << STUB_RESULT : 0);
+	emit_entry_sp(out, OPCODE_LOAD_ADDRESS, hit->site, below);
+	emit_request(out, plan, hit->request, keep);
+	emit_values(out, plan, hit, hit->arguments);
 	EMIT(out, 0x5f, 0x5e); /* pop %rdi; pop %rsi */
 	if (keep)
 		EMIT(out, 0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0); /* lea 128(%rsp), %rsp */

@@ -242,7 +242,8 @@ static int survey(const struct direct *direct, struct planner *planner, struct p
 	for (size_t i = 0; r == 0 && i < count; i++) {
 		struct probe *probe = probes[i];
 
-		if (probe->wanted == probe->level)
+		if (probe->wanted == probe->level &&
+		    planner_captures(planner, probe) == probe->captures)
 			continue;
 		notice_undoing(direct, &planner->text, probe);
 		if (probe->wanted == PROBE_OFF) {
@@ -286,6 +287,7 @@ static void settle(struct direct *direct, struct change *change)
 
 	direct->timed += (size_t)(probe->wanted == PROBE_TIME) - (probe->level == PROBE_TIME);
 	free(probe->data);
+	probe->captures = change->to ? change->to->captures : 0;
 	probe->data = TAKE_PTR(change->to);
 	probe->level = probe->wanted;
 	/* If the library comes back to that address, its stubs will serve again. */

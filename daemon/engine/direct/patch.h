@@ -24,6 +24,7 @@ struct patch {
 /* The patches of one probe. */
 struct patches {
 	size_t count;
+	uint8_t captures; /* those that their stubs send */
 	struct patch items[];
 };
 

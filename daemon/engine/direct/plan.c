@@ -3,11 +3,25 @@
 
 #include <string.h>
 
+#include "engine/site_captures.h"
+
+/* How many stubs of one window and level are looked at. They differ in their captures. */
+#define VARIANTS_MAX 256
+
+_Static_assert(STUB_CODE_VALUE_HIGH == EVENT_VALUE_HIGH && STUB_CODE_VALUE == EVENT_VALUE &&
+		       STUB_CODE_CALLER == EVENT_CALLER && STUB_RESULT == CAPTURE_RESULT,
+	       "a stub's view of captures");
+
 /* A copy, since an island's records move as it gets more. */
 struct old {
 	struct record record;
 	uint64_t runtime;
+	const struct old *earlier; /* of the same window and level */
 };
+
+#define FOR_EACH_VARIANT(old, latest)                                       \
+	for (size_t left = ((old) = (latest), VARIANTS_MAX); (old) && left; \
+	     (old) = (old)->earlier, left--)
 
 static uint64_t stub_key(uint64_t address, enum probe_level level)
 {
@@ -30,9 +44,12 @@ int planner_init(struct planner *planner, struct residence *residence)
 		const struct island *island = journal->islands.items[i];
 
 		for (size_t j = 0; j < island->records.count; j++, next++) {
-			*next = (struct old){ island->records.items[j], island_runtime(island) };
-			if (map_put(&planner->stubs,
-				    stub_key(next->record.address, next->record.level), next) < 0)
+			const struct record *record = &island->records.items[j];
+			const uint64_t key = stub_key(record->address, record->level);
+
+			*next = (struct old){ *record, island_runtime(island),
+					      map_get(&planner->stubs, key) };
+			if (map_put(&planner->stubs, key, next) < 0)
 				return -ENOMEM;
 		}
 	}
@@ -120,8 +137,47 @@ static bool plan_hits(const struct planner *planner, const struct probe *probe,
 		if (holds(window, site) && request_of(planner, probe, site) &&
 		    plan->n_hits < STUB_HITS_MAX)
 			plan->hits[plan->n_hits++] =
-				(struct stub_hit){ site, request_of(planner, probe, site) };
+				(struct stub_hit){ .site = site,
+						   .request = request_of(planner, probe, site) };
 	return plan->n_hits;
+}
+
+static void add_captures(struct stub_plan *plan, uint8_t captures)
+{
+	for (struct stub_hit *hit = plan->hits; hit < plan->hits + plan->n_hits; hit++) {
+		if (hit->site->role == SITE_ENTRY) {
+			hit->arguments = captures & ARGUMENT_CAPTURES;
+			hit->caller = captures & CAPTURE_BIT(CAPTURE_CALLER);
+		} else if (hit->site->role == SITE_EXIT) {
+			hit->result = captures & CAPTURE_BIT(CAPTURE_RESULT);
+		}
+	}
+}
+
+static bool stubs_can_hold(const struct planner *planner, const struct probe *probe,
+			   uint8_t captures)
+{
+	struct stub_jumps jumps;
+	struct stub_plan plan;
+	struct stub stub;
+
+	for (size_t i = 0; captures && i < probe->function->n_windows; i++) {
+		if (!plan_hits(planner, probe, &probe->function->windows[i], &plan))
+			continue;
+		add_captures(&plan, captures);
+		/* A stub has the same size anywhere. */
+		plan.address = plan.runtime = plan.window->address + plan.bias;
+		if (stub_build(&plan, &stub, &jumps) < 0)
+			return false;
+	}
+	return true;
+}
+
+uint8_t planner_captures(const struct planner *planner, const struct probe *probe)
+{
+	const uint8_t captures = site_captures(probe, AT_SITES);
+
+	return stubs_can_hold(planner, probe, captures) ? captures : 0;
 }
 
 static bool lends_to(const struct window *donor, const struct window *window)
@@ -157,14 +213,15 @@ static void discount_hop(struct planner *planner, const struct stub_plan *plan,
 	const size_t offset = guest->hop - plan->window->address;
 
 	for (enum probe_level level = PROBE_COUNT; level <= PROBE_TIME; level++) {
-		const struct old *old =
-			map_get(&planner->stubs, stub_key(guest->address + plan->bias, level));
+		const struct old *old;
 
-		if (old && offset + old->record.patched.hop_size <= plan->window->size &&
-		    memcmp(bytes + offset, old->record.patched.hop_code,
-			   old->record.patched.hop_size) == 0)
-			memcpy(bytes + offset, old->record.hop_original,
-			       old->record.patched.hop_size);
+		FOR_EACH_VARIANT(
+			old, map_get(&planner->stubs, stub_key(guest->address + plan->bias, level)))
+			if (offset + old->record.patched.hop_size <= plan->window->size &&
+			    memcmp(bytes + offset, old->record.patched.hop_code,
+				   old->record.patched.hop_size) == 0)
+				memcpy(bytes + offset, old->record.hop_original,
+				       old->record.patched.hop_size);
 	}
 }
 
@@ -178,10 +235,11 @@ static bool window_is_intact(struct planner *planner, const struct function *fun
 	if (text_read(&planner->text, window->address + plan->bias, bytes, window->size) < 0)
 		return false;
 	for (enum probe_level level = PROBE_COUNT; level <= PROBE_TIME; level++) {
-		const struct old *old = find_old(planner, plan, level);
+		const struct old *old;
 
-		if (old && patch_state(&planner->text, &old->record) == PATCH_PRESENT)
-			memcpy(bytes, old->record.original, old->record.patched.size);
+		FOR_EACH_VARIANT(old, find_old(planner, plan, level))
+			if (patch_state(&planner->text, &old->record) == PATCH_PRESENT)
+				memcpy(bytes, old->record.original, old->record.patched.size);
 	}
 	for (size_t i = 0; window->lent && i < function->n_windows; i++)
 		if (lends_to(window, &function->windows[i]))
@@ -207,16 +265,12 @@ const char *planner_check(struct planner *planner, const struct probe *probe)
 	return covered == wanted ? NULL : "one of its sites has no room for a jump";
 }
 
-/* Build the stub where the process holds it already, if it does. */
-static const struct old *rebuild(struct planner *planner, const struct probe *probe,
-				 struct stub_plan *plan, struct stub *stub)
+static bool rebuild_at(struct planner *planner, const struct old *old, struct stub_plan *plan,
+		       struct stub *stub)
 {
-	const struct old *old = find_old(planner, plan, probe->wanted);
 	struct stub_jumps jumps;
 	uint8_t held[STUB_MAX];
 
-	if (!old)
-		return NULL;
 	plan->address = old->record.stub;
 	plan->landing = old->record.landing;
 	plan->runtime = old->runtime;
@@ -229,17 +283,29 @@ static const struct old *rebuild(struct planner *planner, const struct probe *pr
 	    old->record.lent != plan->window->lent ||
 	    memcmp(plan->window->bytes + jumps.size, old->record.lent_original, old->record.lent) !=
 		    0)
-		return NULL;
-	if (plan->landing && (text_read(&planner->text, plan->landing, held, LANDING_SIZE) < 0 ||
-			      memcmp(held, stub->landing, LANDING_SIZE) != 0))
-		return NULL;
-	return old;
+		return false;
+	return !plan->landing ||
+	       (text_read(&planner->text, plan->landing, held, LANDING_SIZE) == 0 &&
+		memcmp(held, stub->landing, LANDING_SIZE) == 0);
+}
+
+/* Build the stub where the process holds it already, if it does. */
+static const struct old *rebuild(struct planner *planner, const struct probe *probe,
+				 struct stub_plan *plan, struct stub *stub)
+{
+	const struct old *old;
+
+	FOR_EACH_VARIANT(old, find_old(planner, plan, probe->wanted))
+		if (rebuild_at(planner, old, plan, stub))
+			return old;
+	return NULL;
 }
 
 size_t planner_demand(struct planner *planner, const struct probe *probe)
 {
 	struct stub_plan plan;
 	struct stub stub;
+	const uint8_t captures = planner_captures(planner, probe);
 	size_t count = 0;
 
 	for (size_t i = 0; i < probe->function->n_windows; i++) {
@@ -247,8 +313,10 @@ size_t planner_demand(struct planner *planner, const struct probe *probe)
 		const uint64_t landing =
 			stub_place_landing(window, probe->image->bias, LANDING_PERIOD);
 
-		if (!plan_window(planner, probe, window, &plan) ||
-		    rebuild(planner, probe, &plan, &stub))
+		if (!plan_window(planner, probe, window, &plan))
+			continue;
+		add_captures(&plan, captures);
+		if (rebuild(planner, probe, &plan, &stub))
 			continue;
 		count++;
 		if (landing)
@@ -305,6 +373,7 @@ int planner_build(struct planner *planner, const struct probe *probe, struct pat
 
 	if (!built)
 		return -ENOMEM;
+	built->captures = planner_captures(planner, probe);
 	for (size_t i = 0; i < function->n_windows; i++) {
 		struct patch *patch = &built->items[built->count];
 		const struct old *old;
@@ -312,6 +381,7 @@ int planner_build(struct planner *planner, const struct probe *probe, struct pat
 
 		if (!plan_window(planner, probe, &function->windows[i], &plan))
 			continue;
+		add_captures(&plan, built->captures);
 		old = rebuild(planner, probe, &plan, &stub);
 		if (old)
 			patch->record = old->record;

@@ -25,6 +25,9 @@ const char *plan_running_objection(const struct function *function, enum probe_l
 /* Why the code of @probe cannot be patched, or NULL. */
 const char *planner_check(struct planner *planner, const struct probe *probe);
 
+/* Those of the wanted captures of @probe that its stubs can send. */
+uint8_t planner_captures(const struct planner *planner, const struct probe *probe);
+
 /* How many new stubs @probe needs for its wanted level, at most. */
 size_t planner_demand(struct planner *planner, const struct probe *probe);
 

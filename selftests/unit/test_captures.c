@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The events of captures, word for word, against a program's own arguments and results. */
+#include <fcntl.h>
+#include <setjmp.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include <cmocka.h>
+
+#include "../captures/calls.h"
+#include "engine/reader.h"
+#include "engine/site_captures.h"
+
+#define WORDS_MAX 128
+#define RESULT CAPTURE_BIT(CAPTURE_RESULT)
+#define CALLER CAPTURE_BIT(CAPTURE_CALLER)
+#define ALL (ARGUMENT_CAPTURES | RESULT | CALLER)
+
+struct run {
+	const struct engine *engine;
+	pid_t pid;
+	int input, output;
+	struct process *process;
+	struct image *image;
+	struct attachment *attachment;
+	struct probe probe;
+	struct sink sink;
+	uint64_t words[WORDS_MAX], lost, calls;
+	size_t count, checked;
+};
+
+static void on_events(struct sink *sink, uint64_t thread UNUSED, const struct event *events,
+		      size_t count)
+{
+	struct run *run = CONTAINER_OF(sink, struct run, sink);
+
+	for (size_t i = 0; i < count && run->count < WORDS_MAX; i++)
+		run->words[run->count++] = events[i].word;
+}
+
+static void on_loss(struct sink *sink, uint64_t thread UNUSED, uint64_t count)
+{
+	CONTAINER_OF(sink, struct run, sink)->lost += count;
+}
+
+static void on_thread_end(struct sink *sink UNUSED, uint64_t thread UNUSED)
+{
+}
+
+static void succeed(int result, const struct error *error)
+{
+	if (result < 0)
+		fail_msg("%s", error->cause);
+}
+
+static void ask(const struct run *run, struct answer *answers)
+{
+	assert_int_equal(write(run->input, "", 1), 1);
+	for (int i = 0; i < CALLS; i++)
+		assert_int_equal(read(run->output, answers + i, sizeof(*answers)),
+				 sizeof(*answers));
+}
+
+static void spawn(struct run *run, const char *kind)
+{
+	CLEANUP(free) char *path = NULL;
+	posix_spawn_file_actions_t actions;
+	int input[2], output[2];
+
+	assert_true(asprintf(&path, "%s/captures/%s", getenv("XTRACE_BUILD") ?: "build", kind) > 0);
+	assert_int_equal(pipe2(input, O_CLOEXEC), 0);
+	assert_int_equal(pipe2(output, O_CLOEXEC), 0);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, input[0], STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO);
+	assert_int_equal(
+		posix_spawn(&run->pid, path, &actions, NULL, (char *[]){ path, NULL }, environ), 0);
+	posix_spawn_file_actions_destroy(&actions);
+	close(input[0]);
+	close(output[1]);
+	run->input = input[1];
+	run->output = output[0];
+}
+
+static void attach(struct run *run)
+{
+	CLEANUP(maps_clear) struct maps maps = {};
+	CLEANUP(strings_clear) struct strings patterns = {};
+	CLEANUP(array_free) struct selection selection = {};
+	const struct strings none = {};
+	const struct selector selector = { .patterns = &patterns, .excludes = &none };
+	struct probe *probe = &run->probe;
+	struct error error;
+	bool matched = false;
+
+	succeed(process_open(run->pid, &run->process, &error), &error);
+	succeed(maps_read(run->process, &maps, &error), &error);
+	for (size_t i = 0; i < maps.list.count && !run->image; i++)
+		if (maps.list.items[i].executable && strstr(maps.list.items[i].path, "/captures/"))
+			succeed(image_open(run->process, &maps.list.items[i], &run->image, &error),
+				&error);
+	assert_non_null(run->image);
+	assert_int_equal(strings_add(&patterns, "mix"), 0);
+	succeed(object_select(run->image->object, &selector, &selection, &matched, &error), &error);
+	assert_int_equal(selection.count, 1);
+	probe->image = run->image;
+	probe->function = selection.items[0];
+	run->sink = (struct sink){ on_events, on_loss, on_thread_end };
+	succeed(run->engine->attach(run->process, &run->sink, &run->attachment, &error), &error);
+	succeed(run->engine->number(run->attachment, &probe, 1, &error), &error);
+}
+
+static void arm(struct run *run, enum probe_level level, uint8_t captures)
+{
+	struct probe *probe = &run->probe;
+	struct error error;
+
+	probe->wanted = level;
+	probe->wanted_captures = captures;
+	succeed(run->engine->arm(run->attachment, &probe, 1, &error), &error);
+	assert_null(probe->refusal);
+	assert_int_equal(probe->level, level);
+}
+
+static void expect(struct run *run, uint32_t code, uint64_t data)
+{
+	assert_true(run->checked < run->count);
+	assert_int_equal(run->words[run->checked++],
+			 event_word(data, event_tag(run->probe.number, code)));
+}
+
+static void expect_capture(struct run *run, uint64_t capture, uint64_t value)
+{
+	if (!(run->probe.captures & CAPTURE_BIT(capture)))
+		return;
+	if (value >> 32)
+		expect(run, EVENT_VALUE_HIGH, value >> 32);
+	expect(run, EVENT_VALUE, capture << 32 | (uint32_t)value);
+}
+
+static void check_round(struct run *run, const struct answer *untraced)
+{
+	struct probe *probe = &run->probe;
+	struct answer answers[CALLS];
+	uint64_t calls;
+
+	ask(run, answers);
+	assert_memory_equal(answers, untraced, sizeof(answers));
+	run->engine->flush(run->attachment);
+	for (int i = 0; i < CALLS; i++) {
+		uint64_t sp;
+
+		if (probe->captures & CALLER)
+			expect(run, EVENT_CALLER, answers[i].caller);
+		sp = run->words[run->checked] >> EVENT_TAG_BITS;
+		expect(run, EVENT_ENTRY, sp);
+		for (unsigned int j = 0; j < CAPTURE_ARGUMENTS; j++)
+			expect_capture(run, j, (uint64_t)arguments[i][j]);
+		expect_capture(run, CAPTURE_RESULT, answers[i].result);
+		expect(run, EVENT_EXIT, sp);
+	}
+	assert_int_equal(run->checked, run->count);
+	assert_int_equal(run->lost, 0);
+	reader_lock();
+	run->count = run->checked = 0;
+	reader_unlock();
+	assert_int_equal(run->engine->count(run->attachment, &probe, 1, &calls), 0);
+	assert_int_equal(calls, run->calls += CALLS);
+}
+
+static void check(const struct engine *engine, const char *kind, enum exit_style exits,
+		  uint8_t possible)
+{
+	static const uint8_t wishes[] = { ALL, 0, CAPTURE_BIT(3), RESULT, CALLER, 0x2a, ALL };
+	static struct run run;
+	struct answer untraced[CALLS];
+	struct error error;
+	int status;
+
+	if (engine->check(&error) < 0) {
+		print_message("no %s engine here: %s\n", engine->name, error.cause);
+		skip();
+	}
+	run = (struct run){ .engine = engine, .probe.exits = exits };
+	spawn(&run, kind);
+	ask(&run, untraced);
+	attach(&run);
+	for (size_t i = 0; i < ARRAY_SIZE(wishes); i++) {
+		arm(&run, PROBE_TIME, wishes[i]);
+		if (run.probe.captures != (wishes[i] & possible))
+			fail_msg("%s: captures %#x for %#x", kind, run.probe.captures, wishes[i]);
+		check_round(&run, untraced);
+	}
+	arm(&run, PROBE_OFF, 0);
+	assert_int_equal(run.probe.captures, 0);
+	engine->detach(run.attachment);
+	close(run.input);
+	close(run.output);
+	assert_int_equal(waitpid(run.pid, &status, 0), run.pid);
+	assert_int_equal(status, 0);
+	image_free(run.image);
+	process_free(run.process);
+}
+
+static void direct(void **state UNUSED)
+{
+	check(&engine_direct, "xray", EXITS_SITE, ALL);
+	check(&engine_direct, "plain", EXITS_SITE, ALL);
+	check(&engine_direct, "fentry", EXITS_SITE, ALL);
+	check(&engine_direct, "patchable", EXITS_SITE, ALL);
+	check(&engine_direct, "mcount", EXITS_SITE, RESULT | CALLER);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(direct),
+	};
+
+	object_parser_main(argc, argv);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
