@@ -47,4 +47,5 @@ struct rows {
 /* These return 0 or -ENOMEM. */
 int print_flat(struct rows *rows);
 int print_split(struct rows *rows);
+int print_values(const struct rows *rows);
 int print_tree(struct rows *rows);

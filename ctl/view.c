@@ -106,6 +106,8 @@ static int print_rows(struct rows *rows, bool tree)
 		r = tree ? print_tree(rows) : print_flat(rows);
 	if (r >= 0)
 		print_footer(rows, tree);
+	if (r >= 0 && !tree && !rows->by)
+		r = print_values(rows);
 	strings_clear(&rows->names);
 	strings_clear(&rows->reasons);
 	return r;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "export/split.h"
+#include "export/values.h"
 
 static void add_summary(struct writer *writer, const struct snapshot *snapshot)
 {
@@ -75,6 +76,7 @@ static void add_function(struct writer *writer, const struct snapshot_function *
 	add_number(writer, "p50_ns", snapshot_percentile(function, 0.50));
 	add_number(writer, "p99_ns", snapshot_percentile(function, 0.99));
 	add_number(writer, "max_ns", function->max_ns);
+	json_add_captures(writer, function);
 }
 
 void json_write_skipped(struct writer *writer, const struct snapshot *snapshot)

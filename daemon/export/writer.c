@@ -21,6 +21,16 @@ void add_value(struct writer *writer, const char *key, json_object *value)
 	writer->failed = true;
 }
 
+void append_item(struct writer *writer, json_object *list, struct writer *inner)
+{
+	json_object *item = TAKE_PTR(inner->item);
+
+	if (list && !inner->failed && json_object_array_add(list, item) == 0)
+		return;
+	json_object_put(item);
+	writer->failed = true;
+}
+
 static json_object *new_text(const char *text)
 {
 	CLEANUP(free) char *escaped = text_escape(text ?: "");

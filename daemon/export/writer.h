@@ -20,6 +20,9 @@ void add_flag(struct writer *writer, const char *key, bool flag);
 void add_texts(struct writer *writer, const char *key, const struct strings *texts);
 void add_value(struct writer *writer, const char *key, json_object *value); /* takes @value */
 
+/* Move the item of @inner, a writer without a file, to the end of @list, which may be NULL. */
+void append_item(struct writer *writer, json_object *list, struct writer *inner);
+
 /* Write the fields added so far, without the closing brace. */
 void flush_fields(struct writer *writer);
 

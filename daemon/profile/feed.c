@@ -65,6 +65,7 @@ int feed_bind(struct feed *feed, uint32_t number, const struct binding *binding)
 	free(probe->tails);
 	probe->function = binding->function;
 	probe->return_probe = binding->return_probe;
+	probe->counted_values = binding->treatment.captures;
 	feed->in_kernel = binding->in_kernel;
 	probe->tails = tails;
 	probe->n_tails = binding->n_tails;

@@ -8,6 +8,7 @@
 #include "profile/histogram.h"
 #include "profile/profile.h"
 #include "profile/tree.h"
+#include "profile/values.h"
 
 #define DEPTH_MAX 131072U /* open calls of a thread, with its sentinel */
 #define CHAIN_MAX 4096U	  /* calls of one tail chain that each get a duration */
@@ -54,6 +55,7 @@ struct slot {
 struct profile {
 	ARRAY(struct profile_function) functions;
 	struct map tallies;
+	struct map values; /* by function and capture */
 	ARRAY(struct owner) owners;
 	struct map pids; /* the latest owner of each; holds its index + 1 */
 	struct tree tree;
@@ -66,8 +68,9 @@ struct profile {
 struct probe {
 	uint32_t function; /* FUNCTION_UNTRACED while it is not bound */
 	bool return_probe;
-	bool loops;	  /* it has sent EVENT_LOOP */
-	uint64_t unbound; /* the feed's generation when that last happened */
+	uint8_t counted_values; /* CAPTURE_BIT()s */
+	bool loops;		/* it has sent EVENT_LOOP */
+	uint64_t unbound;	/* the feed's generation when that last happened */
 	uint32_t *tails;
 	size_t n_tails;
 };
@@ -93,6 +96,8 @@ enum frame_state {
 
 /* Set in a frame's word so that no exit matches it on the fast path. */
 #define FRAME_SLOW 2U
+/* Set beside it once the call has looped back to its entry. */
+#define FRAME_LOOPED 4U
 
 /* An open call. The calls of a tail chain are adjacent frames of equal stack pointer. */
 struct frame {
@@ -135,6 +140,8 @@ struct thread {
 	TAILQ_HEAD(, parked) parked_by_age;
 	size_t n_parked; /* frames */
 	uint64_t parkings;
+
+	struct halves halves;
 
 	/* The last time that an entry on a higher stack overtook frames, as a signal does. */
 	struct detour {

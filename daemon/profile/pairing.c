@@ -333,6 +333,7 @@ static void on_entry(struct step *step)
 	    thread->top->function == step->probe->function) {
 		give_gap(step);
 		frame_set_state(thread->top, FRAME_RUNNING);
+		thread->top->word |= FRAME_LOOPED;
 	} else if (top_is_at(thread, step->sp) && continues_chain(step)) {
 		supersede_parked(thread, step->sp);
 		extend_chain(step);
@@ -461,8 +462,10 @@ void pair_event(struct thread *thread, struct event event)
 	    feed->probes.items[number].function == FUNCTION_UNTRACED)
 		return;
 	/* These have no stack pointer, and their time passes with the next event that has one. */
-	if (event_has_data(event.word))
+	if (event_has_data(event.word)) {
+		values_event(thread, event.word);
 		return;
+	}
 	if ((event.time_ns < thread->now_ns || event.time_ns - thread->now_ns > GAP_USUAL_NS) &&
 	    !accept_time(thread, &event.time_ns))
 		return;

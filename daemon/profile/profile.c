@@ -27,6 +27,7 @@ void profile_free(struct profile *profile)
 		free(tally);
 	}
 	map_clear(&profile->tallies);
+	values_clear(profile);
 	for (size_t i = 0; i < profile->owners.count; i++)
 		free(profile->owners.items[i].command);
 	free(profile->owners.items);
@@ -135,6 +136,8 @@ int profile_fill(const struct profile *profile, struct snapshot *snapshot, bool 
 	for (uint32_t i = 0; i < MIN(profile->functions.count, snapshot->functions.count); i++)
 		if (fill_function(profile, i, &merger, snapshot) < 0)
 			return -ENOMEM;
+	if (values_fill(profile, snapshot) < 0)
+		return -ENOMEM;
 	snapshot->lost_events = profile->lost_events;
 	return fill_owners(profile, snapshot) ?: (tree ? tree_fill(&profile->tree, snapshot) : 0);
 }

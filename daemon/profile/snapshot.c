@@ -53,6 +53,7 @@ void snapshot_free(struct snapshot *snapshot)
 		label_clear(&snapshot->functions.items[i].label);
 		free(snapshot->functions.items[i].untimed);
 		free(snapshot->functions.items[i].buckets.items);
+		free(snapshot->functions.items[i].values.items);
 	}
 	for (size_t i = 0; i < snapshot->owners.count; i++)
 		free(snapshot->owners.items[i].command);

@@ -35,6 +35,14 @@ struct bucket {
 	uint64_t calls;
 };
 
+/* How often an argument or result had one value. Calls and doubts sum to all that were seen. */
+struct value_count {
+	uint32_t capture; /* enum capture */
+	uint64_t value;
+	uint64_t calls;
+	uint64_t doubt; /* calls whose values were not kept, and may have been this one */
+};
+
 struct snapshot_function {
 	struct label label;
 	uint64_t calls; /* counted at the site */
@@ -48,7 +56,8 @@ struct snapshot_function {
 	uint64_t total_ns;	  /* recursion counts once */
 	uint64_t self_ns;
 	uint64_t min_ns, max_ns;
-	ARRAY(struct bucket) buckets; /* those in use, by rising index */
+	ARRAY(struct bucket) buckets;	  /* those in use, by rising index */
+	ARRAY(struct value_count) values; /* by rising capture, then the most frequent first */
 };
 
 /* What a row of a report shows. */

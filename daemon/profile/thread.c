@@ -169,5 +169,6 @@ void thread_lose(struct thread *thread)
 		frame_make_ghost(frame);
 	parked_drop_all(thread);
 	thread->detour.pending = false;
+	thread->halves.count = 0;
 	thread->after_loss = true;
 }

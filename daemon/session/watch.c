@@ -9,6 +9,9 @@
 #include "session/bind.h"
 #include "session/safety.h"
 
+/* How many functions get a note of their own for one reason. */
+#define NAMED_MAX 5U
+
 struct watch *watch_new(struct tracee *tracee, struct spec *spec, struct results *results)
 {
 	struct watch *watch = calloc(1, sizeof(*watch));
@@ -311,6 +314,44 @@ static void drop_holds(struct watch *watch, size_t first)
 		set_level(&watch->holds.items[--watch->holds.count], PROBE_OFF);
 }
 
+static const char *name_values(uint8_t captures)
+{
+	if (!(captures & CAPTURE_BIT(CAPTURE_RESULT)))
+		return "arguments";
+	return captures & (CAPTURE_BIT(CAPTURE_ARGUMENTS) - 1) ? "arguments and results" :
+								 "results";
+}
+
+/* The results would otherwise look as if there had been nothing to capture. */
+static void note_uncaptured(struct watch *watch, size_t first)
+{
+	const uint8_t caller = CAPTURE_BIT(CAPTURE_CALLER);
+	size_t no_values = 0, no_callers = 0;
+
+	for (size_t i = first; !watch->spec->dry_run && i < watch->holds.count; i++) {
+		const struct hold *hold = &watch->holds.items[i];
+		const struct probe *probe = &hold->shared->probe;
+		const bool timed = hold->level == PROBE_TIME;
+		const uint8_t missing = hold->treatment.captures & ~(timed ? probe->captures : 0);
+		const char *name = watch->results->base->functions.items[hold->row].label.name;
+
+		if ((missing & ~caller) && ++no_values <= NAMED_MAX)
+			results_note(watch->results, "the %s of %s cannot be captured, since %s",
+				     name_values(missing), name,
+				     timed ? "the engine cannot do that there" : "it is not timed");
+		if (timed && (missing & caller) && ++no_callers <= NAMED_MAX)
+			results_note(watch->results,
+				     "the engine cannot tell the call sites of %s apart", name);
+	}
+	if (no_values > NAMED_MAX)
+		results_note(watch->results, "the values of %zu more functions cannot be captured",
+			     no_values - NAMED_MAX);
+	if (no_callers > NAMED_MAX)
+		results_note(watch->results,
+			     "the engine cannot tell the call sites of %zu more functions apart",
+			     no_callers - NAMED_MAX);
+}
+
 static void account(struct watch *watch, size_t first, bool late)
 {
 	struct snapshot *base = watch->results->base;
@@ -523,6 +564,7 @@ static int conclude(struct watch *watch, size_t first, bool late, int r, struct 
 	while (r == 0 && step_down(watch, first))
 		r = bind_holds(watch) < 0 ? error_memory(error) : arm(watch, first, error);
 	account(watch, first, late);
+	note_uncaptured(watch, first);
 	if (late && tracee->process && !tracee->process->held)
 		retry_refused_libraries(tracee);
 	return r;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profile/histogram.h"
+#include "profile/values.h"
 #include "store/database.h"
 #include "store/recording.h"
 
@@ -195,6 +196,27 @@ static int read_bucket(struct reader *reader)
 	return bucket->index < HISTOGRAM_BUCKETS ? 0 : -EBADMSG;
 }
 
+static int read_value(struct reader *reader)
+{
+	struct snapshot_function *function = function_at(reader, reader->keys[1]);
+	struct value_count *value;
+	size_t alike = 0;
+	int r;
+
+	if (!function)
+		return -EBADMSG;
+	r = APPEND(reader, &function->values, function->values.count);
+	if (r < 0)
+		return r;
+	value = &function->values.items[function->values.count - 1];
+	for (size_t i = 0; i < function->values.count; i++)
+		alike += function->values.items[i].capture == value->capture;
+	if (value->capture > CAPTURE_RESULT || alike > VALUES_MAX)
+		return -EBADMSG;
+	values_sort(function);
+	return 0;
+}
+
 static int read_node(struct reader *reader)
 {
 	const int r = APPEND(reader, &reader->snapshot->nodes, reader->keys[1]);
@@ -238,19 +260,13 @@ static int read_share(struct reader *reader)
 static int read_row(struct reader *reader, enum table_id id)
 {
 	static int (*const readers[TABLES])(struct reader *) = {
-		[TABLE_PROFILES] = read_profile,
-		[TABLE_TARGETS] = read_target,
-		[TABLE_NOTES] = read_note,
-		[TABLE_SKIPPED] = read_skipped,
-		[TABLE_OBJECTS] = read_object,
-		[TABLE_FUNCTIONS] = read_function,
-		[TABLE_ALIASES] = read_alias,
-		[TABLE_STATS] = read_stats,
-		[TABLE_BUCKETS] = read_bucket,
-		[TABLE_NODES] = read_node,
-		[TABLE_OWNERS] = read_owner,
-		[TABLE_SHARES] = read_share,
-		[TABLE_INLINED_INTO] = read_inlined_into,
+		[TABLE_PROFILES] = read_profile, [TABLE_TARGETS] = read_target,
+		[TABLE_NOTES] = read_note,	 [TABLE_SKIPPED] = read_skipped,
+		[TABLE_OBJECTS] = read_object,	 [TABLE_FUNCTIONS] = read_function,
+		[TABLE_ALIASES] = read_alias,	 [TABLE_STATS] = read_stats,
+		[TABLE_BUCKETS] = read_bucket,	 [TABLE_VALUES] = read_value,
+		[TABLE_NODES] = read_node,	 [TABLE_OWNERS] = read_owner,
+		[TABLE_SHARES] = read_share,	 [TABLE_INLINED_INTO] = read_inlined_into,
 	};
 	const bool shared = id >= TABLE_OBJECTS && id <= TABLE_INLINED_INTO;
 

@@ -64,6 +64,13 @@ static const struct field bucket_fields[] = {
 	{ FIELD_U64, offsetof(struct bucket, calls) },
 };
 
+static const struct field value_fields[] = {
+	{ FIELD_U32, offsetof(struct value_count, capture) },
+	{ FIELD_U64, offsetof(struct value_count, value) },
+	{ FIELD_U64, offsetof(struct value_count, calls) },
+	{ FIELD_U64, offsetof(struct value_count, doubt) },
+};
+
 static const struct field node_fields[] = {
 	{ FIELD_INDEX, offsetof(struct snapshot_node, parent) },
 	{ FIELD_INDEX, offsetof(struct snapshot_node, function) },
@@ -133,6 +140,9 @@ const struct table schema_tables[TABLES] = {
 		"min_ns INT, max_ns INT"),
 	[TABLE_BUCKETS] = TABLE("buckets", 2, bucket_fields, "profile, function, bucket",
 				"profile INT, function INT, bucket INT, calls INT"),
+	[TABLE_VALUES] =
+		TABLE("captures", 2, value_fields, "profile, function, capture, value",
+		      "profile INT, function INT, capture INT, value INT, calls INT, doubt INT"),
 	[TABLE_NODES] = TABLE("nodes", 2, node_fields, "profile, id",
 			      "profile INT, id INT, parent INT, function INT, calls INT, "
 			      "self_ns INT, estimated INT, recursive INT"),

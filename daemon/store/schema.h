@@ -54,6 +54,7 @@ enum table_id {
 	TABLE_NODES,
 	TABLE_OWNERS, /* from version 2 on */
 	TABLE_SHARES,
+	TABLE_VALUES,
 	TABLES,
 };
 

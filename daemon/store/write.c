@@ -135,6 +135,8 @@ static void put_functions(struct writer *writer, const struct snapshot *snapshot
 		put(writer, TABLE_STATS, PROFILE, i, function);
 		for (size_t b = 0; b < function->buckets.count; b++)
 			put(writer, TABLE_BUCKETS, PROFILE, i, &function->buckets.items[b]);
+		for (size_t v = 0; v < function->values.count; v++)
+			put(writer, TABLE_VALUES, PROFILE, i, &function->values.items[v]);
 	}
 }
 
