@@ -148,11 +148,14 @@ static void check_round(struct run *run, const struct answer *untraced)
 	uint64_t calls;
 
 	ask(run, answers);
-	assert_memory_equal(answers, untraced, sizeof(answers));
 	run->engine->flush(run->attachment);
 	for (int i = 0; i < CALLS; i++) {
 		uint64_t sp;
 
+		assert_int_equal(answers[i].result, untraced[i].result);
+		/* A return probe swaps the address that the function sees. */
+		if (probe->exits == EXITS_SITE)
+			assert_int_equal(answers[i].caller, untraced[i].caller);
 		if (probe->captures & CALLER)
 			expect(run, EVENT_CALLER, answers[i].caller);
 		sp = run->words[run->checked] >> EVENT_TAG_BITS;
@@ -214,10 +217,43 @@ static void direct(void **state UNUSED)
 	check(&engine_direct, "mcount", EXITS_SITE, RESULT | CALLER);
 }
 
+static void bpf(void **state UNUSED)
+{
+	check(&engine_bpf, "xray", EXITS_SITE, ALL);
+	check(&engine_bpf, "xray", EXITS_RETURN, ARGUMENT_CAPTURES | RESULT);
+	check(&engine_bpf, "fentry", EXITS_SITE, ALL);
+	check(&engine_bpf, "patchable", EXITS_SITE, ALL);
+	check(&engine_bpf, "mcount", EXITS_SITE, ALL);
+	check(&engine_bpf, "plain", EXITS_SITE, ALL);
+}
+
+static void unsure_values_are_left_out(void **state UNUSED)
+{
+	struct site sites[] = {
+		{ .address = 100, .trap_address = 103, .role = SITE_ENTRY },
+		{ .address = 120, .trap_address = 117, .role = SITE_EXIT },
+	};
+	const struct function function = {
+		.address = 100, .origin = ORIGIN_PLAIN, .sites = sites, .n_sites = 2
+	};
+	struct probe probe = { .function = &function,
+			       .wanted = PROBE_TIME,
+			       .wanted_captures = ALL };
+
+	assert_int_equal(site_captures(&probe, AT_SITES), ALL);
+	assert_int_equal(site_captures(&probe, AT_TRAPS), CALLER);
+	sites[1].role = SITE_TAIL;
+	assert_int_equal(site_captures(&probe, AT_SITES), ARGUMENT_CAPTURES | CALLER);
+	probe.wanted = PROBE_COUNT;
+	assert_int_equal(site_captures(&probe, AT_SITES), 0);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(direct),
+		cmocka_unit_test(bpf),
+		cmocka_unit_test(unsure_values_are_left_out),
 	};
 
 	object_parser_main(argc, argv);

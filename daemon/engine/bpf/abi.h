@@ -32,8 +32,8 @@ struct trap_counter {
 	__u64 calls;
 	__u32 number;
 	__u16 client;
-	__u8 mode; /* enum trap_mode */
-	__u8 unused;
+	__u8 mode;     /* enum trap_mode */
+	__u8 captures; /* CAPTURE_BIT()s */
 };
 
 enum trap_action_flag {

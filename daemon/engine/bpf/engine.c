@@ -6,6 +6,7 @@
 
 #include "engine/bpf/hook.h"
 #include "engine/reader.h"
+#include "engine/site_captures.h"
 #include "engine/uprobe.h"
 
 /* The kernel compares device numbers in its internal form. */
@@ -156,6 +157,15 @@ static int number(struct attachment *base, struct probe *const *probes, size_t c
 	return 0;
 }
 
+static void set_captures(struct bpf_attachment *self, struct probe *probe)
+{
+	const uint32_t counter = self->numbers.items[probe->number].counter;
+
+	probe->captures = site_captures(probe, AT_TRAPS);
+	__atomic_store_n(&self->program->counters[counter].captures, probe->captures,
+			 __ATOMIC_SEQ_CST);
+}
+
 static void set_wanted_level(struct bpf_attachment *self, struct probe *probe)
 {
 	struct numbered *numbered = &self->numbers.items[probe->number];
@@ -168,6 +178,7 @@ static void set_wanted_level(struct bpf_attachment *self, struct probe *probe)
 		numbered->was_timed = true;
 		self->n_timed++;
 	}
+	set_captures(self, probe);
 	__atomic_store_n(&self->program->counters[numbered->counter].mode, mode, __ATOMIC_SEQ_CST);
 	uprobe_set_level(&self->base, probe);
 }
@@ -268,9 +279,11 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 		struct probe *probe = probes[i];
 
 		probe->refusal = probe->wanted > probe->level ? hooks_refusal(base, probe) : NULL;
-		if (probe->wanted < probe->level)
+		if (probe->wanted == probe->level)
+			set_captures(self, probe);
+		else if (probe->wanted < probe->level)
 			set_wanted_level(self, probe);
-		else if (probe->wanted > probe->level && !probe->refusal)
+		else if (!probe->refusal)
 			rising[n_rising++] =
 				(struct rising){ probe,
 						 self->numbers.items[probe->number].counter };

@@ -185,30 +185,71 @@ static __always_inline bool send_by_lane(const struct trap_record *record)
 	return sent;
 }
 
+static __always_inline void deliver(struct trap_regs *regs, struct trap_client *client,
+				    struct trap_record *record)
+{
+	if (send_thread && send_by_lane(record))
+		return;
+	if (bpf_perf_event_output(regs, &rings, BPF_F_CURRENT_CPU, record,
+				  send_thread ? sizeof(*record) :
+						__builtin_offsetof(struct trap_record, thread)))
+		__sync_fetch_and_add(&client->refused, 1);
+}
+
+/* Send an event of the same probe and thread as @model, with @data in it. */
+static __noinline int send_data(struct trap_regs *regs, struct trap_client *client,
+				const struct trap_record *model, __u32 code, __u64 data)
+{
+	struct trap_record record __attribute__((aligned(8))) = *model;
+
+	record.word = event_word(data, event_tag(event_number(model->word), code));
+	record.client &= ~TRAP_TOO_DEEP;
+	deliver(regs, client, &record);
+	return 0;
+}
+
+static __noinline int send_values(struct trap_regs *regs, struct trap_client *client,
+				  const struct trap_record *model, __u32 captures)
+{
+	const __u64 values[] = TRAP_VALUES(regs);
+
+	for (__u64 i = 0; i <= CAPTURE_RESULT; i++) {
+		if (!(captures >> i & 1))
+			continue;
+		if (values[i] >> 32)
+			send_data(regs, client, model, EVENT_VALUE_HIGH, values[i] >> 32);
+		send_data(regs, client, model, EVENT_VALUE, i << 32 | (__u32)values[i]);
+	}
+	return 0;
+}
+
 static __always_inline void send(struct trap_regs *regs, const struct trap_action *action,
 				 const struct trap_counter *counter, struct trap_client *client,
 				 __u8 mode, __u64 thread)
 {
-	__u64 sp = regs->sp, fp = regs->fp;
+	const __u8 captures = *(const volatile __u8 *)&counter->captures, code = action->code;
+	__u64 sp = regs->sp, fp = regs->fp, caller;
 	struct trap_record record __attribute__((aligned(8)));
 
 	/* The verifier refuses a load from the context at a computed offset. */
 	asm volatile("" : "+r"(sp), "+r"(fp));
-	record.word = event_word((action->flags & TRAP_FROM_FP ? fp : sp) + action->sp_offset,
-				 event_tag(counter->number, action->code));
+	sp = (action->flags & TRAP_FROM_FP ? fp : sp) + action->sp_offset;
+	record.word = event_word(sp, event_tag(counter->number, code));
 	record.client = counter->client;
 	if (client->file_wide && layout.task_utask)
 		record.client |= (CURRENT(const __u64, task_exec_id) & TRAP_EXEC_MASK)
 				 << TRAP_EXEC_SHIFT;
 	record.thread = thread;
-	if (mode & TRAP_TIMING_RETURN && action->code == EVENT_ENTRY && too_deep_for_return())
+	if (mode & TRAP_TIMING_RETURN && code == EVENT_ENTRY && too_deep_for_return())
 		record.client |= TRAP_TOO_DEEP;
-	if (send_thread && send_by_lane(&record))
-		return;
-	if (bpf_perf_event_output(regs, &rings, BPF_F_CURRENT_CPU, &record,
-				  send_thread ? sizeof(record) :
-						__builtin_offsetof(struct trap_record, thread)))
-		__sync_fetch_and_add(&client->refused, 1);
+	if (code == EVENT_ENTRY && captures & CAPTURE_BIT(CAPTURE_CALLER) &&
+	    bpf_probe_read_user(&caller, sizeof(caller), (const void *)sp) == 0)
+		send_data(regs, client, &record, EVENT_CALLER, caller);
+	if (code == EVENT_EXIT && captures & CAPTURE_BIT(CAPTURE_RESULT))
+		send_values(regs, client, &record, CAPTURE_BIT(CAPTURE_RESULT));
+	deliver(regs, client, &record);
+	if (code == EVENT_ENTRY && captures & (CAPTURE_BIT(CAPTURE_ARGUMENTS) - 1))
+		send_values(regs, client, &record, captures & (CAPTURE_BIT(CAPTURE_ARGUMENTS) - 1));
 }
 
 static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batch,

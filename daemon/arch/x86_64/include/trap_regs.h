@@ -13,6 +13,12 @@ struct trap_regs {
 	__u64 ip, cs, flags, sp, ss;
 };
 
+/* The six integer arguments and then the result, as an initializer. */
+#define TRAP_VALUES(regs)                                                                          \
+	{                                                                                          \
+		(regs)->di, (regs)->si, (regs)->dx, (regs)->cx, (regs)->r8, (regs)->r9, (regs)->ax \
+	}
+
 enum trap_flag_bit {
 	TRAP_CARRY = 0,
 	TRAP_PARITY = 2,
