@@ -102,7 +102,8 @@ static void attach(struct run *run)
 		if (maps.list.items[i].executable && strstr(maps.list.items[i].path, "/captures/"))
 			succeed(image_open(run->process, &maps.list.items[i], &run->image, &error),
 				&error);
-	assert_non_null(run->image);
+	if (!run->image)
+		abort();
 	assert_int_equal(strings_add(&patterns, "mix"), 0);
 	succeed(object_select(run->image->object, &selector, &selection, &matched, &error), &error);
 	assert_int_equal(selection.count, 1);
