@@ -81,6 +81,8 @@ static void put_row(FILE *out, const struct xtrace_row *row, size_t calls_width,
 	if (row->depth > MAX_INDENTED_DEPTH)
 		fprintf(out, "[depth %u] ", row->depth);
 	fputs_unlocked(name, out);
+	if (row->site)
+		fprintf(out, "  [from +%#x]", row->site);
 	putc_unlocked('\n', out);
 }
 

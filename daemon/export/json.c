@@ -121,6 +121,8 @@ static void write_nodes(FILE *out, const struct xtrace_row *rows, size_t count)
 		fputs(i ? ",\n    " : "\n    ", out);
 		write_index(out, "{ \"parent\": ", row->parent);
 		write_index(out, ", \"function\": ", row->function);
+		if (row->site)
+			write_index(out, ", \"call_site\": ", row->site);
 		fprintf(out,
 			", \"calls\": %" PRIu64 ", \"total_ns\": %" PRIu64 ", \"self_ns\": %" PRIu64
 			", \"estimated\": %s, \"recursive\": %s }",

@@ -155,6 +155,7 @@ static void place_rows(const struct snapshot *snapshot, const struct ranked *ran
 			.self_ns = node->self_ns,
 			.parent = parent->row,
 			.function = ranked[i].tie,
+			.site = node->site,
 			.depth = is_root ? 0 : rows[parent->row].depth + 1,
 			.flags = (node->estimated ? XTRACE_ROW_ESTIMATED : 0) |
 				 (node->recursive ? XTRACE_ROW_RECURSIVE : 0),

@@ -38,6 +38,7 @@ void feed_free(struct feed *feed)
 	for (size_t i = 0; i < feed->probes.count; i++)
 		free(feed->probes.items[i].tails);
 	free(feed->probes.items);
+	free(feed->extents.items);
 	free(feed);
 }
 
@@ -53,6 +54,9 @@ int feed_bind(struct feed *feed, uint32_t number, const struct binding *binding)
 		return -ENOMEM;
 	while (feed->probes.count <= number)
 		feed->probes.items[feed->probes.count++].function = FUNCTION_UNTRACED;
+	if (callers_bind(feed, number, binding) < 0 ||
+	    (binding->treatment.root && tree_add_root(&feed->profile->tree, binding->function) < 0))
+		return -ENOMEM;
 	if (binding->n_tails) {
 		tails = calloc(binding->n_tails, sizeof(*tails));
 		if (!tails)
@@ -66,6 +70,7 @@ int feed_bind(struct feed *feed, uint32_t number, const struct binding *binding)
 	probe->function = binding->function;
 	probe->return_probe = binding->return_probe;
 	probe->counted_values = binding->treatment.captures;
+	probe->by_site = binding->treatment.captures & CAPTURE_BIT(CAPTURE_CALLER);
 	feed->in_kernel = binding->in_kernel;
 	probe->tails = tails;
 	probe->n_tails = binding->n_tails;
@@ -245,17 +250,20 @@ void feed_events(struct feed *feed, uint64_t key, const struct event *events, si
 {
 	struct thread *thread = thread_get(feed, key);
 	const struct event *end = events + count;
+	const uint64_t first_ns = count ? events->time_ns : UINT64_MAX;
 
 	if (!thread) {
 		feed->profile->lost_events += count;
 		return;
 	}
 	while (events < end) {
-		if (!thread->after_loss)
+		if (!thread->after_loss && !thread->callers.count)
 			events = pair_quickly(thread, events, end);
 		if (events < end)
 			pair_event(thread, load_event(events++));
 	}
+	if (feed->profile->lookout.watching)
+		roots_watch(feed->profile, first_ns, thread->now_ns);
 }
 
 void feed_loss(struct feed *feed, uint64_t key, uint64_t count)

@@ -43,6 +43,7 @@ struct tally {
 
 struct profile_function {
 	struct tally *tallies; /* its own figures are their sum */
+	bool chosen;	       /* as a root, by the lookout */
 	uint32_t chain_hint;   /* where in some tail chain it was last found; checked before use */
 };
 
@@ -52,6 +53,22 @@ struct slot {
 	struct tally *tally; /* NULL before the thread's first call */
 };
 
+/* The watch that ends in a choice of roots. */
+struct lookout {
+	bool wanted, watching;
+	uint64_t first_ns, last_ns, looked_ns; /* by the events' times */
+	uint32_t fork;			       /* the node above the handlers, at the last look */
+	uint64_t calls;			       /* beneath it then; 0 if there was none */
+};
+
+#define CALLERS_MAX 4U
+
+/* Return addresses that wait for their entries. A signal handler's can come on top of one. */
+struct callers {
+	uint32_t count;
+	uint64_t words[CALLERS_MAX];
+};
+
 struct profile {
 	ARRAY(struct profile_function) functions;
 	struct map tallies;
@@ -59,6 +76,7 @@ struct profile {
 	ARRAY(struct owner) owners;
 	struct map pids; /* the latest owner of each; holds its index + 1 */
 	struct tree tree;
+	struct lookout lookout;
 	uint64_t lost_events;
 	TAILQ_HEAD(, thread) threads; /* of every feed, the longest silent first */
 	size_t n_threads;
@@ -68,6 +86,7 @@ struct profile {
 struct probe {
 	uint32_t function; /* FUNCTION_UNTRACED while it is not bound */
 	bool return_probe;
+	bool by_site;		/* its calls are told apart by where they return to */
 	uint8_t counted_values; /* CAPTURE_BIT()s */
 	bool loops;		/* it has sent EVENT_LOOP */
 	uint64_t unbound;	/* the feed's generation when that last happened */
@@ -75,9 +94,15 @@ struct probe {
 	size_t n_tails;
 };
 
+/* Where a probe's function lies. */
+struct extent {
+	uint64_t address, size;
+};
+
 struct feed {
 	struct profile *profile;
-	ARRAY(struct probe) probes; /* by number */
+	ARRAY(struct probe) probes;   /* by number */
+	ARRAY(struct extent) extents; /* the same, but only with call sites */
 	struct map threads;
 	bool owned; /* by one process; otherwise a thread's key tells its process */
 	uint32_t owner;
@@ -135,6 +160,8 @@ struct thread {
 	/* frames[0] is a sentinel that lies just above the last outermost call. */
 	struct frame *frames, *top, *last;
 	ARRAY(struct slot *) covered; /* by function, in pages that are made on first use */
+
+	struct callers callers;
 
 	struct map parked; /* by stack pointer */
 	TAILQ_HEAD(, parked) parked_by_age;
@@ -244,6 +271,20 @@ static inline bool frame_is_unbound(const struct thread *thread, const struct fr
 {
 	return thread->feed->probes.items[event_number(frame->word)].unbound > thread->generation;
 }
+
+/* roots.c: the choice of roots. */
+/* While watching: events from @first_ns to @last_ns have been paired. */
+void roots_watch(struct profile *profile, uint64_t first_ns, uint64_t last_ns);
+/* Add the note on the choice and, if @tree, the nodes. Returns 0 or -ENOMEM. */
+int roots_fill(const struct profile *profile, struct snapshot *snapshot, bool tree);
+
+/* callers.c: call sites. */
+int callers_bind(struct feed *feed, uint32_t number, const struct binding *binding);
+void callers_push(struct thread *thread, uint64_t word);
+/* The return address that came for the @entry, or 0. */
+uint64_t callers_pop(struct thread *thread, uint64_t entry);
+/* The offset of @address in the top frame's function; 0 if it lies elsewhere. */
+uint32_t callers_site(const struct thread *thread, uint64_t address);
 
 /* pairing.c: the rules, for any event. The fast path in feed.c is a short cut through them. */
 void pair_event(struct thread *thread, struct event event);

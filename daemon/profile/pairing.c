@@ -16,6 +16,7 @@ struct step {
 	struct probe *probe;
 	struct event event;
 	uint64_t sp;
+	uint64_t caller; /* an entry's return address, or 0 */
 	uint64_t gap_ns; /* since the thread's last event, until it is given to a frame */
 };
 
@@ -225,7 +226,8 @@ static void extend_chain(struct step *step)
 						    top->marks.link + 1, step->probe->function);
 	uint32_t node;
 
-	if (earlier) {
+	/* A function that was outside every root may now be beneath one. */
+	if (earlier && earlier->node != TREE_ROOT) {
 		node = earlier->node;
 		tree->nodes[node].recursive = true;
 	} else {
@@ -300,12 +302,14 @@ static void begin_call(struct step *step)
 	const bool switched = !thread_is_idle(thread) &&
 			      llabs(sp_above(step->sp, word_sp(innermost->word))) > STACK_FAR;
 	const uint64_t parkings = thread->parkings;
-	uint32_t node;
+	uint32_t parent, site, node;
 
 	overtake(thread, step->sp, true);
 	give_gap(step);
-	node = tree_child(tree, thread->top->node | (switched ? TREE_GUESS : 0),
-			  step->probe->function);
+	parent = thread->top->node | (switched ? TREE_GUESS : 0);
+	site = step->caller ? callers_site(thread, step->caller) : 0;
+	node = site ? tree_child_at(tree, parent, step->probe->function, site) :
+		      tree_child(tree, parent, step->probe->function);
 	tree->nodes[node].calls++;
 	/* After an exception, the next call is made from about where the unwound one was. */
 	if (thread->parkings != parkings &&
@@ -322,6 +326,8 @@ static void on_entry(struct step *step)
 {
 	struct thread *thread = step->thread;
 
+	if (thread->callers.count)
+		step->caller = callers_pop(thread, step->event.word);
 	/* The loss may have ended with the EVENT_LOOP that makes this entry no call. */
 	if (thread->after_loss && step->probe->loops) {
 		push_ghost(step);
@@ -464,6 +470,8 @@ void pair_event(struct thread *thread, struct event event)
 	/* These have no stack pointer, and their time passes with the next event that has one. */
 	if (event_has_data(event.word)) {
 		values_event(thread, event.word);
+		if (event_code(event.word) == EVENT_CALLER && feed->probes.items[number].by_site)
+			callers_push(thread, event.word);
 		return;
 	}
 	if ((event.time_ns < thread->now_ns || event.time_ns - thread->now_ns > GAP_USUAL_NS) &&

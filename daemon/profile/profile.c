@@ -139,5 +139,5 @@ int profile_fill(const struct profile *profile, struct snapshot *snapshot, bool 
 	if (values_fill(profile, snapshot) < 0)
 		return -ENOMEM;
 	snapshot->lost_events = profile->lost_events;
-	return fill_owners(profile, snapshot) ?: (tree ? tree_fill(&profile->tree, snapshot) : 0);
+	return fill_owners(profile, snapshot) ?: roots_fill(profile, snapshot, tree);
 }

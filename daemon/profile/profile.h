@@ -15,6 +15,9 @@ struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile *, profile_free)
 
+/* Before any event: keep a tree only beneath the roots that are @named in bindings, or @chosen. */
+void profile_use_roots(struct profile *profile, bool named, bool chosen);
+
 /* Make functions 0 to @count - 1 exist. Returns 0 or -ENOMEM. */
 int profile_reserve(struct profile *profile, uint32_t count);
 
@@ -66,7 +69,8 @@ struct binding {
 	bool return_probe; /* it has no tail events, and its exit comes when its chain returns */
 	bool in_kernel;
 	struct treatment treatment;
-	const uint32_t *tails; /* the function of each tail target, or FUNCTION_UNTRACED; copied */
+	uint64_t address, size; /* of its code in the target */
+	const uint32_t *tails;	/* the function of each tail target, or FUNCTION_UNTRACED; copied */
 	size_t n_tails;
 };
 

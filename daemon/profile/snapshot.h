@@ -103,6 +103,7 @@ struct snapshot_node {
 	uint64_t self_ns; /* its total is the sum of this over its subtree */
 	bool estimated;	  /* its parent is a guess: a stack switch, an indirect tail jump, a loss */
 	bool recursive;	  /* deeper calls of the function are folded into it */
+	uint32_t site;	  /* the offset in the parent's function that its calls return to, or 0 */
 };
 
 /* A function that matched and is not traced. */

@@ -170,5 +170,6 @@ void thread_lose(struct thread *thread)
 	parked_drop_all(thread);
 	thread->detour.pending = false;
 	thread->halves.count = 0;
+	thread->callers.count = 0;
 	thread->after_loss = true;
 }

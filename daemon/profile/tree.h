@@ -2,13 +2,14 @@
 /* The calling contexts of a profile. No function occurs twice on a path from the root. */
 #pragma once
 
+#include "base/map.h"
 #include "profile/snapshot.h"
 
 /* Past the first cap only NODE_OTHER nodes are made; past the second, callers share them. */
 #define TREE_NAMED_MAX 1100000U
 #define TREE_NODES_MAX 1200000U
 
-/* Stands above the outermost calls, and is in no snapshot. */
+/* Stands above the outermost calls, takes those outside every root, and is in no snapshot. */
 #define TREE_ROOT 0U
 /* Added to a parent's index when it may not be the true caller. */
 #define TREE_GUESS (1U << 31)
@@ -32,10 +33,14 @@ struct edge {
 
 struct tree {
 	struct node *nodes;
+	uint32_t *sites; /* of each node; apart, since the fast path has no use for them */
 	uint32_t count, capacity;
-	uint32_t *index; /* nodes by parent and function, with linear probing; 0 is free */
+	uint32_t *index; /* nodes by parent, function and site, with linear probing; 0 is free */
 	uint32_t index_bits;
 	struct edge *cache; /* an edge is in the slot of its hash, or the next */
+	struct map roots;   /* by function + 1 */
+	bool rooted;	    /* only what runs beneath a root gets a node */
+	uint32_t early;	    /* nodes below this index were made before that */
 };
 
 int tree_init(struct tree *tree);
@@ -54,5 +59,16 @@ static inline size_t edge_hash(uint64_t key, uint32_t bits)
 /* The node for a call of @function under @parent. It cannot fail, but may move the nodes. */
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t function);
 
-/* Returns 0 or -ENOMEM. */
+/* The same for a call that returns to offset @site of @parent's function; 0 if that is unknown. */
+uint32_t tree_child_at(struct tree *tree, uint32_t parent, uint32_t function, uint32_t site);
+
+bool tree_is_root(const struct tree *tree, uint32_t function);
+
+/* From now on, give nodes only to the roots and what runs beneath them. */
+void tree_keep_to_roots(struct tree *tree);
+
+/* These return 0 or -ENOMEM. */
+int tree_add_root(struct tree *tree, uint32_t function);
 int tree_fill(const struct tree *tree, struct snapshot *snapshot);
+/* Add to the roots of the new tree @to those of @from, and then all that @from has beneath any. */
+int tree_graft(struct tree *to, const struct tree *from);

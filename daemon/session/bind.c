@@ -52,6 +52,8 @@ static int bind_hold(struct feed *feed, const struct index *index, const struct 
 					 .return_probe = probe->exits == EXITS_RETURN,
 					 .in_kernel = probe->image->in_kernel,
 					 .treatment = hold->treatment,
+					 .address = probe->function->address + probe->image->bias,
+					 .size = probe->function->size,
 					 .tails = tails,
 					 .n_tails =
 						 MIN(probe->function->n_tails, ARRAY_SIZE(tails)) };

@@ -25,6 +25,8 @@ int session_new(struct roster *roster, const struct request *request, pid_t laun
 		    choose_engine(&s->spec, &s->choice, error);
 	if (r)
 		return r;
+	profile_use_roots(s->results.profile, s->spec.focuses.has_roots,
+			  s->spec.focuses.auto_roots);
 	s->since_ns = now_ns();
 	base = s->results.base;
 	base->active = true;

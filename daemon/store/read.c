@@ -230,6 +230,13 @@ static int read_node(struct reader *reader)
 	return node->function == NODE_OTHER || function_at(reader, node->function) ? 0 : -EBADMSG;
 }
 
+static int read_call_site(struct reader *reader)
+{
+	if (reader->keys[1] >= reader->snapshot->nodes.count)
+		return -EBADMSG;
+	return get_fields(reader, &reader->snapshot->nodes.items[reader->keys[1]]);
+}
+
 static int read_owner(struct reader *reader)
 {
 	return APPEND(reader, &reader->snapshot->owners, reader->keys[1]);
@@ -260,13 +267,14 @@ static int read_share(struct reader *reader)
 static int read_row(struct reader *reader, enum table_id id)
 {
 	static int (*const readers[TABLES])(struct reader *) = {
-		[TABLE_PROFILES] = read_profile, [TABLE_TARGETS] = read_target,
-		[TABLE_NOTES] = read_note,	 [TABLE_SKIPPED] = read_skipped,
-		[TABLE_OBJECTS] = read_object,	 [TABLE_FUNCTIONS] = read_function,
-		[TABLE_ALIASES] = read_alias,	 [TABLE_STATS] = read_stats,
-		[TABLE_BUCKETS] = read_bucket,	 [TABLE_VALUES] = read_value,
-		[TABLE_NODES] = read_node,	 [TABLE_OWNERS] = read_owner,
-		[TABLE_SHARES] = read_share,	 [TABLE_INLINED_INTO] = read_inlined_into,
+		[TABLE_PROFILES] = read_profile,     [TABLE_TARGETS] = read_target,
+		[TABLE_NOTES] = read_note,	     [TABLE_SKIPPED] = read_skipped,
+		[TABLE_OBJECTS] = read_object,	     [TABLE_FUNCTIONS] = read_function,
+		[TABLE_ALIASES] = read_alias,	     [TABLE_STATS] = read_stats,
+		[TABLE_BUCKETS] = read_bucket,	     [TABLE_VALUES] = read_value,
+		[TABLE_NODES] = read_node,	     [TABLE_OWNERS] = read_owner,
+		[TABLE_SHARES] = read_share,	     [TABLE_INLINED_INTO] = read_inlined_into,
+		[TABLE_CALL_SITES] = read_call_site,
 	};
 	const bool shared = id >= TABLE_OBJECTS && id <= TABLE_INLINED_INTO;
 

@@ -80,6 +80,10 @@ static const struct field node_fields[] = {
 	{ FIELD_BOOL, offsetof(struct snapshot_node, recursive) },
 };
 
+static const struct field call_site_fields[] = {
+	{ FIELD_U32, offsetof(struct snapshot_node, site) },
+};
+
 static const struct field owner_fields[] = {
 	{ FIELD_U32, offsetof(struct owner, pid) },
 	{ FIELD_TEXT_OR_NULL, offsetof(struct owner, command) },
@@ -146,6 +150,8 @@ const struct table schema_tables[TABLES] = {
 	[TABLE_NODES] = TABLE("nodes", 2, node_fields, "profile, id",
 			      "profile INT, id INT, parent INT, function INT, calls INT, "
 			      "self_ns INT, estimated INT, recursive INT"),
+	[TABLE_CALL_SITES] = TABLE("sites", 2, call_site_fields, "profile, node",
+				   "profile INT, node INT, site INT"),
 	[TABLE_OWNERS] = TABLE("processes", 2, owner_fields, "profile, id",
 			       "profile INT, id INT, pid INT, command TEXT"),
 	[TABLE_SHARES] = TABLE(

@@ -55,6 +55,7 @@ enum table_id {
 	TABLE_OWNERS, /* from version 2 on */
 	TABLE_SHARES,
 	TABLE_VALUES,
+	TABLE_CALL_SITES,
 	TABLES,
 };
 

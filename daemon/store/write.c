@@ -150,6 +150,9 @@ static void put_snapshot(struct writer *writer, const struct snapshot *snapshot)
 	put_functions(writer, snapshot);
 	for (size_t i = 0; i < snapshot->nodes.count; i++)
 		put(writer, TABLE_NODES, PROFILE, i, &snapshot->nodes.items[i]);
+	for (size_t i = 0; i < snapshot->nodes.count; i++)
+		if (snapshot->nodes.items[i].site)
+			put(writer, TABLE_CALL_SITES, PROFILE, i, &snapshot->nodes.items[i]);
 	for (size_t i = 0; i < snapshot->owners.count; i++)
 		put(writer, TABLE_OWNERS, PROFILE, i, &snapshot->owners.items[i]);
 	for (size_t i = 0; i < snapshot->shares.count; i++)

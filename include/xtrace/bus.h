@@ -61,4 +61,6 @@ struct xtrace_row {
 	uint32_t function; /* an index into "functions", or XTRACE_ROW_NONE past the tree's cap */
 	uint32_t depth;
 	uint32_t flags; /* enum xtrace_row_flag */
+	uint32_t site;	/* the offset in the parent's function that its calls return to, or 0 */
+	uint32_t reserved;
 };

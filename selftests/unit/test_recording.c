@@ -76,9 +76,9 @@ static void add_functions(struct snapshot *snapshot)
 static struct snapshot *sample(void)
 {
 	static const struct snapshot_node nodes[] = {
-		{ NODE_NO_PARENT, 0, 1200, 40000, false, true },
-		{ 0, 1, 9, 8, true, false },
-		{ 1, NODE_OTHER, UINT64_MAX, 6, false, false },
+		{ NODE_NO_PARENT, 0, 1200, 40000, false, true, 0 },
+		{ 0, 1, 9, 8, true, false, 0x1c },
+		{ 1, NODE_OTHER, UINT64_MAX, 6, false, false, 0 },
 	};
 	struct snapshot *snapshot = malloc(sizeof(*snapshot));
 
@@ -196,6 +196,7 @@ static void assert_reads_as(int fd, const struct snapshot *a)
 		SAME(nodes.items[i].self_ns);
 		SAME(nodes.items[i].estimated);
 		SAME(nodes.items[i].recursive);
+		SAME(nodes.items[i].site);
 	}
 }
 
