@@ -66,10 +66,12 @@ static const struct option_spec {
 	{ "format", 0, "FORMAT", TEXT, GROUP_FORMAT, FIELD(format), "What to export: recording" },
 	{ "json", 0, NULL, FLAG, GROUP_JSON, FIELD(json),
 	  "Print JSON, which is never cut to the top rows" },
-	{ "top", 0, "N|all", TEXT, GROUP_VIEW, FIELD(top_text),
+	{ "top", 0, "N|all", TEXT, GROUP_DIFF | GROUP_VIEW, FIELD(top_text),
 	  "Show N rows (default: 20 functions on a terminal)" },
-	{ "sort", 0, "KEY", TEXT, GROUP_VIEW, FIELD(sort),
+	{ "sort", 0, "KEY", TEXT, GROUP_DIFF | GROUP_VIEW, FIELD(sort),
 	  "total (default), self, calls, p50, p99, max or name" },
+	{ "callers", 0, "GLOB", TEXT, GROUP_VIEW, FIELD(callers),
+	  "Show the matching functions above their callers" },
 	{ "by", 0, "pid|object", TEXT, GROUP_VIEW, FIELD(by),
 	  "Split the functions by process, or sum them by object" },
 	{ "tree", 0, NULL, FLAG, GROUP_VIEW, FIELD(tree), "Show the call tree" },
@@ -272,6 +274,10 @@ int arguments_parse(int argc, char **argv, struct arguments *arguments, struct e
 	if (!arguments->verb)
 		arguments->verb = &verb_status;
 	r = check_for_verb(&parser, arguments, error);
+	if (r == 0 && arguments->callers && (arguments->tree || arguments->by))
+		r = error_set(error, -EINVAL, "give only one of them",
+			      "--callers does not go with --tree or --by");
+	arguments->tree |= arguments->callers != NULL;
 	if (r == 0)
 		r = parse_top(arguments, error)		?:
 			    parse_pid(arguments, error) ?:

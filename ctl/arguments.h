@@ -19,6 +19,7 @@ enum option_group {
 	GROUP_SELECT = 1 << 7,
 	GROUP_DRY_RUN = 1 << 8,
 	GROUP_KERNEL = 1 << 9,
+	GROUP_DIFF = 1 << 14,
 };
 
 #define TOP_DEFAULT 0
@@ -40,6 +41,7 @@ struct arguments {
 
 	const char *top_text, *sort, *by;
 	size_t top;
+	const char *callers; /* sets tree */
 	bool tree, json;
 
 	const char *input, *output, *format;

@@ -243,6 +243,20 @@ int client_doctor(struct client *client, int *fd, struct error *error)
 	return fetch_built(client, r, call, fd, error);
 }
 
+static int append_export_options(sd_bus_message *call, const struct export_request *request)
+{
+	const char *const texts[][2] = {
+		{ "sort", request->sort },
+		{ "callers", request->callers },
+	};
+	int r = sd_bus_message_open_container(call, 'a', "{sv}");
+
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(texts); i++)
+		if (texts[i][1])
+			r = sd_bus_message_append(call, "{sv}", texts[i][0], "s", texts[i][1]);
+	return r < 0 ? r : sd_bus_message_close_container(call);
+}
+
 int client_export(struct client *client, const struct export_request *request, int *fd,
 		  struct error *error)
 {
@@ -254,8 +268,24 @@ int client_export(struct client *client, const struct export_request *request, i
 		r = convert ? sd_bus_message_append(call, "h", request->recording) :
 			      sd_bus_message_append(call, "s", request->name);
 	if (r >= 0)
-		r = sd_bus_message_append(call, "sa{sv}", request->format, request->sort ? 1 : 0,
-					  "sort", "s", request->sort);
+		r = sd_bus_message_append(call, "s", request->format);
+	if (r >= 0)
+		r = append_export_options(call, request);
+	return fetch_built(client, r, call, fd, error);
+}
+
+int client_compare(struct client *client, const struct arguments *arguments, int before, int after,
+		   int *fd, struct error *error)
+{
+	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;
+	CLEANUP(free) char *first = text_escape(arguments->words.items[0]);
+	CLEANUP(free) char *second = text_escape(arguments->words.items[1]);
+	int r = first && second ? client_new_call(client, "Compare", &call) : -ENOMEM;
+
+	if (r >= 0)
+		r = sd_bus_message_append(call, "hshssa{sv}", before, first, after, second,
+					  arguments->format ?: XTRACE_FORMAT_REPORT,
+					  arguments->sort ? 1 : 0, "sort", "s", arguments->sort);
 	return fetch_built(client, r, call, fd, error);
 }
 

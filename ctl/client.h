@@ -45,10 +45,15 @@ struct export_request {
 	int recording;
 	const char *format;
 	const char *sort; /* or NULL */
+	const char *callers;
 };
 
 int client_export(struct client *client, const struct export_request *request, int *fd,
 		  struct error *error);
+
+/* Compare the open recordings that the two words name. */
+int client_compare(struct client *client, const struct arguments *arguments, int before, int after,
+		   int *fd, struct error *error);
 
 /* Each gives JSON in @fd. The first inspects @pid, or else the open @file that the word names. */
 int client_inspect(struct client *client, const struct arguments *arguments, pid_t pid, int file,

@@ -37,7 +37,8 @@ struct rows {
 	struct strings names;
 	struct screen screen;
 	size_t top;
-	const char *by; /* as in --by, or NULL */
+	const char *callers; /* as in --callers, or NULL */
+	const char *by;	     /* as in --by, or NULL */
 
 	size_t shown, available;
 	unsigned int marks;	/* of the rows shown */

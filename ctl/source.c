@@ -27,7 +27,7 @@ static int drain(int pipe, const char *path, int *fd, struct error *error)
 	return 0;
 }
 
-static int open_recording(const char *path, int *fd, struct error *error)
+int source_open_recording(const char *path, int *fd, struct error *error)
 {
 	CLEANUP(close)
 	int file = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
@@ -49,7 +49,7 @@ static int convert(struct client *client, const char *path, struct export_reques
 		   struct error *error)
 {
 	CLEANUP(close) int recording = -1;
-	int r = open_recording(path, &recording, error);
+	int r = source_open_recording(path, &recording, error);
 
 	if (r >= 0)
 		r = client_open_private(client, error);
@@ -68,6 +68,7 @@ int source_export(struct client *client, const struct arguments *arguments, cons
 		.recording = -1,
 		.format = format,
 		.sort = arguments->sort,
+		.callers = arguments->callers,
 	};
 
 	if (arguments->input)

@@ -7,3 +7,6 @@
 /* Opens @client, and exports what @arguments name. */
 int source_export(struct client *client, const struct arguments *arguments, const char *format,
 		  int *fd, struct error *error);
+
+/* Open @path for a private daemon to read. "-" is standard input. */
+int source_open_recording(const char *path, int *fd, struct error *error);

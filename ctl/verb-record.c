@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <string.h>
 #include <inttypes.h>
 #include <sys/wait.h>
 
@@ -19,11 +20,13 @@ struct recorder {
 
 static int export(struct recorder *recorder, const char *format, int *fd, struct error *error)
 {
+	const bool format_is_view = strcmp(format, view_format(recorder->arguments)) == 0;
 	const struct export_request request = {
 		.name = "",
 		.recording = -1,
 		.format = format,
 		.sort = recorder->arguments->sort,
+		.callers = format_is_view ? recorder->arguments->callers : NULL,
 	};
 
 	return client_export(&recorder->client, &request, fd, error);

@@ -92,11 +92,27 @@ static void print_footer(const struct rows *rows, bool tree)
 			rows->available, tree ? "calling contexts" : flat_rows);
 }
 
+/* Returns whether there is more to say. */
+static bool introduce_callers(const struct rows *rows)
+{
+	if (rows->results->n_rows)
+		print_line(
+			rows->screen.out,
+			"Beneath each function are its callers, with its calls and times by that path.");
+	else if (field_number(rows->results->session, "timed_calls"))
+		print_line(rows->screen.out, "The call tree has no call of '%s'.", rows->callers);
+	else
+		return true;
+	return rows->results->n_rows;
+}
+
 static int print_rows(struct rows *rows, bool tree)
 {
 	int r;
 
 	print_heading(rows->screen.out, rows->results->session);
+	if (rows->callers && !introduce_callers(rows))
+		return 0;
 	if (explain_empty(rows->results, tree, rows->screen.out))
 		return 0;
 	r = function_names(rows->results->session, &rows->names);
@@ -131,6 +147,7 @@ int view_show(const struct arguments *arguments, int fd, FILE *out, struct error
 	r = results_load(&results, fd, error);
 	if (r < 0)
 		return r;
+	rows.callers = arguments->callers;
 	rows.screen = out == stdout ? screen_paged(!arguments->no_pager) : screen_of(out);
 	if (rows.top == TOP_DEFAULT)
 		rows.top = rows.screen.is_terminal && !arguments->tree ? TOP_ON_TERMINAL : TOP_ALL;

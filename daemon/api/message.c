@@ -32,12 +32,14 @@ static const struct option_key {
 	{ "pid", "i", OPTIONS_TRACE, offsetof(struct options, request.pid) },
 	{ "count", "b", OPTIONS_TRACE, offsetof(struct options, request.count_only) },
 	{ "children", "b", OPTIONS_TRACE, offsetof(struct options, request.children) },
+	{ "callers", "s", OPTIONS_EXPORT, offsetof(struct options, callers) },
 	{ "sort", "s", OPTIONS_EXPORT, offsetof(struct options, sort) },
 };
 
 void options_clear(struct options *options)
 {
 	request_clear(&options->request);
+	free(TAKE_PTR(options->callers));
 	free(TAKE_PTR(options->sort));
 }
 

@@ -10,6 +10,7 @@
 /* What the a{sv} of any method can say. A zeroed one has the defaults. */
 struct options {
 	struct request request;
+	char *callers;
 	char *sort;
 };
 

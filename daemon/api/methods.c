@@ -2,11 +2,14 @@
 #include "api/methods.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <xtrace/bus.h>
 
 #include "api/message.h"
 #include "api/ticker.h"
 #include "base/log.h"
+#include "export/callers.h"
+#include "export/comparison.h"
 #include "export/export.h"
 #include "export/findings.h"
 #include "session/inspect.h"
@@ -24,6 +27,8 @@ struct call {
 	pid_t pid;
 	int active_only;
 	int file; /* the client's: a recording, or an object to inspect */
+	int compared[SIDES];
+	char *paths[SIDES];
 	const struct export_format *format;
 	struct export_options export;
 
@@ -49,6 +54,10 @@ static void call_free(struct call *call)
 	options_clear(&call->options);
 	free(call->name);
 	closep(&call->file);
+	for (enum side side = 0; side < SIDES; side++) {
+		closep(&call->compared[side]);
+		free(call->paths[side]);
+	}
 	snapshot_freep(&call->snapshot);
 	strings_clear(&call->lines);
 	closep(&call->fd);
@@ -123,6 +132,28 @@ static int read_file(struct call *call)
 static int read_convert(struct call *call)
 {
 	return read_file(call) ?: read_format(call);
+}
+
+/* The name is that of the format. */
+static int read_compare(struct call *call)
+{
+	int r = 0;
+
+	for (enum side side = 0; r >= 0 && side < SIDES; side++) {
+		r = read_file(call);
+		call->compared[side] = TAKE_FD(call->file);
+		if (r >= 0)
+			r = message_read_text(call->message, &call->paths[side], &call->error);
+	}
+	if (r >= 0)
+		r = read_name(call);
+	if (r >= 0)
+		r = message_read_options(call->message, OPTIONS_EXPORT, &call->options,
+					 &call->error);
+	if (r >= 0 && call->options.callers)
+		return error_set(&call->error, -EINVAL, "leave it out",
+				 "Compare has no option 'callers'");
+	return r < 0 ? r : sort_key_parse(call->options.sort, &call->export.sort, &call->error);
 }
 
 static int read_inspect_file(struct call *call)
@@ -210,6 +241,19 @@ static int run_reset(struct call *call, struct tracer *tracer)
 	return tracer_reset(tracer, &call->lines, &call->error);
 }
 
+static int write_snapshot(struct call *call, struct snapshot *snapshot)
+{
+	const char *callers = call->options.callers, *format = call->format->name;
+	int r;
+
+	if (callers && strcmp(format, XTRACE_FORMAT_TREE) != 0 &&
+	    strcmp(format, XTRACE_FORMAT_TREE_ROWS) != 0)
+		return error_set(&call->error, -EINVAL, "use the format tree or tree-rows",
+				 "the format %s cannot show callers", format);
+	r = callers ? callers_invert(snapshot, callers, &call->error) : 0;
+	return r < 0 ? r : call->format->write(snapshot, &call->export, &call->fd, &call->error);
+}
+
 static int run_export(struct call *call, struct tracer *tracer)
 {
 	const enum snapshot_detail detail =
@@ -217,7 +261,7 @@ static int run_export(struct call *call, struct tracer *tracer)
 	CLEANUP(snapshot_free) struct snapshot *snapshot = NULL;
 	const int r = tracer_snapshot(tracer, call->name, detail, &snapshot, &call->error);
 
-	return r < 0 ? r : call->format->write(snapshot, &call->export, &call->fd, &call->error);
+	return r < 0 ? r : write_snapshot(call, snapshot);
 }
 
 static int run_convert(struct call *call, UNUSED struct tracer *tracer)
@@ -225,7 +269,31 @@ static int run_convert(struct call *call, UNUSED struct tracer *tracer)
 	CLEANUP(snapshot_free) struct snapshot *snapshot = NULL;
 	const int r = recording_read(call->file, &snapshot, &call->error);
 
-	return r < 0 ? r : call->format->write(snapshot, &call->export, &call->fd, &call->error);
+	return r < 0 ? r : write_snapshot(call, snapshot);
+}
+
+static int load_side(struct call *call, enum side side, struct snapshot **snapshot)
+{
+	struct error error;
+	const int r = recording_read(call->compared[side], snapshot, &error);
+
+	if (r < 0)
+		error_format(&call->error, error.remedy, "%s: %s", call->paths[side], error.cause);
+	return r;
+}
+
+static int run_compare(struct call *call, UNUSED struct tracer *tracer)
+{
+	CLEANUP(snapshot_free) struct snapshot *before = NULL;
+	CLEANUP(snapshot_free) struct snapshot *after = NULL;
+	CLEANUP(comparison_clear) struct comparison comparison = {};
+	const int r = load_side(call, SIDE_BEFORE, &before) ?: load_side(call, SIDE_AFTER, &after);
+
+	if (r < 0)
+		return r;
+	if (comparison_build(&comparison, before, after) < 0)
+		return error_memory(&call->error);
+	return comparison_write(&comparison, call->name, &call->export, &call->fd, &call->error);
 }
 
 static int reply_enable(const struct call *call, sd_bus_message *reply)
@@ -335,6 +403,7 @@ static int dispatch(sd_bus_message *message, struct methods *methods, const stru
 		.method = method,
 		.message = sd_bus_message_ref(message),
 		.file = -1,
+		.compared = { -1, -1 },
 		.fd = -1,
 	};
 	/* This stands if the job never runs. */
@@ -369,6 +438,8 @@ HANDLER(on_list, .read = read_list, .run = run_list, .reply = reply_lines)
 HANDLER(on_export, .read = read_export, .run = run_export, .reply = reply_fd)
 HANDLER(on_convert, .read = read_convert, .run = run_convert, .reply = reply_fd,
 	.private_only = true)
+HANDLER(on_compare, .read = read_compare, .run = run_compare, .reply = reply_fd,
+	.private_only = true)
 HANDLER(on_rehearse, .read = read_enable, .run = run_rehearse, .reply = reply_fd)
 HANDLER(on_inspect_file, .read = read_inspect_file, .run = run_inspect, .reply = reply_fd,
 	.private_only = true)
@@ -401,6 +472,10 @@ static const sd_bus_vtable vtable[] = {
 	SD_BUS_METHOD_WITH_ARGS("Convert",
 				SD_BUS_ARGS("h", recording, "s", format, "a{sv}", options),
 				SD_BUS_RESULT("h", data), on_convert, FLAGS),
+	SD_BUS_METHOD_WITH_ARGS("Compare",
+				SD_BUS_ARGS("h", before, "s", before_path, "h", after, "s",
+					    after_path, "s", format, "a{sv}", options),
+				SD_BUS_RESULT("h", data), on_compare, FLAGS),
 	SD_BUS_METHOD_WITH_ARGS("Reset", SD_BUS_NO_ARGS, SD_BUS_RESULT("as", lines), on_reset,
 				FLAGS),
 	SD_BUS_METHOD_WITH_ARGS("Rehearse", SD_BUS_ARGS("as", targets, "a{sv}", options),

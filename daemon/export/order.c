@@ -176,6 +176,8 @@ int order_tree(struct order *order, const struct snapshot *snapshot, enum sort_k
 	for (uint32_t i = 0; i < snapshot->functions.count; i++)
 		places[order->functions[i]] = i;
 	sum_subtrees(snapshot, subtrees);
+	for (size_t i = 0; snapshot->inverted_totals && i < count; i++)
+		subtrees[i].total_ns = snapshot->inverted_totals[i];
 	for (uint32_t i = 0; i < count; i++) {
 		const struct snapshot_node *node = &snapshot->nodes.items[i];
 

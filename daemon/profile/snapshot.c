@@ -68,6 +68,7 @@ void snapshot_free(struct snapshot *snapshot)
 	free(snapshot->skipped.items);
 	free(snapshot->functions.items);
 	free(snapshot->nodes.items);
+	free(snapshot->inverted_totals);
 	free(snapshot);
 }
 

@@ -132,6 +132,7 @@ struct snapshot {
 	ARRAY(struct skipped) skipped;
 	ARRAY(struct snapshot_function) functions;
 	ARRAY(struct snapshot_node) nodes;
+	uint64_t *inverted_totals; /* of the nodes, if export/callers.h has made them; else NULL */
 	ARRAY(struct owner) owners;
 	ARRAY(struct share) shares; /* by rising function */
 	bool unsplit;		    /* it is from a recording whose format has no shares */

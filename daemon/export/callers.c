@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "export/callers.h"
+
+#include <inttypes.h>
+
+#include "base/map.h"
+#include "export/spelling.h"
+
+/* Each matching context brings its whole path, so the result can dwarf the tree. */
+#define MAX_PATHS (1U << 21)
+#define MAX_STEPS (1U << 27)
+
+struct inversion {
+	ARRAY(struct snapshot_node) nodes;
+	ARRAY(uint64_t) totals;
+	struct map places; /* from parent and function to a node's index plus 1 */
+	uint32_t steps;
+	uint64_t calls;
+};
+
+static void inversion_clearp(struct inversion *inversion)
+{
+	free(inversion->nodes.items);
+	free(inversion->totals.items);
+	map_clear(&inversion->places);
+}
+
+uint64_t *node_totals(const struct snapshot *snapshot)
+{
+	uint64_t *totals = calloc(snapshot->nodes.count + 1, sizeof(*totals));
+
+	for (size_t i = snapshot->nodes.count; totals && i-- > 0;) {
+		const struct snapshot_node *node = &snapshot->nodes.items[i];
+
+		totals[i] += node->self_ns;
+		if (node->parent != NODE_NO_PARENT)
+			totals[node->parent] += totals[i];
+	}
+	return totals;
+}
+
+/* Move *@place to its child for @function, which is made if need be. */
+static int descend(struct inversion *inversion, uint32_t function, uint32_t *place)
+{
+	const uint64_t key = (uint64_t)*place << 32 | function;
+	uintptr_t found = (uintptr_t)map_get(&inversion->places, key);
+
+	if (++inversion->steps > MAX_STEPS || (!found && inversion->nodes.count == MAX_PATHS))
+		return -E2BIG;
+	if (!found) {
+		const struct snapshot_node node = { .parent = *place, .function = function };
+
+		found = inversion->nodes.count + 1;
+		if (ARRAY_PUSH(&inversion->nodes, node) < 0 ||
+		    ARRAY_PUSH(&inversion->totals, 0) < 0 ||
+		    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map holds indices */
+		    map_put(&inversion->places, key, (void *)found) < 0)
+			return -ENOMEM;
+	}
+	*place = (uint32_t)(found - 1);
+	return 0;
+}
+
+static int add_path(struct inversion *inversion, const struct snapshot_node *nodes, uint32_t start,
+		    uint64_t total_ns)
+{
+	uint32_t place = NODE_NO_PARENT;
+	bool guessed = false;
+
+	for (uint32_t at = start; at != NODE_NO_PARENT; at = nodes[at].parent) {
+		const int r = descend(inversion, nodes[at].function, &place);
+		struct snapshot_node *node;
+
+		if (r < 0)
+			return r;
+		node = &inversion->nodes.items[place];
+		node->calls += nodes[start].calls;
+		node->self_ns += nodes[start].self_ns;
+		node->recursive |= nodes[at].recursive;
+		node->estimated |= guessed;
+		inversion->totals.items[place] += total_ns;
+		guessed = nodes[at].estimated;
+	}
+	inversion->calls += nodes[start].calls;
+	return 0;
+}
+
+static int add_paths(struct inversion *inversion, const struct snapshot *snapshot,
+		     const bool *picked)
+{
+	CLEANUP(free) uint64_t *totals = node_totals(snapshot);
+	int r = totals ? 0 : -ENOMEM;
+
+	for (uint32_t i = 0; r == 0 && i < snapshot->nodes.count; i++) {
+		const uint32_t function = snapshot->nodes.items[i].function;
+
+		if (function != NODE_OTHER && picked[function])
+			r = add_path(inversion, snapshot->nodes.items, i, totals[i]);
+	}
+	return r;
+}
+
+static int note_missing(struct snapshot *snapshot, const bool *picked, uint64_t placed)
+{
+	uint64_t calls = 0;
+
+	for (size_t i = 0; i < snapshot->functions.count; i++)
+		calls += picked[i] ? snapshot->functions.items[i].calls : 0;
+	if (calls <= placed)
+		return 0;
+	return strings_addf(&snapshot->notes,
+			    "the callers of %" PRIu64 " of the %" PRIu64
+			    " matching calls are not in the tree",
+			    calls - placed, calls);
+}
+
+int callers_invert(struct snapshot *snapshot, const char *pattern, struct error *error)
+{
+	CLEANUP(free) bool *picked = calloc(snapshot->functions.count + 1, sizeof(*picked));
+	CLEANUP(inversion_clear) struct inversion inversion = {};
+	const long matches = picked ? spelling_pick(snapshot, pattern, picked) : -ENOMEM;
+	int r;
+
+	if (matches < 0)
+		return error_memory(error);
+	if (matches == 0)
+		return error_set(error, -EINVAL, "'xtracectl report --top all' shows the names",
+				 "no traced function matches '%s'", pattern);
+	r = add_paths(&inversion, snapshot, picked);
+	if (r == -E2BIG)
+		return error_set(error, r, "give --callers a pattern that matches fewer functions",
+				 "the functions that match '%s' have too many paths of callers",
+				 pattern);
+	if (r < 0 || note_missing(snapshot, picked, inversion.calls) < 0)
+		return error_memory(error);
+	free(snapshot->nodes.items);
+	snapshot->nodes.items = TAKE_PTR(inversion.nodes.items);
+	snapshot->nodes.count = inversion.nodes.count;
+	snapshot->nodes.capacity = inversion.nodes.capacity;
+	snapshot->inverted_totals = TAKE_PTR(inversion.totals.items);
+	return 0;
+}
