@@ -74,6 +74,8 @@ static const struct option_spec {
 	  "Show the matching functions above their callers" },
 	{ "by", 0, "pid|object", TEXT, GROUP_VIEW, FIELD(by),
 	  "Split the functions by process, or sum them by object" },
+	{ "histogram", 0, "GLOB", TEXT, GROUP_VIEW, FIELD(histogram),
+	  "Show the matching functions' calls by duration" },
 	{ "tree", 0, NULL, FLAG, GROUP_VIEW, FIELD(tree), "Show the call tree" },
 	{ "all", 0, NULL, FLAG, GROUP_ALL, FIELD(all), "Disable every active session" },
 	{ "socket", 0, "PATH", TEXT, 0, FIELD(socket),
@@ -218,6 +220,9 @@ static int check_by(const struct arguments *arguments, struct error *error)
 {
 	const char *by = arguments->by;
 
+	if (arguments->histogram && (by || arguments->tree))
+		return error_set(error, -EINVAL, "give only one of them",
+				 "--histogram does not go with --tree, --callers or --by");
 	if (by && strcmp(by, "pid") != 0 && strcmp(by, "object") != 0)
 		return error_set(error, -EINVAL, "give --by pid or --by object",
 				 "cannot report by '%s'", by);

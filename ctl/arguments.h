@@ -40,6 +40,7 @@ struct arguments {
 	bool count;
 
 	const char *top_text, *sort, *by;
+	const char *histogram;
 	size_t top;
 	const char *callers; /* sets tree */
 	bool tree, json;

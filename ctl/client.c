@@ -247,6 +247,7 @@ static int append_export_options(sd_bus_message *call, const struct export_reque
 {
 	const char *const texts[][2] = {
 		{ "sort", request->sort },
+		{ "histogram", request->histogram },
 		{ "callers", request->callers },
 	};
 	int r = sd_bus_message_open_container(call, 'a', "{sv}");

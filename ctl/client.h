@@ -45,6 +45,7 @@ struct export_request {
 	int recording;
 	const char *format;
 	const char *sort; /* or NULL */
+	const char *histogram;
 	const char *callers;
 };
 

@@ -38,7 +38,8 @@ struct rows {
 	struct screen screen;
 	size_t top;
 	const char *callers; /* as in --callers, or NULL */
-	const char *by;	     /* as in --by, or NULL */
+	bool histogram;
+	const char *by; /* as in --by, or NULL */
 
 	size_t shown, available;
 	unsigned int marks;	/* of the rows shown */
@@ -47,6 +48,7 @@ struct rows {
 
 /* These return 0 or -ENOMEM. */
 int print_flat(struct rows *rows);
+int print_histograms(struct rows *rows);
 int print_split(struct rows *rows);
 int print_values(const struct rows *rows);
 int print_tree(struct rows *rows);

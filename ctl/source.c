@@ -68,6 +68,7 @@ int source_export(struct client *client, const struct arguments *arguments, cons
 		.recording = -1,
 		.format = format,
 		.sort = arguments->sort,
+		.histogram = arguments->histogram,
 		.callers = arguments->callers,
 	};
 

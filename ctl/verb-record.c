@@ -26,6 +26,7 @@ static int export(struct recorder *recorder, const char *format, int *fd, struct
 		.recording = -1,
 		.format = format,
 		.sort = recorder->arguments->sort,
+		.histogram = recorder->arguments->histogram,
 		.callers = format_is_view ? recorder->arguments->callers : NULL,
 	};
 
@@ -79,7 +80,8 @@ static int deliver(struct recorder *recorder, struct error *error)
 	r = save(recorder, error);
 	if (r < 0)
 		return r;
-	if (arguments->json || arguments->tree || arguments->top_text || arguments->sort)
+	if (arguments->json || arguments->histogram || arguments->tree || arguments->top_text ||
+	    arguments->sort)
 		return show(recorder, error);
 	return summarize(recorder, error);
 }

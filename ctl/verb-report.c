@@ -21,6 +21,7 @@ const struct verb verb_report = {
 	.examples = "  xtracectl report --sort self --top 50\n"
 		    "  xtracectl report -i run.xtrace --tree\n"
 		    "  xtracectl report --by pid\n"
+		    "  xtracectl report --histogram 'parse_*'\n"
 		    "  xtracectl report parser --json | jq '.functions[0]'\n",
 	.groups = GROUP_VIEW | GROUP_JSON | GROUP_INPUT,
 	.max_words = 1,

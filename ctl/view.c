@@ -12,6 +12,8 @@
 
 const char *view_format(const struct arguments *arguments)
 {
+	if (arguments->histogram)
+		return XTRACE_FORMAT_HISTOGRAM;
 	if (arguments->by)
 		return strcmp(arguments->by, "pid") == 0 ? XTRACE_FORMAT_BY_PID :
 							   XTRACE_FORMAT_BY_OBJECT;
@@ -116,13 +118,15 @@ static int print_rows(struct rows *rows, bool tree)
 	if (explain_empty(rows->results, tree, rows->screen.out))
 		return 0;
 	r = function_names(rows->results->session, &rows->names);
-	if (r >= 0 && rows->by)
+	if (r >= 0 && rows->histogram)
+		r = print_histograms(rows);
+	else if (r >= 0 && rows->by)
 		r = print_split(rows);
 	else if (r >= 0)
 		r = tree ? print_tree(rows) : print_flat(rows);
 	if (r >= 0)
 		print_footer(rows, tree);
-	if (r >= 0 && !tree && !rows->by)
+	if (r >= 0 && !tree && !rows->by && !rows->histogram)
 		r = print_values(rows);
 	strings_clear(&rows->names);
 	strings_clear(&rows->reasons);
@@ -148,6 +152,7 @@ int view_show(const struct arguments *arguments, int fd, FILE *out, struct error
 	if (r < 0)
 		return r;
 	rows.callers = arguments->callers;
+	rows.histogram = arguments->histogram;
 	rows.screen = out == stdout ? screen_paged(!arguments->no_pager) : screen_of(out);
 	if (rows.top == TOP_DEFAULT)
 		rows.top = rows.screen.is_terminal && !arguments->tree ? TOP_ON_TERMINAL : TOP_ALL;

@@ -34,6 +34,7 @@ static const struct option_key {
 	{ "children", "b", OPTIONS_TRACE, offsetof(struct options, request.children) },
 	{ "callers", "s", OPTIONS_EXPORT, offsetof(struct options, callers) },
 	{ "sort", "s", OPTIONS_EXPORT, offsetof(struct options, sort) },
+	{ "histogram", "s", OPTIONS_EXPORT, offsetof(struct options, histogram) },
 };
 
 void options_clear(struct options *options)
@@ -41,6 +42,7 @@ void options_clear(struct options *options)
 	request_clear(&options->request);
 	free(TAKE_PTR(options->callers));
 	free(TAKE_PTR(options->sort));
+	free(TAKE_PTR(options->histogram));
 }
 
 static int malformed(struct error *error)

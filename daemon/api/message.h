@@ -12,6 +12,7 @@ struct options {
 	struct request request;
 	char *callers;
 	char *sort;
+	char *histogram;
 };
 
 enum option_group {

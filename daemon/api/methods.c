@@ -110,6 +110,7 @@ static int read_format(struct call *call)
 	if (r >= 0)
 		r = message_read_options(call->message, OPTIONS_EXPORT, &call->options,
 					 &call->error);
+	call->export.histogram = call->options.histogram;
 	return r < 0 ? r : sort_key_parse(call->options.sort, &call->export.sort, &call->error);
 }
 

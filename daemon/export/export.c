@@ -4,6 +4,7 @@
 #include <stdalign.h>
 #include <string.h>
 
+#include "export/histograms.h"
 #include "export/json.h"
 #include "store/recording.h"
 
@@ -90,6 +91,7 @@ static const struct export_format formats[] = {
 	{ XTRACE_FORMAT_REPORT, false, write_report },
 	{ XTRACE_FORMAT_BY_PID, false, write_by_pid },
 	{ XTRACE_FORMAT_BY_OBJECT, false, write_by_object },
+	{ XTRACE_FORMAT_HISTOGRAM, false, histograms_write },
 	{ XTRACE_FORMAT_TREE, true, write_tree },
 	{ XTRACE_FORMAT_TREE_ROWS, true, write_tree_rows },
 	{ XTRACE_FORMAT_RECORDING, true, write_recording },
@@ -103,7 +105,8 @@ int export_format_find(const char *name, const struct export_format **format, st
 			return 0;
 		}
 	}
-	return error_set(error, -EINVAL,
-			 "use recording, status, report, by-pid, by-object, tree or tree-rows",
-			 "'%s' is not a format", name);
+	return error_set(
+		error, -EINVAL,
+		"use recording, status, report, by-pid, by-object, histogram, tree or tree-rows",
+		"'%s' is not a format", name);
 }

@@ -6,6 +6,7 @@
 
 struct export_options {
 	enum sort_key sort;
+	const char *histogram; /* the glob of that format, or NULL for all */
 };
 
 struct export_format {

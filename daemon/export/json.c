@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "export/histograms.h"
 #include "export/split.h"
 #include "export/values.h"
 
@@ -92,12 +93,18 @@ void json_write_skipped(struct writer *writer, const struct snapshot *snapshot)
 }
 
 static void write_functions(struct writer *writer, const struct snapshot *snapshot,
-			    const uint32_t *order)
+			    const struct order *order)
 {
 	fputs(",\n  \"functions\": [", writer->out);
-	for (size_t i = 0; i < snapshot->functions.count; i++) {
-		add_function(writer, &snapshot->functions.items[order[i]]);
-		flush_item(writer, i);
+	for (size_t i = 0, written = 0; i < snapshot->functions.count; i++) {
+		const uint32_t index = order->functions[i];
+
+		if (order->histograms && !order->histograms[index])
+			continue;
+		add_function(writer, &snapshot->functions.items[index]);
+		if (order->histograms)
+			json_add_histogram(writer, &snapshot->functions.items[index]);
+		flush_item(writer, written++);
 	}
 	fputs(" ]", writer->out);
 }
@@ -142,7 +149,7 @@ int json_write(FILE *out, const struct snapshot *snapshot, const struct order *o
 	flush_fields(&writer);
 	json_write_skipped(&writer, snapshot);
 	if (parts & JSON_FUNCTIONS)
-		write_functions(&writer, snapshot, order->functions);
+		write_functions(&writer, snapshot, order);
 	if (parts & JSON_NODES)
 		write_nodes(out, order->rows, snapshot->nodes.count);
 	if (parts & JSON_BY_PID)

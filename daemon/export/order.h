@@ -26,6 +26,7 @@ struct order {
 	enum sort_key key;
 	uint32_t *functions;	 /* indices into the snapshot's, the first to show first */
 	struct xtrace_row *rows; /* one per node; their functions index the array above */
+	const bool *histograms;	 /* if borrowed here, by function: only these, with their buckets */
 };
 
 /* These return 0 or -ENOMEM. order_tree() follows order_functions(). */

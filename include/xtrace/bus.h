@@ -36,6 +36,7 @@
 #define XTRACE_FORMAT_REPORT "report"
 #define XTRACE_FORMAT_BY_PID "by-pid"
 #define XTRACE_FORMAT_BY_OBJECT "by-object"
+#define XTRACE_FORMAT_HISTOGRAM "histogram"
 #define XTRACE_FORMAT_TREE "tree"
 #define XTRACE_FORMAT_TREE_ROWS "tree-rows"
 #define XTRACE_FORMAT_RECORDING "recording"
