@@ -36,6 +36,17 @@ def registers_flags_and_red_zone(t, engine):
     check_same_output(t, engine, "state", "gcc-O2")
 
 
+@test(subject=("state", "donors", "tails"), guests=None, tier=Tier.CHECK)
+def unchanged_by_captures(t, subject):
+    """Every function, the C library's too, sends all that it can."""
+    command = [program(subject, "gcc-O2"), *([100] if subject == "tails" else [])]
+    stdout, report = t.record("direct", "-f", "*", "--arg", "*=1,2,3,4,5,6", "--ret", "*",
+                              "--call-sites", "--", *command)
+    equal(stdout, t.output(*command), "output")
+    counts = {"main": 1} | own_counts(stdout)
+    equal({name: report[name]["calls"] for name in counts}, counts, "calls")
+
+
 @test(guests=None)
 def registers_flags_and_red_zone_when_counted(t):
     stdout, report = t.record("direct", "--count", *own("state", "gcc-O2"))
