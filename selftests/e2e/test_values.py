@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Most frequent values and histograms, as report shows them."""
 import sqlite3
+from pathlib import Path
 
-from harness import check, contains, equal, program, test
+from harness import check, contains, equal, own_counts, program, test
 
 
 def record(t, *options):
@@ -52,3 +53,25 @@ def histogram_merges_processes(t):
 
     record(t, "--count")
     refused(t, "counted, not timed", "--histogram", "judge")
+
+
+@test(guests=None)
+def live_over_two_processes(t):
+    t.start_daemon()
+    targets = [t.start_target(program("roams")) for _ in range(2)]
+    t.enable("direct", "--arg", "step", *(f"{target.pid}/step" for target in targets))
+    calls = sum(own_counts(target.ask("run 20"))["step"] for target in targets)
+    step = t.report("--histogram", "step")["step"]
+    equal(sum(bar["calls"] for bar in step["bars"]), calls, "calls in the histogram")
+    equal(step["captures"][0]["values"],
+          [{"value": "0x0", "int32": 0, "calls": calls, "doubt": 0}], "arguments")
+
+
+@test(guests=None)
+def says_what_is_not_captured(t):
+    """A call to mcount follows the prologue, where the arguments may be gone."""
+    source = Path(__file__).parents[1] / "programs" / "frequent.c"
+    t.output("gcc", "-O2", "-pg", "-o", t.folder / "late", source)
+    _, report = t.record("direct", "-f", "judge", "--arg", "judge", "--", t.folder / "late")
+    contains("\n".join(report.data["notes"]), "the arguments of judge cannot be captured")
+    check("captures" not in report["judge"], "there are values")
