@@ -77,6 +77,8 @@ static const struct option_spec {
 	{ "histogram", 0, "GLOB", TEXT, GROUP_VIEW, FIELD(histogram),
 	  "Show the matching functions' calls by duration" },
 	{ "tree", 0, NULL, FLAG, GROUP_VIEW, FIELD(tree), "Show the call tree" },
+	{ "slow", 0, NULL, FLAG, GROUP_SLOW, FIELD(slow),
+	  "Show the slowest calls that were kept, with their timelines" },
 	{ "all", 0, NULL, FLAG, GROUP_ALL, FIELD(all), "Disable every active session" },
 	{ "socket", 0, "PATH", TEXT, 0, FIELD(socket),
 	  "Reach xtraced at PATH (also $" XTRACE_SOCKET_VARIABLE ")" },
@@ -93,16 +95,35 @@ struct parser {
 	bool given[ARRAY_SIZE(specs)];
 };
 
+static int code_of(size_t spec)
+{
+	return specs[spec].letter ?: FIRST_LONG_OPTION + (int)spec;
+}
+
+/* Where options share a name, it means the one that @verb takes, or else the first. */
+static void parser_aim(struct parser *parser, const struct verb *verb)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
+		size_t meant = ARRAY_SIZE(specs);
+
+		for (size_t j = 0; j < ARRAY_SIZE(specs); j++)
+			if (strcmp(specs[i].name, specs[j].name) == 0 &&
+			    (meant == ARRAY_SIZE(specs) ||
+			     (verb && (verb->groups & specs[j].group))))
+				meant = j;
+		parser->options[i] = (struct option){
+			.name = specs[meant].name,
+			.has_arg = specs[meant].value ? required_argument : no_argument,
+			.val = code_of(meant),
+		};
+	}
+}
+
 static void parser_init(struct parser *parser)
 {
 	char *letter = stpcpy(parser->letters, "-:");
 
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
-		parser->options[i] = (struct option){
-			.name = specs[i].name,
-			.has_arg = specs[i].value ? required_argument : no_argument,
-			.val = specs[i].letter ?: FIRST_LONG_OPTION + (int)i,
-		};
 		if (specs[i].letter)
 			*letter++ = specs[i].letter;
 		if (specs[i].letter && specs[i].value)
@@ -128,7 +149,7 @@ static int take_option(struct parser *parser, int code, const char *text,
 	for (size_t i = 0; i < ARRAY_SIZE(specs); i++) {
 		void *field = (char *)arguments + specs[i].offset;
 
-		if (parser->options[i].val != code)
+		if (code_of(i) != code)
 			continue;
 		if (specs[i].value && !*optarg)
 			return error_set(error, -EINVAL, SEE_HELP, "--%s is given an empty value",
@@ -226,6 +247,11 @@ static int check_by(const struct arguments *arguments, struct error *error)
 	if (by && strcmp(by, "pid") != 0 && strcmp(by, "object") != 0)
 		return error_set(error, -EINVAL, "give --by pid or --by object",
 				 "cannot report by '%s'", by);
+	if (arguments->slow && (by || arguments->tree || arguments->sort || arguments->callers ||
+				arguments->histogram))
+		return error_set(error, -EINVAL,
+				 "leave out --by, --tree, --callers, --histogram and --sort",
+				 "--slow shows single calls, the slowest first");
 	if (by && arguments->tree)
 		return error_set(error, -EINVAL, "give either --by or --tree",
 				 "the call tree cannot be split by %s", by);
@@ -263,6 +289,7 @@ int arguments_parse(int argc, char **argv, struct arguments *arguments, struct e
 	int r = 0;
 
 	parser_init(&parser);
+	parser_aim(&parser, NULL);
 	while (r == 0) {
 		char **at = argv + optind;
 		const int code = getopt_long(argc, argv, parser.letters, parser.options, NULL);
@@ -271,6 +298,8 @@ int arguments_parse(int argc, char **argv, struct arguments *arguments, struct e
 			break;
 		r = code == WORD ? take_word(at, arguments, error) :
 				   take_option(&parser, code, *at, arguments, error);
+		if (code == WORD)
+			parser_aim(&parser, arguments->verb);
 	}
 	for (int i = optind; r == 0 && i < argc; i++)
 		r = take_word(argv + i, arguments, error);

@@ -20,6 +20,7 @@ enum option_group {
 	GROUP_DRY_RUN = 1 << 8,
 	GROUP_KERNEL = 1 << 9,
 	GROUP_DIFF = 1 << 14,
+	GROUP_SLOW = 1 << 15,
 };
 
 #define TOP_DEFAULT 0
@@ -42,6 +43,7 @@ struct arguments {
 	const char *top_text, *sort, *by;
 	const char *histogram;
 	size_t top;
+	bool slow;
 	const char *callers; /* sets tree */
 	bool tree, json;
 

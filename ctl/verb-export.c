@@ -17,7 +17,8 @@ static int run(const struct arguments *arguments, struct error *error)
 
 	if (!arguments->format)
 		return error_set(error, -EINVAL, FORMATS, "export needs a format");
-	if (strcmp(arguments->format, XTRACE_FORMAT_RECORDING) != 0)
+	if (strcmp(arguments->format, XTRACE_FORMAT_RECORDING) != 0 &&
+	    strcmp(arguments->format, XTRACE_FORMAT_PERFETTO) != 0)
 		return error_set(error, -EINVAL, FORMATS, "'%s' is not a format",
 				 arguments->format);
 	r = output_new(arguments->output ?: "/dev/stdout", &output, error);

@@ -20,10 +20,11 @@ const struct verb verb_report = {
 	.summary = "Show calls and times, by function or as a tree",
 	.examples = "  xtracectl report --sort self --top 50\n"
 		    "  xtracectl report -i run.xtrace --tree\n"
+		    "  xtracectl report --slow --top 3\n"
 		    "  xtracectl report --by pid\n"
 		    "  xtracectl report --histogram 'parse_*'\n"
 		    "  xtracectl report parser --json | jq '.functions[0]'\n",
-	.groups = GROUP_VIEW | GROUP_JSON | GROUP_INPUT,
+	.groups = GROUP_SLOW | GROUP_VIEW | GROUP_JSON | GROUP_INPUT,
 	.max_words = 1,
 	.run = run,
 };

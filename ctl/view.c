@@ -6,6 +6,7 @@
 
 #include "output.h"
 #include "rows.h"
+#include "slow.h"
 
 #define TOP_ON_TERMINAL 20
 #define MAX_LISTED 5
@@ -14,6 +15,8 @@ const char *view_format(const struct arguments *arguments)
 {
 	if (arguments->histogram)
 		return XTRACE_FORMAT_HISTOGRAM;
+	if (arguments->slow)
+		return XTRACE_FORMAT_SLOW;
 	if (arguments->by)
 		return strcmp(arguments->by, "pid") == 0 ? XTRACE_FORMAT_BY_PID :
 							   XTRACE_FORMAT_BY_OBJECT;
@@ -154,9 +157,9 @@ int view_show(const struct arguments *arguments, int fd, FILE *out, struct error
 	rows.callers = arguments->callers;
 	rows.histogram = arguments->histogram;
 	rows.screen = out == stdout ? screen_paged(!arguments->no_pager) : screen_of(out);
-	if (rows.top == TOP_DEFAULT)
+	if (rows.top == TOP_DEFAULT && !arguments->slow)
 		rows.top = rows.screen.is_terminal && !arguments->tree ? TOP_ON_TERMINAL : TOP_ALL;
-	if (print_rows(&rows, arguments->tree) < 0)
+	if ((arguments->slow ? print_slow(&rows) : print_rows(&rows, arguments->tree)) < 0)
 		return error_memory(error);
 	/* On a terminal they stay with the table, where a pager would not hide them. */
 	if (rows.screen.is_terminal) {

@@ -6,6 +6,7 @@
 
 #include "export/histograms.h"
 #include "export/json.h"
+#include "export/slow.h"
 #include "store/recording.h"
 
 #define STREAM_BUFFER 65536
@@ -67,6 +68,12 @@ static int write_tree_rows(const struct snapshot *snapshot, const struct export_
 	return write_parts(snapshot, options, JSON_FUNCTIONS | BINARY_ROWS, fd, error);
 }
 
+static int write_slow(const struct snapshot *snapshot, const struct export_options *options,
+		      int *fd, struct error *error)
+{
+	return write_parts(snapshot, options, JSON_FUNCTIONS | JSON_SLOW, fd, error);
+}
+
 static int write_by_pid(const struct snapshot *snapshot, const struct export_options *options,
 			int *fd, struct error *error)
 {
@@ -92,6 +99,8 @@ static const struct export_format formats[] = {
 	{ XTRACE_FORMAT_BY_PID, false, write_by_pid },
 	{ XTRACE_FORMAT_BY_OBJECT, false, write_by_object },
 	{ XTRACE_FORMAT_HISTOGRAM, false, histograms_write },
+	{ XTRACE_FORMAT_SLOW, true, write_slow },
+	{ XTRACE_FORMAT_PERFETTO, true, slow_write_perfetto },
 	{ XTRACE_FORMAT_TREE, true, write_tree },
 	{ XTRACE_FORMAT_TREE_ROWS, true, write_tree_rows },
 	{ XTRACE_FORMAT_RECORDING, true, write_recording },
@@ -107,6 +116,6 @@ int export_format_find(const char *name, const struct export_format **format, st
 	}
 	return error_set(
 		error, -EINVAL,
-		"use recording, status, report, by-pid, by-object, histogram, tree or tree-rows",
+		"use recording, status, report, by-pid, by-object, histogram, slow, perfetto, tree or tree-rows",
 		"'%s' is not a format", name);
 }

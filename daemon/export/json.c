@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "export/histograms.h"
+#include "export/slow.h"
 #include "export/split.h"
 #include "export/values.h"
 
@@ -152,6 +153,8 @@ int json_write(FILE *out, const struct snapshot *snapshot, const struct order *o
 		write_functions(&writer, snapshot, order);
 	if (parts & JSON_NODES)
 		write_nodes(out, order->rows, snapshot->nodes.count);
+	if (parts & JSON_SLOW)
+		slow_write_json(&writer, snapshot, order->functions);
 	if (parts & JSON_BY_PID)
 		split_write_pids(&writer, snapshot, order);
 	if (parts & JSON_BY_OBJECT)

@@ -10,6 +10,7 @@ enum json_part {
 	JSON_NODES = 1 << 1,
 	JSON_BY_PID = 1 << 2,
 	JSON_BY_OBJECT = 1 << 3,
+	JSON_SLOW = 1 << 4,
 };
 
 /*

@@ -52,6 +52,9 @@ int feed_bind(struct feed *feed, uint32_t number, const struct binding *binding)
 	if (profile_reserve(feed->profile, binding->function + 1) < 0 ||
 	    ARRAY_RESERVE(&feed->probes, number + 1) < 0)
 		return -ENOMEM;
+	if (keeper_bind(&feed->profile->keeper, binding->function, &binding->treatment) < 0)
+		return -ENOMEM;
+	feed->has_thresholds |= binding->treatment.slow_ns > 0;
 	while (feed->probes.count <= number)
 		feed->probes.items[feed->probes.count++].function = FUNCTION_UNTRACED;
 	if (callers_bind(feed, number, binding) < 0 ||
@@ -246,6 +249,27 @@ static const struct event *pair_quickly(struct thread *thread, const struct even
 	return next;
 }
 
+/* The fast path takes only what lies outside the calls that have a threshold. */
+static void pair_with_recorder(struct thread *thread, const struct event *events,
+			       const struct event *end)
+{
+	const struct event *stop = events;
+
+	while (events < end) {
+		struct event event;
+
+		if (stop <= events)
+			stop = flight_next(thread, events, end);
+		if (events < stop && !thread->after_loss)
+			events = pair_quickly(thread, events, stop);
+		if (events == end)
+			return;
+		event = load_event(events++);
+		pair_event(thread, event);
+		flight_event(thread, event);
+	}
+}
+
 void feed_events(struct feed *feed, uint64_t key, const struct event *events, size_t count)
 {
 	struct thread *thread = thread_get(feed, key);
@@ -254,6 +278,10 @@ void feed_events(struct feed *feed, uint64_t key, const struct event *events, si
 
 	if (!thread) {
 		feed->profile->lost_events += count;
+		return;
+	}
+	if (feed->has_thresholds) {
+		pair_with_recorder(thread, events, end);
 		return;
 	}
 	while (events < end) {

@@ -5,7 +5,9 @@
 #include <sys/queue.h>
 
 #include "base/map.h"
+#include "profile/flight.h"
 #include "profile/histogram.h"
+#include "profile/keeper.h"
 #include "profile/profile.h"
 #include "profile/tree.h"
 #include "profile/values.h"
@@ -76,6 +78,7 @@ struct profile {
 	ARRAY(struct owner) owners;
 	struct map pids; /* the latest owner of each; holds its index + 1 */
 	struct tree tree;
+	struct keeper keeper;
 	struct lookout lookout;
 	uint64_t lost_events;
 	TAILQ_HEAD(, thread) threads; /* of every feed, the longest silent first */
@@ -107,6 +110,7 @@ struct feed {
 	bool owned; /* by one process; otherwise a thread's key tells its process */
 	uint32_t owner;
 	bool in_kernel;
+	bool has_thresholds; /* so the flight recorder runs */
 	uint64_t generation;
 };
 
@@ -167,6 +171,7 @@ struct thread {
 	TAILQ_HEAD(, parked) parked_by_age;
 	size_t n_parked; /* frames */
 	uint64_t parkings;
+	struct flight flight;
 
 	struct halves halves;
 

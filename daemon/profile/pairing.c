@@ -83,6 +83,8 @@ void pair_end_chain(struct thread *thread, uint64_t end_ns, bool cut)
 			thread->top->self_ns += frame->self_ns;
 		else
 			time_call(thread->feed->profile, frame, end_ns, cut, estimated);
+		if (UNLIKELY(thread->feed->has_thresholds) && !frame->marks.ghost)
+			flight_leave(thread, frame, end_ns, cut);
 		if (!frame->marks.link)
 			return;
 		if (has_return_probe(thread, thread->top)) {
@@ -168,6 +170,8 @@ static struct frame *push_call(struct step *step, uint32_t node)
 
 	if (frame)
 		frame_tally(frame)->entries++;
+	if (frame && step->thread->feed->has_thresholds)
+		flight_enter(step->thread);
 	return frame;
 }
 

@@ -32,6 +32,7 @@ void profile_free(struct profile *profile)
 		free(profile->owners.items[i].command);
 	free(profile->owners.items);
 	map_clear(&profile->pids);
+	keeper_clear(&profile->keeper);
 	free(profile->functions.items);
 	tree_clear(&profile->tree);
 	free(profile);
@@ -137,6 +138,8 @@ int profile_fill(const struct profile *profile, struct snapshot *snapshot, bool 
 		if (fill_function(profile, i, &merger, snapshot) < 0)
 			return -ENOMEM;
 	if (values_fill(profile, snapshot) < 0)
+		return -ENOMEM;
+	if (tree && keeper_fill(&profile->keeper, &snapshot->timelines) < 0)
 		return -ENOMEM;
 	snapshot->lost_events = profile->lost_events;
 	return fill_owners(profile, snapshot) ?: roots_fill(profile, snapshot, tree);

@@ -23,8 +23,8 @@ int profile_reserve(struct profile *profile, uint32_t count);
 
 /*
  * Fill in the zeroed timing fields of @snapshot's functions, which the caller has listed in the
- * profile's order, its lost_events, owners and shares and, if @tree, its nodes. Returns 0 or
- * -ENOMEM.
+ * profile's order, its lost_events, owners and shares and, if @tree, its nodes and timelines.
+ * Returns 0 or -ENOMEM.
  */
 int profile_fill(const struct profile *profile, struct snapshot *snapshot, bool tree);
 

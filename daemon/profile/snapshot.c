@@ -68,6 +68,9 @@ void snapshot_free(struct snapshot *snapshot)
 	free(snapshot->skipped.items);
 	free(snapshot->functions.items);
 	free(snapshot->nodes.items);
+	free(snapshot->timelines.thresholds.items);
+	free(snapshot->timelines.calls.items);
+	free(snapshot->timelines.spans.items);
 	free(snapshot->inverted_totals);
 	free(snapshot);
 }

@@ -10,6 +10,7 @@
 
 #include "base/array.h"
 #include "base/strings.h"
+#include "profile/timeline.h"
 
 /* Who a function is. */
 struct label {
@@ -132,6 +133,7 @@ struct snapshot {
 	ARRAY(struct skipped) skipped;
 	ARRAY(struct snapshot_function) functions;
 	ARRAY(struct snapshot_node) nodes;
+	struct timelines timelines;
 	uint64_t *inverted_totals; /* of the nodes, if export/callers.h has made them; else NULL */
 	ARRAY(struct owner) owners;
 	ARRAY(struct share) shares; /* by rising function */

@@ -36,6 +36,7 @@ void thread_free(struct thread *thread)
 	struct profile *profile = thread->feed->profile;
 
 	parked_drop_all(thread);
+	flight_drop(thread);
 	map_remove(&thread->feed->threads, thread->key);
 	TAILQ_REMOVE(&profile->threads, thread, by_age);
 	profile->n_threads--;
@@ -171,5 +172,6 @@ void thread_lose(struct thread *thread)
 	thread->detour.pending = false;
 	thread->halves.count = 0;
 	thread->callers.count = 0;
+	flight_drop(thread);
 	thread->after_loss = true;
 }

@@ -237,6 +237,47 @@ static int read_call_site(struct reader *reader)
 	return get_fields(reader, &reader->snapshot->nodes.items[reader->keys[1]]);
 }
 
+static int read_threshold(struct reader *reader)
+{
+	struct timelines *timelines = &reader->snapshot->timelines;
+	const int r = APPEND(reader, &timelines->thresholds, reader->keys[1]);
+
+	if (r < 0)
+		return r;
+	return function_at(reader, timelines->thresholds.items[reader->keys[1]].function) ?
+		       0 :
+		       -EBADMSG;
+}
+
+static int read_span(struct reader *reader)
+{
+	struct timelines *timelines = &reader->snapshot->timelines;
+	const int r = APPEND(reader, &timelines->spans, reader->keys[1]);
+	const struct span *span;
+
+	if (r < 0)
+		return r;
+	span = &timelines->spans.items[reader->keys[1]];
+	if (span->depth > (reader->keys[1] ? span[-1].depth + 1 : 0))
+		return -EBADMSG;
+	return function_at(reader, span->function) ? 0 : -EBADMSG;
+}
+
+static int read_slow_call(struct reader *reader)
+{
+	struct timelines *timelines = &reader->snapshot->timelines;
+	const int r = APPEND(reader, &timelines->calls, reader->keys[1]);
+	const struct slow_call *call;
+
+	if (r < 0)
+		return r;
+	call = &timelines->calls.items[reader->keys[1]];
+	if (call->first_span != (reader->keys[1] ? call[-1].first_span + call[-1].n_spans : 0) ||
+	    !call->n_spans || call->n_spans > timelines->spans.count - call->first_span)
+		return -EBADMSG;
+	return timelines->spans.items[call->first_span].depth ? -EBADMSG : 0;
+}
+
 static int read_owner(struct reader *reader)
 {
 	return APPEND(reader, &reader->snapshot->owners, reader->keys[1]);
@@ -267,13 +308,23 @@ static int read_share(struct reader *reader)
 static int read_row(struct reader *reader, enum table_id id)
 {
 	static int (*const readers[TABLES])(struct reader *) = {
-		[TABLE_PROFILES] = read_profile,     [TABLE_TARGETS] = read_target,
-		[TABLE_NOTES] = read_note,	     [TABLE_SKIPPED] = read_skipped,
-		[TABLE_OBJECTS] = read_object,	     [TABLE_FUNCTIONS] = read_function,
-		[TABLE_ALIASES] = read_alias,	     [TABLE_STATS] = read_stats,
-		[TABLE_BUCKETS] = read_bucket,	     [TABLE_VALUES] = read_value,
-		[TABLE_NODES] = read_node,	     [TABLE_OWNERS] = read_owner,
-		[TABLE_SHARES] = read_share,	     [TABLE_INLINED_INTO] = read_inlined_into,
+		[TABLE_PROFILES] = read_profile,
+		[TABLE_TARGETS] = read_target,
+		[TABLE_NOTES] = read_note,
+		[TABLE_SKIPPED] = read_skipped,
+		[TABLE_OBJECTS] = read_object,
+		[TABLE_FUNCTIONS] = read_function,
+		[TABLE_ALIASES] = read_alias,
+		[TABLE_STATS] = read_stats,
+		[TABLE_BUCKETS] = read_bucket,
+		[TABLE_VALUES] = read_value,
+		[TABLE_NODES] = read_node,
+		[TABLE_THRESHOLDS] = read_threshold,
+		[TABLE_SPANS] = read_span,
+		[TABLE_SLOW_CALLS] = read_slow_call,
+		[TABLE_OWNERS] = read_owner,
+		[TABLE_SHARES] = read_share,
+		[TABLE_INLINED_INTO] = read_inlined_into,
 		[TABLE_CALL_SITES] = read_call_site,
 	};
 	const bool shared = id >= TABLE_OBJECTS && id <= TABLE_INLINED_INTO;

@@ -84,6 +84,40 @@ static const struct field call_site_fields[] = {
 	{ FIELD_U32, offsetof(struct snapshot_node, site) },
 };
 
+static const struct field threshold_fields[] = {
+	{ FIELD_U32, offsetof(struct threshold, function) },
+	{ FIELD_U64, offsetof(struct threshold, slow_ns) },
+	{ FIELD_U64, offsetof(struct threshold, slow_calls) },
+};
+
+static const struct field span_fields[] = {
+	{ FIELD_U32, offsetof(struct span, function) },
+	{ FIELD_U32, offsetof(struct span, depth) },
+	{ FIELD_U64, offsetof(struct span, start_ns) },
+	{ FIELD_U64, offsetof(struct span, duration_ns) },
+	{ FIELD_BOOL, offsetof(struct span, tail) },
+	{ FIELD_BOOL, offsetof(struct span, cut) },
+	{ FIELD_BOOL, offsetof(struct span, unwound) },
+	{ FIELD_U32, offsetof(struct span, captured) },
+	{ FIELD_U64, offsetof(struct span, values[0]) },
+	{ FIELD_U64, offsetof(struct span, values[1]) },
+	{ FIELD_U64, offsetof(struct span, values[2]) },
+	{ FIELD_U64, offsetof(struct span, values[3]) },
+	{ FIELD_U64, offsetof(struct span, values[4]) },
+	{ FIELD_U64, offsetof(struct span, values[5]) },
+	{ FIELD_U64, offsetof(struct span, values[6]) },
+};
+
+static const struct field slow_call_fields[] = {
+	{ FIELD_U32, offsetof(struct slow_call, pid) },
+	{ FIELD_U32, offsetof(struct slow_call, thread) },
+	{ FIELD_U64, offsetof(struct slow_call, time_ns) },
+	{ FIELD_U64, offsetof(struct slow_call, duration_ns) },
+	{ FIELD_U64, offsetof(struct slow_call, calls) },
+	{ FIELD_U32, offsetof(struct slow_call, first_span) },
+	{ FIELD_U32, offsetof(struct slow_call, n_spans) },
+};
+
 static const struct field owner_fields[] = {
 	{ FIELD_U32, offsetof(struct owner, pid) },
 	{ FIELD_TEXT_OR_NULL, offsetof(struct owner, command) },
@@ -152,6 +186,19 @@ const struct table schema_tables[TABLES] = {
 			      "self_ns INT, estimated INT, recursive INT"),
 	[TABLE_CALL_SITES] = TABLE("sites", 2, call_site_fields, "profile, node",
 				   "profile INT, node INT, site INT"),
+	[TABLE_THRESHOLDS] = TABLE("thresholds", 2, threshold_fields, "profile, position",
+				   "profile INT, position INT, function INT, slow_ns INT, "
+				   "slow_calls INT"),
+	[TABLE_SPANS] = TABLE("spans", 2, span_fields, "profile, position",
+			      "profile INT, position INT, function INT, depth INT, "
+			      "start_ns INT, duration_ns INT, tail INT, cut INT, "
+			      "unwound INT, captured INT, arg1 INT, arg2 INT, "
+			      "arg3 INT, arg4 INT, arg5 INT, arg6 INT, "
+			      "result INT"),
+	[TABLE_SLOW_CALLS] = TABLE("slow_calls", 2, slow_call_fields, "profile, position",
+				   "profile INT, position INT, pid INT, thread INT, "
+				   "time_ns INT, duration_ns INT, calls INT, first_span INT, "
+				   "n_spans INT"),
 	[TABLE_OWNERS] = TABLE("processes", 2, owner_fields, "profile, id",
 			       "profile INT, id INT, pid INT, command TEXT"),
 	[TABLE_SHARES] = TABLE(

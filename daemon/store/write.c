@@ -140,6 +140,16 @@ static void put_functions(struct writer *writer, const struct snapshot *snapshot
 	}
 }
 
+static void put_timelines(struct writer *writer, const struct timelines *timelines)
+{
+	for (size_t i = 0; i < timelines->thresholds.count; i++)
+		put(writer, TABLE_THRESHOLDS, PROFILE, i, &timelines->thresholds.items[i]);
+	for (size_t i = 0; i < timelines->spans.count; i++)
+		put(writer, TABLE_SPANS, PROFILE, i, &timelines->spans.items[i]);
+	for (size_t i = 0; i < timelines->calls.count; i++)
+		put(writer, TABLE_SLOW_CALLS, PROFILE, i, &timelines->calls.items[i]);
+}
+
 static void put_snapshot(struct writer *writer, const struct snapshot *snapshot)
 {
 	put(writer, TABLE_PROFILES, PROFILE, 0, snapshot);
@@ -148,6 +158,7 @@ static void put_snapshot(struct writer *writer, const struct snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->skipped.count; i++)
 		put(writer, TABLE_SKIPPED, PROFILE, i, &snapshot->skipped.items[i]);
 	put_functions(writer, snapshot);
+	put_timelines(writer, &snapshot->timelines);
 	for (size_t i = 0; i < snapshot->nodes.count; i++)
 		put(writer, TABLE_NODES, PROFILE, i, &snapshot->nodes.items[i]);
 	for (size_t i = 0; i < snapshot->nodes.count; i++)

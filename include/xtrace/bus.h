@@ -37,6 +37,8 @@
 #define XTRACE_FORMAT_BY_PID "by-pid"
 #define XTRACE_FORMAT_BY_OBJECT "by-object"
 #define XTRACE_FORMAT_HISTOGRAM "histogram"
+#define XTRACE_FORMAT_SLOW "slow"
+#define XTRACE_FORMAT_PERFETTO "perfetto"
 #define XTRACE_FORMAT_TREE "tree"
 #define XTRACE_FORMAT_TREE_ROWS "tree-rows"
 #define XTRACE_FORMAT_RECORDING "recording"
