@@ -277,6 +277,7 @@ static void test_version_1_stays_readable(UNUSED void **state)
 	CLEANUP(close) int fd = open(KEPT_RECORDING, O_RDONLY | O_CLOEXEC);
 
 	assert_true(fd >= 0);
+	snapshot->nodes.items[1].site = 0; /* that version has no call sites */
 	assert_reads_as(fd, snapshot);
 	/* Its bucket indices must keep their meaning too. */
 	assert_int_equal(histogram_low(187), 944);
