@@ -47,7 +47,7 @@ struct arguments {
 	const char *callers; /* sets tree */
 	bool tree, json;
 
-	const char *input, *output, *format;
+	const char *input, *output, *format, *value;
 	bool all, dry_run;
 
 	const char *socket;

@@ -81,7 +81,7 @@ static int use_stream(struct output *output, int fd, struct error *error)
 		return cannot_write(output, -EBADF, error);
 	if (isatty(fd))
 		return error_set(error, -EINVAL, "name a file with -o",
-				 "a recording is binary, and the output is a terminal");
+				 "this format is binary, and the output is a terminal");
 	return 0;
 }
 

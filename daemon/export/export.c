@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "export/histograms.h"
+#include "export/flame.h"
 #include "export/json.h"
 #include "export/slow.h"
+#include "export/stacks.h"
 #include "store/recording.h"
 
 #define STREAM_BUFFER 65536
@@ -42,6 +44,38 @@ static int write_parts(const struct snapshot *snapshot, const struct export_opti
 	if (parts & BINARY_ROWS)
 		write_rows(writer.out, order.rows, snapshot->nodes.count);
 	return writer_close(&writer, fd, error);
+}
+
+static int write_folded(const struct snapshot *snapshot,
+			UNUSED const struct export_options *options, int *fd, struct error *error)
+{
+	return folded_write(snapshot, false, fd, error);
+}
+
+static int write_folded_calls(const struct snapshot *snapshot,
+			      UNUSED const struct export_options *options, int *fd,
+			      struct error *error)
+{
+	return folded_write(snapshot, true, fd, error);
+}
+
+static int write_svg(const struct snapshot *snapshot, UNUSED const struct export_options *options,
+		     int *fd, struct error *error)
+{
+	return flame_write(snapshot, &(struct flame_options){}, fd, error);
+}
+
+static int write_svg_calls(const struct snapshot *snapshot,
+			   UNUSED const struct export_options *options, int *fd,
+			   struct error *error)
+{
+	return flame_write(snapshot, &(struct flame_options){ .by_calls = true }, fd, error);
+}
+
+static int write_pprof(const struct snapshot *snapshot, UNUSED const struct export_options *options,
+		       int *fd, struct error *error)
+{
+	return pprof_write(snapshot, fd, error);
 }
 
 static int write_status(const struct snapshot *snapshot, const struct export_options *options,
@@ -94,6 +128,11 @@ static int write_recording(const struct snapshot *snapshot,
 }
 
 static const struct export_format formats[] = {
+	{ XTRACE_FORMAT_FOLDED, true, write_folded },
+	{ XTRACE_FORMAT_FOLDED_CALLS, true, write_folded_calls },
+	{ XTRACE_FORMAT_SVG, true, write_svg },
+	{ XTRACE_FORMAT_SVG_CALLS, true, write_svg_calls },
+	{ XTRACE_FORMAT_PPROF, true, write_pprof },
 	{ XTRACE_FORMAT_STATUS, false, write_status },
 	{ XTRACE_FORMAT_REPORT, false, write_report },
 	{ XTRACE_FORMAT_BY_PID, false, write_by_pid },
@@ -116,6 +155,6 @@ int export_format_find(const char *name, const struct export_format **format, st
 	}
 	return error_set(
 		error, -EINVAL,
-		"use recording, status, report, by-pid, by-object, histogram, slow, perfetto, tree or tree-rows",
+		"use recording, folded, svg, pprof, status, report, by-pid, by-object, histogram, slow, perfetto, tree or tree-rows",
 		"'%s' is not a format", name);
 }

@@ -9,8 +9,8 @@ struct flame_options {
 	bool by_calls;	   /* widths are calls, not wall time */
 	const char *title; /* NULL for the session's name */
 	/*
-	 * NULL, or for each node how much its own value (self_ns or calls) has grown since an earlier
-	 * run. Frames that grew are red, and those that shrank are blue.
+	 * NULL, or for each node how much its own value (self_ns or calls) has grown since an
+	 * earlier run. Frames that grew are red, and those that shrank are blue.
 	 */
 	const int64_t *changes;
 };

@@ -32,6 +32,11 @@
 #define XTRACE_MAX_ITEMS 4096
 #define XTRACE_MAX_STRING 16384
 
+#define XTRACE_FORMAT_FOLDED "folded"
+#define XTRACE_FORMAT_FOLDED_CALLS "folded-calls"
+#define XTRACE_FORMAT_SVG "svg"
+#define XTRACE_FORMAT_SVG_CALLS "svg-calls"
+#define XTRACE_FORMAT_PPROF "pprof"
 #define XTRACE_FORMAT_STATUS "status"
 #define XTRACE_FORMAT_REPORT "report"
 #define XTRACE_FORMAT_BY_PID "by-pid"
