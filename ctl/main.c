@@ -7,8 +7,9 @@
 #define EXIT_USAGE 2
 
 const struct verb *const verbs[] = {
-	&verb_record,  &verb_enable, &verb_status,  &verb_report, &verb_export, &verb_diff,
-	&verb_disable, &verb_forget, &verb_inspect, &verb_doctor, &verb_reset,	NULL,
+	&verb_record, &verb_enable, &verb_status,  &verb_report, &verb_top,
+	&verb_export, &verb_diff,   &verb_disable, &verb_forget, &verb_inspect,
+	&verb_doctor, &verb_reset,  NULL,
 };
 
 /*
