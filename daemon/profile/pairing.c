@@ -213,7 +213,12 @@ static void shorten_chain(struct step *step)
 	struct frame *earlier =
 		find_in_chain(step->profile, top - top->marks.link, top->marks.link, top->function);
 
-	if (!earlier)
+	/* Time beneath a root must not pass to a call from before the chain reached it. */
+	if (earlier && earlier->node == TREE_ROOT)
+		while (earlier < top &&
+		       (earlier->node != top->node || earlier->function != top->function))
+			earlier++;
+	if (!earlier || earlier == top)
 		return;
 	earlier->self_ns += top->self_ns;
 	top[-1].marks.estimated |= top->marks.estimated;
