@@ -3,26 +3,23 @@
 
 #include <inttypes.h>
 
-#include "base/map.h"
+#include "export/paths.h"
 #include "export/spelling.h"
 
 /* Each matching context brings its whole path, so the result can dwarf the tree. */
-#define MAX_PATHS (1U << 21)
 #define MAX_STEPS (1U << 27)
 
 struct inversion {
-	ARRAY(struct snapshot_node) nodes;
+	struct paths paths;
 	ARRAY(uint64_t) totals;
-	struct map places; /* from parent and function to a node's index plus 1 */
 	uint32_t steps;
 	uint64_t calls;
 };
 
 static void inversion_clearp(struct inversion *inversion)
 {
-	free(inversion->nodes.items);
+	paths_clear(&inversion->paths);
 	free(inversion->totals.items);
-	map_clear(&inversion->places);
 }
 
 uint64_t *node_totals(const struct snapshot *snapshot)
@@ -39,28 +36,6 @@ uint64_t *node_totals(const struct snapshot *snapshot)
 	return totals;
 }
 
-/* Move *@place to its child for @function, which is made if need be. */
-static int descend(struct inversion *inversion, uint32_t function, uint32_t *place)
-{
-	const uint64_t key = (uint64_t)*place << 32 | function;
-	uintptr_t found = (uintptr_t)map_get(&inversion->places, key);
-
-	if (++inversion->steps > MAX_STEPS || (!found && inversion->nodes.count == MAX_PATHS))
-		return -E2BIG;
-	if (!found) {
-		const struct snapshot_node node = { .parent = *place, .function = function };
-
-		found = inversion->nodes.count + 1;
-		if (ARRAY_PUSH(&inversion->nodes, node) < 0 ||
-		    ARRAY_PUSH(&inversion->totals, 0) < 0 ||
-		    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map holds indices */
-		    map_put(&inversion->places, key, (void *)found) < 0)
-			return -ENOMEM;
-	}
-	*place = (uint32_t)(found - 1);
-	return 0;
-}
-
 static int add_path(struct inversion *inversion, const struct snapshot_node *nodes, uint32_t start,
 		    uint64_t total_ns)
 {
@@ -68,12 +43,16 @@ static int add_path(struct inversion *inversion, const struct snapshot_node *nod
 	bool guessed = false;
 
 	for (uint32_t at = start; at != NODE_NO_PARENT; at = nodes[at].parent) {
-		const int r = descend(inversion, nodes[at].function, &place);
+		const int r = paths_descend(&inversion->paths, nodes[at].function, &place);
 		struct snapshot_node *node;
 
 		if (r < 0)
 			return r;
-		node = &inversion->nodes.items[place];
+		if (++inversion->steps > MAX_STEPS)
+			return -E2BIG;
+		if (ARRAY_RESERVE(&inversion->totals, inversion->paths.nodes.count) < 0)
+			return -ENOMEM;
+		node = &inversion->paths.nodes.items[place];
 		node->calls += nodes[start].calls;
 		node->self_ns += nodes[start].self_ns;
 		node->recursive |= nodes[at].recursive;
@@ -134,9 +113,9 @@ int callers_invert(struct snapshot *snapshot, const char *pattern, struct error 
 	if (r < 0 || note_missing(snapshot, picked, inversion.calls) < 0)
 		return error_memory(error);
 	free(snapshot->nodes.items);
-	snapshot->nodes.items = TAKE_PTR(inversion.nodes.items);
-	snapshot->nodes.count = inversion.nodes.count;
-	snapshot->nodes.capacity = inversion.nodes.capacity;
+	snapshot->nodes.items = TAKE_PTR(inversion.paths.nodes.items);
+	snapshot->nodes.count = inversion.paths.nodes.count;
+	snapshot->nodes.capacity = inversion.paths.nodes.capacity;
 	snapshot->inverted_totals = TAKE_PTR(inversion.totals.items);
 	return 0;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "export/comparison.h"
+#include "export/growth.h"
 #include "export/writer.h"
 
 static const char *const side_names[SIDES] = { "before", "after" };
@@ -136,6 +137,8 @@ int comparison_write(const struct comparison *comparison, const char *format,
 {
 	if (strcmp(format, XTRACE_FORMAT_REPORT) == 0)
 		return write_report(comparison, options->sort, fd, error);
-	return error_set(error, -EINVAL, "use report", "'%s' is not a format of a comparison",
-			 format);
+	if (strcmp(format, "svg") == 0)
+		return growth_write(comparison, fd, error);
+	return error_set(error, -EINVAL, "use report or svg",
+			 "'%s' is not a format of a comparison", format);
 }

@@ -36,6 +36,14 @@ int comparison_build(struct comparison *comparison, const struct snapshot *befor
 void comparison_clear(struct comparison *comparison);
 #define comparison_clearp comparison_clear
 
+/* The index of the change that @node's function belongs to, or NODE_OTHER. */
+static inline uint32_t comparison_find(const struct comparison *comparison, enum side side,
+				       const struct snapshot_node *node)
+{
+	return node->function == NODE_OTHER ? NODE_OTHER :
+					      comparison->change_of[side][node->function];
+}
+
 /* Give a memfd that holds the comparison in @format. */
 int comparison_write(const struct comparison *comparison, const char *format,
 		     const struct export_options *options, int *fd, struct error *error);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """report --callers and diff, against a program's own counts."""
 import re
+from xml.etree import ElementTree
 
 from harness import check, contains, equal, own_counts, program, refused, test
 
@@ -87,12 +88,37 @@ def rows_match_by_name(t):
 
 
 @test(guests=None)
+def the_picture_shows_what_grew(t):
+    old, _ = record(t, "a", renamed(t, middle="middle.isra.0"), calls=(300, 0))
+    new, _ = record(t, "b", renamed(t, right=HOSTILE), calls=(300, 300))
+
+    def tips(svg):
+        return [title.text for title in ElementTree.fromstring(svg).iterfind(".//{*}title")]
+
+    t.ctl("diff", old, new, "--format", "svg", "-o", t.folder / "change.svg")
+    drawn = tips((t.folder / "change.svg").read_text())
+    contains("\n".join(drawn), r"<script>.*right\n.*, self \+")
+    equal(len(drawn), 1 + len(t.report("-i", new, "--tree").paths()), "frames")
+    was, now = (t.report("-i", path)["left"]["self_ns"] for path in (old, new))
+    for pair, grew in ((old, new), now > was), ((new, old), was > now):
+        left, = (tip for tip in tips(t.ctl("diff", *pair, "--format", "svg"))
+                 if tip.startswith("left\n"))
+        equal("self +" in left, grew, "whether left grew")
+    check(not any("self" in tip for tip in tips(t.ctl("diff", new, new, "--format", "svg"))),
+          "a recording differs from itself")
+
+
+@test(guests=None)
 def what_cannot_be_compared(t):
     timed, _ = record(t, "a", program("routes"))
     counted, _ = record(t, "b", program("routes"), "--count")
     table = t.ctl("diff", timed, counted)
     contains(table, "Only calls are compared")
     check("TOTAL" not in table, "times were compared with none")
+    picture = t.folder / "change.svg"
+    refused(t.try_ctl("diff", counted, timed, "--format", "svg", "-o", picture),
+            cause="first recording has no call tree", remedy="--count")
+    check(not picture.exists(), "a failure left a file")
     refused(t.try_ctl("diff", timed), cause="two recordings", remedy="earlier")
     refused(t.try_ctl("diff", "web@-2h..-1h", "web@-1h.."), cause="time range", remedy="export")
     refused(t.try_ctl("diff", timed, program("routes")), cause="routes: ", remedy="")
