@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import sqlite3
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -212,3 +213,42 @@ def lookup(bench: Bench, t: Context) -> None:
         check(len(t.report("-i", "recording").functions) == 1, "the function was not found")
     bench.target("wall time", median(seconds), 1, "s")
     bench.target("largest process", max(peaks), 300, "MB")
+
+
+def recording_of(t: Context, contexts: int) -> Path:
+    """A real recording, with its tree replaced by one in which each context has three children."""
+    path = t.folder / f"contexts.{contexts}"
+    t.ctl("record", "--budget=off", "-o", path, "--", program("family"))
+    with sqlite3.connect(path) as database:
+        profile, = database.execute("SELECT profile FROM nodes").fetchone()
+        functions = [row[0] for row in database.execute(
+            "SELECT id FROM functions WHERE length(name) BETWEEN 8 AND 16")]
+        database.execute("DELETE FROM nodes")
+        database.executemany("INSERT INTO nodes VALUES (?, ?, ?, ?, 1, ?, 0, 0)", (
+            (profile, i, (i - 1) // 3 if i else None, functions[i % len(functions)], 1 + i % 997)
+            for i in range(contexts)))
+    return path
+
+
+def export_once(t: Context, recording: Path, form: str) -> tuple[float, float]:
+    """Seconds, and MB: the largest process's peak and the result, which waits in a memfd."""
+    out = t.folder / "exported"
+    words = [str(XTRACECTL), "export", f"--format={form}", "-i", str(recording), "-o", str(out)]
+    start = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawn(words[0], words, os.environ), 0)
+    seconds = time.perf_counter() - start
+    check(status == 0, f"the export as {form} failed")
+    return seconds, (usage.ru_maxrss * 1024 + out.stat().st_size) / MB
+
+
+@section
+def export(bench: Bench, t: Context) -> None:
+    """the export of a million calling contexts, and of a tenth of that"""
+    small, large = recording_of(t, 100_000), recording_of(t, 1_000_000)
+    for form in ("folded", "svg", "pprof"):
+        tenth = median(export_once(t, small, form)[0] for _ in range(bench.repeats))
+        runs = [export_once(t, large, form) for _ in range(bench.repeats)]
+        seconds = median(run[0] for run in runs)
+        bench.target(f"{form}, time", seconds, 2, "s")
+        bench.target(f"{form}, memory", max(run[1] for run in runs), 300, "MB")
+        bench.target(f"{form}, time / that of a tenth", seconds / tenth, 15)
