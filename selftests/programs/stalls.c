@@ -29,7 +29,7 @@ TRACED long step_wait(long us)
 TRACED long step_jump(long us)
 {
 	sink++;
-	__attribute__((musttail)) return step_wait(us);
+	TAIL return step_wait(us);
 }
 
 TRACED void step_throw(void)
