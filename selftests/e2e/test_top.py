@@ -80,17 +80,17 @@ def every_way_out(t):
     term = Terminal(t)
     term.top()
     contains(term.ends(1), "session", "remedy")
-    for way in ("q", "C-c", signal.SIGTERM, signal.SIGHUP, "hangup"):
+    for way in ("q", "C-c", "SIGTERM", "SIGHUP", "hangup"):
         term.top(target.pid, *FUNCTIONS)
         term.sees("tracing, 0 of")
         check(t.json("status")["active"], "nothing is traced")
         if way == "hangup":
             term.on("kill-session")
             wait_until(lambda: not t.json("status")["active"])
-        elif isinstance(way, str):
+        elif not way.startswith("SIG"):
             term.ends(0, [way])
         else:
-            os.kill(int((t.folder / "pid").read_text()), way)
+            os.kill(int((t.folder / "pid").read_text()), signal.Signals[way])
             term.ends(0)
         check(not t.json("status")["active"], f"still traced after {way}")
     term.top(target.pid, *FUNCTIONS)
@@ -111,7 +111,7 @@ def recording_with_odd_names(t):
     term.top("-i", recording, env=["NO_COLOR=1"])
     screen = term.sees("not live.*Rates over the whole.*q quit")
     contains(screen, re.escape("parse_\\x1b[2J%s\\x0a\\xff;\u65e5"), r"parse_ns::map<~>::find")
-    rate = int(re.search(r"(\d+) [^\n]* handle", screen.split("FUNCTION")[1])[1])
+    rate = int(re.findall(r"(\d+) [^\n]* handle", screen.split("FUNCTION")[1])[0])
     check(abs(rate - 3000e9 / report["duration_ns"]) <= 1, f"the rate is {rate}")
     check("[36m" not in term.on("capture-pane", "-p", "-e"), "colour despite NO_COLOR")
     term.ends(0, ["q"])
