@@ -85,7 +85,7 @@ const struct verb verb_diff = {
 	.summary = "Compare two recordings, the largest change first",
 	.examples = "  xtracectl diff old.xtrace new.xtrace --sort self\n"
 		    "  xtracectl diff old.xtrace new.xtrace --format svg -o change.svg\n",
-	.groups = GROUP_DIFF | GROUP_JSON | GROUP_FORMAT | GROUP_OUTPUT,
+	.groups = GROUP_DIFF | GROUP_JSON | GROUP_OUTPUT,
 	.max_words = 2,
 	.run = run,
 };

@@ -119,6 +119,7 @@ def what_cannot_be_compared(t):
     refused(t.try_ctl("diff", counted, timed, "--format", "svg", "-o", picture),
             cause="first recording has no call tree", remedy="--count")
     check(not picture.exists(), "a failure left a file")
+    refused(t.try_ctl("diff", timed, timed, "--value", "calls"), cause="not take", remedy="--help")
     refused(t.try_ctl("diff", timed), cause="two recordings", remedy="earlier")
     refused(t.try_ctl("diff", "web@-2h..-1h", "web@-1h.."), cause="time range", remedy="export")
     refused(t.try_ctl("diff", timed, program("routes")), cause="routes: ", remedy="")
