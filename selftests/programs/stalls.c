@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define TRACED __attribute__((noinline))
+#include "counted.h"
+
 #define REQUESTS 200
 #define STALL_US 20000
 #define FLOOD 5000
