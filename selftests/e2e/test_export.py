@@ -6,7 +6,7 @@ import re
 import sqlite3
 from xml.etree import ElementTree
 
-from harness import Tier, check, contains, equal, own, own_counts, refused, test
+from harness import Tier, check, contains, equal, own, own_counts, program, refused, test
 
 HOSTILE = b"</title><script>boom()</script>]]>\"'&;\n\x1b[2J\xff"
 SHOWN = "</title><script>boom()</script>]]>\"'&;\\x0a\\x1b[2J\\xff"
@@ -53,8 +53,19 @@ def text_formats(t):
     equal(sum(n for _, n in folded(t, path)), total, "folded time")
     picture = ElementTree.fromstring(t.ctl("export", "--format=svg", "-i", path))
     equal(len(list(picture.iter(SVG + "script"))), 1, "scripts")
-    equal(int(picture.find(f"{SVG}g/{SVG}svg").get("data-w")), total, "drawn time")
-    check(any(e.text.startswith(SHOWN + "\n") for e in picture.iter(SVG + "title")), "the name")
+    equal(int(picture.findall(f"{SVG}g/{SVG}svg")[0].attrib["data-w"]), total, "drawn time")
+    check(any(str(e.text).startswith(SHOWN + "\n") for e in picture.iter(SVG + "title")), "the name")
+
+
+@test(guests=None)
+def live_session(t):
+    t.start_daemon()
+    target = t.start_target(program("roams"))
+    t.enable("direct", f"{target.pid}/step")
+    refused(t.try_ctl("export", "--format=svg"), cause="no traced function was called",
+            remedy="work")
+    calls = own_counts(target.ask("run 30"))["step"]
+    equal(t.ctl("export", "--format=folded", "--value=calls"), f"step {calls}\n", "the stacks")
 
 
 @test(guests=None)
@@ -97,7 +108,7 @@ def flame_graph_in_a_browser(t):
                         "--disable-component-update", f"--user-data-dir={t.folder}/browser",
                         *(["--no-sandbox"] if os.geteuid() == 0 else []), "--dump-dom",
                         page.as_uri())
-    seen = json.loads(re.search(r"SEEN(\{.*?\})", document)[1])
+    seen = json.loads(re.findall(r"SEEN(\{.*?\})", document)[0])
     equal((seen["zoomed"], seen["label"]), (100, len(SHOWN)), "the zoomed frame")
     check(seen["before"] < 50 and abs(seen["after"] - seen["before"]) < 0.01, f"widths {seen}")
     check(abs(seen["matched"] - share) < 0.1, f"{seen} should match {share}%")
