@@ -2,7 +2,7 @@
 obj-m := xtrace.o
 xtrace-y := $(addprefix kmod/,main.o family.o request.o client.o set.o probe.o uprobe.o event.o)
 xtrace-y += $(addprefix kmod/,loads.o gate.o modules.o map.o sleds.o)
-xtrace-y += kmod/ring.o
+xtrace-y += kmod/ring.o kmod/capture.o
 xtrace-y += $(addprefix kmod/,patching.o hold.o space.o memory.o region.o batch.o ledger.o)
 xtrace-y += $(addprefix kmod/,rewrite.o restore.o arch/$(SRCARCH)/poke.o)
 ccflags-y := -I$(src)/include -I$(src)/kmod -I$(src)/kmod/arch/$(SRCARCH)

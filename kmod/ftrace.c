@@ -4,6 +4,7 @@
 
 #include <xtrace/record.h>
 
+#include "capture.h"
 #include "filter.h"
 #include "ftrace.h"
 #include "guard.h"
@@ -42,11 +43,16 @@ static noinline void time_call(const struct ftrace_hooks *hooks, struct pt_regs 
 	const struct xt_probe *probe = hooks->base.probe;
 	const u8 context = interrupt_context_level();
 	const unsigned long flags = xt_guard_enter();
-	const bool hooked =
-		xt_return_hook(hooks->ftrace->lease, probe, regs, hooks->spec.return_code, context);
+	const unsigned long sp = kernel_stack_pointer(regs);
+	bool hooked;
 
-	xt_ring_emit(probe, kernel_stack_pointer(regs), hooks->spec.code,
-		     hooked ? 0 : XTRACE_RECORD_LOST, context);
+	/* Before the hook replaces the return address. */
+	xt_capture(probe, XT_CALLER, regs, sp, context);
+	hooked =
+		xt_return_hook(hooks->ftrace->lease, probe, regs, hooks->spec.return_code, context);
+	xt_ring_emit(probe, sp, hooks->spec.code, hooked ? 0 : XTRACE_RECORD_LOST, context);
+	if (likely(hooked))
+		xt_capture(probe, XT_ARGUMENTS, regs, sp, context);
 	xt_guard_leave(flags);
 }
 

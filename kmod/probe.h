@@ -37,6 +37,7 @@ struct xt_probe {
 	u32 number;
 	/* Handlers read it without a lock and obey it, so that all sites change at once. */
 	enum xtrace_level level;
+	u8 captures;		/* likewise: a mask of enum xtrace_capture */
 	struct xt_hooks *hooks; /* NULL while it is off */
 };
 

@@ -30,6 +30,7 @@ const struct nla_policy xt_probe_policy[XTRACE_PROBE_A_MAX + 1] = {
 	[XTRACE_PROBE_A_RETURN_CODE] = NLA_POLICY_MAX(NLA_U8, XTRACE_MAX_CODE),
 	[XTRACE_PROBE_A_RETURN_OFFSET] = { .type = NLA_U64 },
 	[XTRACE_PROBE_A_SLEDS] = { .type = NLA_FLAG },
+	[XTRACE_PROBE_A_CAPTURES] = NLA_POLICY_MAX(NLA_U32, BIT(XTRACE_CAPTURES) - 1),
 };
 
 struct parser {
@@ -253,6 +254,11 @@ static int parse_probe(const struct parser *parser, const struct nlattr *item,
 				 "a probe needs a number and a level");
 	change->number = nla_get_u32(table[XTRACE_PROBE_A_NUMBER]);
 	change->level = nla_get_u8(table[XTRACE_PROBE_A_LEVEL]);
+	if (table[XTRACE_PROBE_A_CAPTURES])
+		change->captures = nla_get_u32(table[XTRACE_PROBE_A_CAPTURES]);
+	if (change->captures && change->level <= XTRACE_LEVEL_COUNT)
+		return XT_REFUSE(parser->extack, -EINVAL, item,
+				 "only a timed probe takes captures");
 	if (table[XTRACE_PROBE_A_RETURN_OFFSET] && !table[XTRACE_PROBE_A_RETURN_CODE])
 		return XT_REFUSE(parser->extack, -EINVAL, item, "a return probe needs a code");
 

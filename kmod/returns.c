@@ -11,6 +11,7 @@
 #include <linux/kprobes.h>
 #include <linux/module.h>
 
+#include "capture.h"
 #include "compat.h"
 #include "guard.h"
 #include "returns.h"
@@ -104,6 +105,7 @@ static void handle_return(XT_RETHOOK_PARAMETERS(node))
 	    READ_ONCE(call->probe->level) != XTRACE_LEVEL_RETURN)
 		return;
 	flags = xt_guard_enter();
+	xt_capture(call->probe, XT_RESULT, regs, call->sp, call->context);
 	xt_ring_emit(call->probe, call->sp, call->code, 0, call->context);
 	xt_guard_leave(flags);
 }

@@ -131,7 +131,8 @@ static __always_inline void publish(struct xt_writer *writer, unsigned int outer
 	}
 }
 
-notrace void xt_ring_emit(const struct xt_probe *probe, u64 sp, u8 code, u8 flags, u8 context)
+notrace void xt_ring_emit_data(const struct xt_probe *probe, u64 sp, u64 data, u8 code, u8 flags,
+			       u8 context)
 {
 	const struct xt_rings *rings = find_rings(probe->client_id);
 	struct xtrace_ring_event *event;
@@ -150,7 +151,7 @@ notrace void xt_ring_emit(const struct xt_probe *probe, u64 sp, u8 code, u8 flag
 	event = reserve(writer);
 	if (likely(event)) {
 		event->time_ns = time_ns;
-		event->word = sp << XTRACE_WORD_SP_SHIFT |
+		event->word = data << XTRACE_WORD_SP_SHIFT |
 			      probe->number << XTRACE_WORD_NUMBER_SHIFT | code;
 		event->thread = thread_key(sp, context);
 		event->set = probe->set_id;

@@ -148,7 +148,18 @@ static int apply_change(struct xt_set *set, struct xt_change *change)
 	if (IS_ERR(probe))
 		return PTR_ERR(probe);
 	change->hooks = NULL;
+	/* No handler uses them yet, and the first timed call must find them. */
+	if (probe->level <= XTRACE_LEVEL_COUNT)
+		WRITE_ONCE(probe->captures, change->captures);
 	return xt_probe_change(probe, change->level, hooks);
+}
+
+static void set_captures(struct xt_set *set, const struct xt_change *change)
+{
+	struct xt_probe *probe = xa_load(&set->probes, change->number);
+
+	if (probe)
+		WRITE_ONCE(probe->captures, change->captures);
 }
 
 static bool only_adds_hooks(enum xtrace_level from, enum xtrace_level to)
@@ -183,6 +194,8 @@ void xt_set_apply(struct xt_set *set, struct xt_change *changes, unsigned int co
 		const enum xtrace_level old = xt_set_level(set, changes[i].number);
 
 		results[i] = changes[i].level == old ? 0 : apply_change(set, &changes[i]);
+		if (!results[i])
+			set_captures(set, &changes[i]);
 		unhooked |= results[i] || !only_adds_hooks(old, changes[i].level);
 	}
 	if (xt_set_is_kernel(set))

@@ -23,6 +23,7 @@ struct xt_set {
 struct xt_change {
 	u32 number;
 	enum xtrace_level level;
+	u8 captures;
 	struct xt_hooks *hooks; /* NULL again once a probe has taken them */
 	int refusal;		/* an errno: the change is not to be tried */
 };

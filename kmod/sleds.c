@@ -6,6 +6,7 @@
 
 #include <xtrace/record.h>
 
+#include "capture.h"
 #include "guard.h"
 #include "loads.h"
 #include "map.h"
@@ -106,8 +107,13 @@ static int handle_hit(struct kprobe *kprobe, struct pt_regs *regs)
 	count(trap, 1);
 	flags = xt_guard_enter();
 	reckon_misses(trap->hooks);
-	if (level == XTRACE_LEVEL_TIME)
-		xt_ring_emit(probe, kernel_stack_pointer(regs), site->code, 0, context);
+	if (level == XTRACE_LEVEL_TIME) {
+		const unsigned long sp = kernel_stack_pointer(regs);
+
+		xt_capture(probe, xt_due_before(site), regs, sp, context);
+		xt_ring_emit(probe, sp, site->code, 0, context);
+		xt_capture(probe, xt_due_after(site), regs, sp, context);
+	}
 	xt_guard_leave(flags);
 	return 0;
 }

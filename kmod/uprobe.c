@@ -5,6 +5,7 @@
 
 #include <xtrace/record.h>
 
+#include "capture.h"
 #include "compat.h"
 #include "event.h"
 #include "registers.h"
@@ -73,6 +74,15 @@ static bool misses_return(const struct trap *trap, enum xtrace_level level)
 	       current->utask->depth >= MAX_URETPROBE_DEPTH;
 }
 
+static void send_hit(const struct trap *trap, struct pt_regs *regs, unsigned long sp, u8 flags)
+{
+	const struct xt_probe *probe = trap->hooks->base.probe;
+
+	xt_capture(probe, xt_due_before(&trap->site), regs, sp, XT_CONTEXT_USER);
+	trace_xtrace_hit(probe, sp, trap->site.code, flags);
+	xt_capture(probe, xt_due_after(&trap->site), regs, sp, XT_CONTEXT_USER);
+}
+
 static void run_trap(const struct trap *trap, struct pt_regs *regs, enum xtrace_level level)
 {
 	const struct xt_probe *probe = trap->hooks->base.probe;
@@ -88,8 +98,8 @@ static void run_trap(const struct trap *trap, struct pt_regs *regs, enum xtrace_
 	if (!(trap->sends_at & BIT(level)))
 		return;
 	base = site->base == XTRACE_BASE_FP ? frame_pointer(regs) : user_stack_pointer(regs);
-	trace_xtrace_hit(probe, base + site->sp_offset, site->code,
-			 misses_return(trap, level) ? XTRACE_RECORD_LOST : 0);
+	send_hit(trap, regs, base + site->sp_offset,
+		 misses_return(trap, level) ? XTRACE_RECORD_LOST : 0);
 }
 
 static int handle_hit(struct uprobe_consumer *consumer, struct pt_regs *regs)
@@ -112,7 +122,7 @@ static int handle_return(struct uprobe_consumer *consumer, unsigned long functio
 	const struct xt_probe *probe = trap->hooks->base.probe;
 
 	if (!check_process(consumer, regs) && READ_ONCE(probe->level) == XTRACE_LEVEL_RETURN)
-		trace_xtrace_hit(probe, xt_sp_before_return(regs), trap->site.code, 0);
+		send_hit(trap, regs, xt_sp_before_return(regs), 0);
 	return 0;
 }
 
@@ -206,7 +216,7 @@ static void add_site(struct uprobe_hooks *hooks, const struct xt_site *site)
 /* A consumer of its own, so that the one that counts stays as timing comes and goes. */
 static void add_return(struct uprobe_hooks *hooks, u64 offset, u8 code)
 {
-	const struct xt_site site = { .offset = offset, .code = code };
+	const struct xt_site site = { .offset = offset, .code = code, .is_exit = true };
 	struct trap *trap = append_trap(hooks, &site);
 
 	trap->consumer.base.handler = check_process;

@@ -28,13 +28,17 @@
  *
  * XTRACE_CMD_ARM: SET, [FILE], [LOAD], PROBES
  *	Brings each probe to its level. PROBES is an array, by strictly rising number, of:
- *		NUMBER, LEVEL, [SITES], [RETURN_CODE], [RETURN_OFFSET]
+ *		NUMBER, LEVEL, [SITES], [RETURN_CODE], [RETURN_OFFSET], [CAPTURES]
  *	SITES is given exactly when a probe that is off is raised, and then FILE is too. It is an
  *	array, the entry first, of:
  *		OFFSET, [CODE], [EFFECT], [BASE], [SP_OFFSET], [CONDITION], [IS_EXIT]
  *	Sites at one offset act in the order given. RETURN_CODE allows XTRACE_LEVEL_RETURN. The
  *	return probe is set at RETURN_OFFSET, which must be the function's first instruction, or
  *	else at the entry, where the stack pointer must then be that of the call.
+ *	CAPTURES needs a level that times, and replaces those that the probe had. A site that adds
+ *	to the count sends the caller before its own record, and the arguments after it. An IS_EXIT
+ *	site or a return probe sends the result before its own. The registers are read as they are
+ *	at the site: the client must know that they hold those values there.
  *	Reply: RESULTS, an __s32 per probe: 0, or the negative errno for which it keeps its level.
  *	Lowering cannot fail. Changing between counting and timing does not disturb the count.
  *	A KERNEL set takes no FILE and no RETURN_OFFSET, and an OFFSET is an address: in the
@@ -171,7 +175,8 @@ enum xtrace_probe_attribute {
 	XTRACE_PROBE_A_RETURN_CODE,   /* u8: the code of the return probe's records */
 	XTRACE_PROBE_A_RETURN_OFFSET, /* u64: of an instruction in the file */
 	XTRACE_PROBE_A_SLEDS,	      /* flag */
-	XTRACE_PROBE_A_MAX = XTRACE_PROBE_A_SLEDS
+	XTRACE_PROBE_A_CAPTURES,      /* u32: a bit for each enum xtrace_capture */
+	XTRACE_PROBE_A_MAX = XTRACE_PROBE_A_CAPTURES
 };
 
 enum xtrace_site_attribute {
@@ -198,6 +203,20 @@ enum xtrace_effect {
 	XTRACE_EFFECT_NONE,
 	XTRACE_EFFECT_ADD,
 	XTRACE_EFFECT_SUBTRACT, /* for a jump back to the entry, which is no call */
+};
+
+enum xtrace_capture {
+	XTRACE_CAPTURE_ARGUMENTS = 6, /* how many: they are numbered from 0 */
+	XTRACE_CAPTURE_RESULT = XTRACE_CAPTURE_ARGUMENTS,
+	XTRACE_CAPTURE_CALLER,
+	XTRACE_CAPTURES
+};
+
+/* The codes of captures' records, and what those have in place of a stack pointer. */
+enum xtrace_capture_code {
+	XTRACE_CODE_VALUE_HIGH = 4, /* a value's upper 32 bits, unless they are 0 */
+	XTRACE_CODE_VALUE,	    /* its lower 32 bits, with the enum xtrace_capture above them */
+	XTRACE_CODE_CALLER,	    /* the return address */
 };
 
 enum xtrace_base {

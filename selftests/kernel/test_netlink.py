@@ -88,6 +88,9 @@ def bad_for_processes(traced):
     def after_good(item):
         return traced.request(good, item)
 
+    def capturing(level, captures):
+        return after_good(probe(NUMBER + 1, level, entry) + captures)
+
     def with_sites(*sites):
         return after_good(probe(NUMBER + 1, Level.TIME, *sites))
 
@@ -109,6 +112,9 @@ def bad_for_processes(traced):
         "large number": (ERANGE, after_good(probe(1 << 18, Level.COUNT, entry))),
         "no level": (EINVAL, after_good(u32(Probe.NUMBER, NUMBER + 1))),
         "unknown level": (ERANGE, after_good(probe(NUMBER + 1, 4, entry))),
+        "unknown capture": (ERANGE, capturing(Level.TIME, u32(Probe.CAPTURES, 1 << 8))),
+        "short captures": (MALFORMED, capturing(Level.TIME, u8(Probe.CAPTURES, 1))),
+        "captures when counting": (EINVAL, capturing(Level.COUNT, u32(Probe.CAPTURES, 1))),
         "sites when off": (EINVAL, after_good(probe(NUMBER + 1, Level.OFF, entry))),
         "no sites": (EINVAL, with_sites()),
         "too many sites": (ERANGE, with_sites(*[entry] * 1025)),

@@ -1,11 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "engine/kmod/encode.h"
 
+#include "engine/site_captures.h"
 #include "engine/uprobe.h"
 
 #define UNLOADED "its module has been unloaded"
 
 _Static_assert(EVENT_NUMBERS - 1 == XTRACE_MAX_NUMBER, "events and the module share numbers");
+_Static_assert((int)CAPTURE_RESULT == XTRACE_CAPTURE_RESULT &&
+		       (int)CAPTURE_CALLER == XTRACE_CAPTURE_CALLER,
+	       "and captures");
+_Static_assert((int)EVENT_VALUE_HIGH == XTRACE_CODE_VALUE_HIGH &&
+		       (int)EVENT_VALUE == XTRACE_CODE_VALUE &&
+		       (int)EVENT_CALLER == XTRACE_CODE_CALLER,
+	       "and their codes");
+
+uint8_t kmod_captures(const struct probe *probe)
+{
+	if (!probe->image->in_kernel || probe->function->origin == ORIGIN_XRAY)
+		return site_captures(probe, AT_TRAPS);
+	/* ftrace comes before the prologue, and the return hook after the return. */
+	return probe->wanted == PROBE_TIME ? probe->wanted_captures : 0;
+}
 
 const char *kmod_refusal(const struct attachment *attachment, const struct probe *probe)
 {
@@ -128,9 +144,12 @@ void kmod_put_probe(struct nlmsghdr *message, const struct attachment *attachmen
 		    const struct probe *probe)
 {
 	struct nlattr *item = mnl_attr_nest_start(message, KMOD_ITEM);
+	const uint8_t captures = kmod_captures(probe);
 
 	mnl_attr_put_u32(message, XTRACE_PROBE_A_NUMBER, probe->number);
 	mnl_attr_put_u8(message, XTRACE_PROBE_A_LEVEL, wanted_level(probe));
+	if (captures)
+		mnl_attr_put_u32(message, XTRACE_PROBE_A_CAPTURES, captures);
 	if (probe->level == PROBE_OFF)
 		put_sites(message, probe);
 	if (probe->level == PROBE_OFF && attachment->process)

@@ -14,3 +14,6 @@ const char *kmod_refusal_for(const struct probe *probe, int code);
 /* Append to an array of probes the item that brings @probe to its wanted level. */
 void kmod_put_probe(struct nlmsghdr *message, const struct attachment *attachment,
 		    const struct probe *probe);
+
+/* Those of the wanted captures of @probe that the module can send at its wanted level. */
+uint8_t kmod_captures(const struct probe *probe);

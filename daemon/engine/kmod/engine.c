@@ -205,6 +205,7 @@ static void note_result(struct kmod_attachment *self, struct probe *probe, int r
 		probe->refusal = kmod_refusal_for(probe, result);
 		return;
 	}
+	probe->captures = kmod_captures(probe);
 	if (probe->level == PROBE_TIME)
 		self->n_timed--;
 	if (probe->wanted == PROBE_TIME) {
@@ -288,7 +289,7 @@ static int prepare_timing(struct kmod_attachment *self, struct probe *const *cha
 	bool any = false, again = false;
 
 	for (size_t i = 0; i < count; i++) {
-		if (changing[i]->wanted != PROBE_TIME)
+		if (changing[i]->wanted != PROBE_TIME || changing[i]->level == PROBE_TIME)
 			continue;
 		any = true;
 		again |= self->was_timed.items[changing[i]->number];
@@ -320,7 +321,8 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 		struct probe *probe = probes[i];
 
 		probe->refusal = probe->wanted > probe->level ? kmod_refusal(base, probe) : NULL;
-		if (probe->wanted != probe->level && !probe->refusal)
+		if (!probe->refusal &&
+		    (probe->wanted != probe->level || kmod_captures(probe) != probe->captures))
 			changing[n_changing++] = probe;
 	}
 	r = prepare_timing(self, changing, n_changing, error);

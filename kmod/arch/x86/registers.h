@@ -28,4 +28,20 @@ static inline unsigned long xt_sp_before_return(struct pt_regs *regs)
 	return user_stack_pointer(regs) - (user_64bit_mode(regs) ? sizeof(u64) : sizeof(u32));
 }
 
+/* Whether a process's code follows the kernel's own calling convention. */
+static inline bool xt_user_is_native(struct pt_regs *regs)
+{
+	return user_64bit_mode(regs);
+}
+
+/* Integer argument @index, of the first six. ftrace saves these even when it saves few others. */
+static inline unsigned long xt_argument(const struct pt_regs *regs, unsigned int index)
+{
+	const unsigned long arguments[] = {
+		regs->di, regs->si, regs->dx, regs->cx, regs->r8, regs->r9,
+	};
+
+	return arguments[index];
+}
+
 #endif

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/rethook.h>
+#include <linux/sched.h>
+#include <linux/uaccess.h>
+#include <linux/uprobes.h>
+
+#include "capture.h"
+#include "event.h"
+#include "registers.h"
+#include "ring.h"
+
+static void emit(const struct xt_probe *probe, unsigned long sp, u64 data, u8 code, u8 context)
+{
+	if (context == XT_CONTEXT_USER)
+		trace_xtrace_hit(probe, data, code, 0);
+	else
+		xt_ring_emit_data(probe, sp, data, code, 0, context);
+}
+
+static void emit_value(const struct xt_probe *probe, unsigned long sp, u64 capture, u64 value,
+		       u8 context)
+{
+	if (upper_32_bits(value))
+		emit(probe, sp, upper_32_bits(value), XTRACE_CODE_VALUE_HIGH, context);
+	emit(probe, sp, capture << 32 | lower_32_bits(value), XTRACE_CODE_VALUE, context);
+}
+
+/* 0 if it cannot be read, or if a return probe may have replaced it. */
+static unsigned long user_caller(unsigned long sp)
+{
+	const struct return_instance *pending = current->utask->return_instances;
+	unsigned long caller;
+
+	if (pending && pending->stack == sp)
+		return 0;
+	if (copy_from_user_nofault(&caller, (const void __user *)sp, sizeof(caller)))
+		return 0;
+	return caller;
+}
+
+/* Likewise. The call has just written that word, so it can be read. */
+static unsigned long kernel_caller(unsigned long sp)
+{
+#ifdef CONFIG_RETHOOK
+	const struct llist_node *pending = current->rethooks.first;
+
+	if (pending && container_of(pending, struct rethook_node, llist)->frame == sp)
+		return 0;
+#endif
+	return *(const unsigned long *)sp;
+}
+
+static void emit_caller(const struct xt_probe *probe, unsigned long sp, u8 context)
+{
+	const unsigned long caller =
+		context == XT_CONTEXT_USER ? user_caller(sp) : kernel_caller(sp);
+
+	if (caller)
+		emit(probe, sp, caller, XTRACE_CODE_CALLER, context);
+}
+
+void xt_capture_send(const struct xt_probe *probe, u8 captures, struct pt_regs *regs,
+		     unsigned long sp, u8 context)
+{
+	if (context == XT_CONTEXT_USER && !xt_user_is_native(regs))
+		return;
+	if (captures & XT_CALLER)
+		emit_caller(probe, sp, context);
+	for (unsigned int i = 0; i < XTRACE_CAPTURE_ARGUMENTS; i++) {
+		if (captures & BIT(i))
+			emit_value(probe, sp, i, xt_argument(regs, i), context);
+	}
+	if (captures & XT_RESULT)
+		emit_value(probe, sp, XTRACE_CAPTURE_RESULT, regs_return_value(regs), context);
+}
