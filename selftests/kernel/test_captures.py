@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from harness import BUILD, check, equal
-from rig import case
+from rig import case, shapes
 
 OFFSETS = {7: 5, 0x1234_8765_4321: 3}
 SEEDS = range(3, 253, 5)  # of programs/values.c
@@ -25,9 +25,23 @@ def of_a_kernel_function(k):
     for offset, times in OFFSETS.items():
         for _ in range(times):
             os.lseek(fd, offset, os.SEEK_SET)
-    equal(captured(k.report("values")[name]),
-          {"arg2": OFFSETS, "arg3": {os.SEEK_SET: 8}, "ret": OFFSETS}, "values")
-    equal(k.report("plain")[name]["timed_calls"], 8, "the other session's timed calls")
+    values = captured(k.report("values")[name])
+    # Python seeks in its own files too.
+    for capture in ("arg2", "ret"):
+        equal({offset: values[capture].get(offset) for offset in OFFSETS}, OFFSETS, capture)
+    check(values["arg3"][os.SEEK_SET] >= sum(OFFSETS.values()), f"arg3: {values}")
+    equal(captured(k.report("plain")[name]), {}, "the other session's values")
+
+
+@case()
+def of_kernel_callers(k):
+    k.load(shapes.NAME)
+    k.enable(f"module:{shapes.NAME}/shape_branch", f"module:{shapes.NAME}/shape_leaf",
+             "--call-sites")
+    shapes.run(tree=4)
+    nodes = k.report("--tree").data["nodes"]
+    sites = {node["call_site"]: node["calls"] for node in nodes if "call_site" in node}
+    equal(list(sites.values()), [4, 4], "calls from the two places in shape_branch")
 
 
 @case()
