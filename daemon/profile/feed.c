@@ -260,7 +260,7 @@ static void pair_with_recorder(struct thread *thread, const struct event *events
 
 		if (stop <= events)
 			stop = flight_next(thread, events, end);
-		if (events < stop && !thread->after_loss)
+		if (events < stop && !thread->after_loss && !thread->callers.count)
 			events = pair_quickly(thread, events, stop);
 		if (events == end)
 			return;
@@ -282,7 +282,7 @@ void feed_events(struct feed *feed, uint64_t key, const struct event *events, si
 	}
 	if (feed->has_thresholds) {
 		pair_with_recorder(thread, events, end);
-		return;
+		events = end;
 	}
 	while (events < end) {
 		if (!thread->after_loss && !thread->callers.count)

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 """The flight recorder, on a program that sleeps in chosen calls."""
 import json
+import os
 import sqlite3
 import time
 
-from harness import check, contains, equal, program, test
+from harness import check, contains, equal, own_counts, program, test
 
 STALLED = (7, 57, 107, 157, 1007)
 STALL_NS = 20_000_000
@@ -20,7 +21,7 @@ def keeps_timelines(t, engine):
     before = time.time_ns()
     ids = record(t, "--engine", engine, "--slow", "handle=15ms", "--slow", "flood=15ms",
                  "--slow", "step_brief=1ns", "--arg", "handle", "--ret", "handle",
-                 "--ret", "step_wait")
+                 "--ret", "step_wait", "--call-sites", "--root", "handle")
     after = time.time_ns()
     data = json.loads(t.ctl("report", "-i", "out", "--slow", "--json"))
     names = [function["name"] for function in data["functions"]]
@@ -56,6 +57,21 @@ def keeps_timelines(t, engine):
     equal([(e["name"], round(e["dur"] * 1000)) for e in events if e["ph"] == "X"],
           [(names[s["function"]], s["duration_ns"]) for call in calls for s in call["timeline"]],
           "trace events")
+
+
+@test(guests=None)
+def reports_a_live_session(t):
+    t.start_daemon()
+    target = t.start_target(program("workers"))
+    t.enable("direct", target.pid, "-f", "parse_*", "--slow", "handle=1ns")
+    counts = own_counts(target.ask("run 30"))
+    data = json.loads(t.ctl("report", "--slow", "--json"))
+    equal([row["slow_calls"] for row in data["thresholds"]], [counts["handle"]], "slow calls")
+    threads = {int(name) for name in os.listdir(f"/proc/{target.pid}/task")}
+    equal([(call["pid"], call["thread"] in threads, len(call["timeline"]))
+           for call in data["slow_calls"]], [(target.pid, True, 4)] * 10, "kept calls")
+    t.ctl("disable", "--all")
+    contains(t.ctl("report", "--slow"), f" {counts['handle']} slow calls, 10 kept")
 
 
 @test(guests=None)
