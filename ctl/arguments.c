@@ -49,6 +49,8 @@ static const struct option_spec {
 	  "See a call end at its 'site' or by its 'return'" },
 	{ "budget", 0, "off", TEXT, GROUP_TRACE, FIELD(budget),
 	  "Put no cap on what tracing costs" },
+	{ "for", 0, "DURATION", TEXT, GROUP_TRACE, FIELD(duration),
+	  "Stop tracing after that long, such as 30s" },
 	{ "root", 0, "GLOB|auto", LIST, GROUP_TRACE, FIELD(roots),
 	  "Keep a call tree only beneath these functions" },
 	{ "call-sites", 0, NULL, FLAG, GROUP_TRACE, FIELD(call_sites),

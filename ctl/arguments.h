@@ -34,7 +34,7 @@ struct arguments {
 	struct strings patterns, excludes, debug_dirs;
 	struct strings roots, slows, captured_arguments, captured_results;
 	bool call_sites;
-	const char *name, *engine, *exits, *budget;
+	const char *name, *engine, *exits, *budget, *duration;
 	const char *pid_text;
 	int32_t pid;
 	bool children;

@@ -137,10 +137,9 @@ static int append_trace_options(sd_bus_message *call, const struct arguments *ar
 	const struct {
 		const char *key, *value;
 	} texts[] = {
-		{ "name", arguments->name },
-		{ "engine", arguments->engine },
-		{ "exits", arguments->exits },
-		{ "budget", arguments->budget },
+		{ "name", arguments->name },	{ "engine", arguments->engine },
+		{ "exits", arguments->exits },	{ "budget", arguments->budget },
+		{ "for", arguments->duration },
 	};
 	int r = sd_bus_message_open_container(call, 'a', "{sv}");
 

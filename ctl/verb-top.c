@@ -74,8 +74,8 @@ static bool has_trace_options(const struct arguments *a)
 {
 	return a->patterns.count || a->excludes.count || a->debug_dirs.count || a->roots.count ||
 	       a->slows.count || a->captured_arguments.count || a->captured_results.count ||
-	       a->call_sites || a->name || a->engine || a->exits || a->budget || a->pid ||
-	       a->children || a->count;
+	       a->call_sites || a->name || a->engine || a->exits || a->budget || a->duration ||
+	       a->pid || a->children || a->count;
 }
 
 /* A lone word is a session if there is one of that name, and else a target. */

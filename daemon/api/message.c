@@ -29,6 +29,7 @@ static const struct option_key {
 	{ "engine", "s", OPTIONS_TRACE, offsetof(struct options, request.engine) },
 	{ "exits", "s", OPTIONS_TRACE, offsetof(struct options, request.exits) },
 	{ "budget", "s", OPTIONS_TRACE, offsetof(struct options, request.budget) },
+	{ "for", "s", OPTIONS_TRACE, offsetof(struct options, request.duration) },
 	{ "pid", "i", OPTIONS_TRACE, offsetof(struct options, request.pid) },
 	{ "count", "b", OPTIONS_TRACE, offsetof(struct options, request.count_only) },
 	{ "children", "b", OPTIONS_TRACE, offsetof(struct options, request.children) },

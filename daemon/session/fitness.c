@@ -3,6 +3,7 @@
 
 #include "engine/forecast.h"
 #include "engine/uprobe.h"
+#include "session/pick.h"
 
 /* A profile in which many functions have no time is not what was asked for. */
 #define SERVED_PER_SHORTFALL_MIN 9
@@ -67,7 +68,7 @@ static int check_file(const struct watch *watch, const struct loaded *file, stru
 	const bool wants_all = watch->spec->engine || target->patterns.count ||
 			       !(object_info(file->image->object)->traits & OBJECT_INSTRUMENTED);
 	CLEANUP(array_free) struct selection selection = {};
-	const int r = watch_select(watch, file, target, &selection, error);
+	const int r = pick_functions(watch, file, target, &selection, error);
 
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {
 		const struct shortfall shortfall =

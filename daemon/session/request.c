@@ -20,7 +20,8 @@ int request_copy(struct request *to, const struct request *from)
 	    strings_add_all(&to->arguments, &from->arguments) < 0 ||
 	    strings_add_all(&to->results, &from->results) < 0 ||
 	    text_copy(&to->name, from->name) < 0 || text_copy(&to->engine, from->engine) < 0 ||
-	    text_copy(&to->exits, from->exits) < 0 || text_copy(&to->budget, from->budget) < 0) {
+	    text_copy(&to->exits, from->exits) < 0 || text_copy(&to->budget, from->budget) < 0 ||
+	    text_copy(&to->duration, from->duration) < 0) {
 		request_clear(to);
 		return -ENOMEM;
 	}
@@ -41,5 +42,6 @@ void request_clear(struct request *request)
 	free(request->engine);
 	free(request->exits);
 	free(request->budget);
+	free(request->duration);
 	*request = (struct request){};
 }

@@ -17,6 +17,7 @@ struct request {
 	char *engine;
 	char *exits;
 	char *budget;
+	char *duration;
 	int32_t pid; /* limits kernel targets to that process; or 0 */
 	bool count_only;
 	bool children;

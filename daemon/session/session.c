@@ -83,6 +83,7 @@ void session_free(struct session *session)
 {
 	while (session->watches.count)
 		abandon_watch(session, 0);
+	sd_event_source_disable_unref(session->expiry);
 	free(session->watches.items);
 	results_clear(&session->results);
 	spec_clear(&session->spec);

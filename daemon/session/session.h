@@ -13,9 +13,10 @@ struct session {
 	struct choice choice;
 	ARRAY(struct watch *) watches;
 	uint64_t since_ns;
-	struct launch *launch; /* while it follows a command */
-	struct vigil *vigil;   /* while it watches the kernel */
-	bool closing;	       /* it has been told to stop */
+	struct launch *launch;	 /* while it follows a command */
+	struct vigil *vigil;	 /* while it watches the kernel */
+	sd_event_source *expiry; /* ends it, if it was given a duration */
+	bool closing;		 /* it has been told to stop */
 };
 
 /* Check the request and choose the engine. Nothing is attached yet, and it has no name. */

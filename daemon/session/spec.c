@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/duration.h"
+
 bool is_session_name_character(char c)
 {
 	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
@@ -55,6 +57,11 @@ static int check_budget(const char *text, struct error *error)
 	return error_set(error, -EINVAL,
 			 "use --budget=off, and --count or fewer functions to pay less",
 			 "a budget of '%s' is not supported", text);
+}
+
+static int parse_duration(const char *text, struct spec *spec, struct error *error)
+{
+	return text ? duration_parse(text, &spec->duration_ns, error) : 0;
 }
 
 static int parse_targets(const struct request *request, pid_t launched, struct spec *spec,
@@ -122,12 +129,13 @@ int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
 			return error_set(error, -EINVAL, "give its full path",
 					 "the debug directory '%s' is relative",
 					 spec->debug_dirs.items[i]);
-	return check_name(request->name, error)			     ?:
-		       parse_engine(request->engine, spec, error)    ?:
-		       parse_exits(request->exits, spec, error)	     ?:
-		       check_budget(request->budget, error)	     ?:
-		       focuses_parse(request, &spec->focuses, error) ?:
-		       parse_targets(request, launched, spec, error) ?:
+	return check_name(request->name, error)			      ?:
+		       parse_engine(request->engine, spec, error)     ?:
+		       parse_exits(request->exits, spec, error)	      ?:
+		       check_budget(request->budget, error)	      ?:
+		       parse_duration(request->duration, spec, error) ?:
+		       focuses_parse(request, &spec->focuses, error)  ?:
+		       parse_targets(request, launched, spec, error)  ?:
 		       parse_filter(request->pid, spec, error);
 }
 

@@ -16,7 +16,8 @@ struct spec {
 	struct strings debug_dirs;   /* absolute */
 	const struct engine *engine; /* NULL leaves the choice to the daemon */
 	enum exit_style exits;
-	pid_t filter; /* the process to which kernel targets are limited, or 0 */
+	pid_t filter;	      /* the process to which kernel targets are limited, or 0 */
+	uint64_t duration_ns; /* after which the session ends by itself, or 0 */
 	struct focuses focuses;
 	bool call_sites;
 	bool count_only;

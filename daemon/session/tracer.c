@@ -4,13 +4,16 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/io.h"
+#include "base/log.h"
 #include "engine/direct/sweep.h"
 #include "session/launch.h"
 #include "session/scout.h"
 
 #define ACTIVE_MAX 256
 #define KEPT_MAX 32
+#define EXPIRY_ACCURACY_US 1000
 
 struct tracer {
 	struct roster roster;
@@ -168,6 +171,31 @@ static int make_session(struct tracer *tracer, const struct request *request, pi
 	return r;
 }
 
+static int handle_expiry(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *data)
+{
+	const struct session *session = data;
+	CLEANUP(free) char *name = strdup(name_of(session));
+	struct error error;
+
+	/* A launch that has traced nothing keeps its verdict for the client. */
+	if (!name || !is_active(session) || (session->launch && !session_has_probed(session)))
+		return 0;
+	if (tracer_disable(CONTAINER_OF(session->roster, struct tracer, roster), name, &error) < 0)
+		log_warning("tracing session '%s' is past its time: %s", name, error.cause);
+	return 0;
+}
+
+static int set_expiry(struct session *session, struct error *error)
+{
+	const uint64_t due_us = (now_ns() + session->spec.duration_ns) / NS_PER_US;
+	int r = 0;
+
+	if (session->spec.duration_ns)
+		r = sd_event_add_time(session->roster->loop, &session->expiry, CLOCK_MONOTONIC,
+				      due_us, EXPIRY_ACCURACY_US, handle_expiry, session);
+	return r < 0 ? error_errno(error, r, "cannot set the session's timer") : 0;
+}
+
 /* Only a session that has started may displace older results. */
 static void admit(struct tracer *tracer, struct session *session)
 {
@@ -189,7 +217,7 @@ int tracer_enable(struct tracer *tracer, const struct request *request, struct s
 
 	if (r < 0)
 		return r;
-	r = session_start(session, error);
+	r = session_start(session, error) ?: set_expiry(session, error);
 	if (r == 0) {
 		admit(tracer, session);
 		r = session_snapshot(session, false, snapshot) < 0 ? error_memory(error) : 0;
@@ -237,7 +265,7 @@ int tracer_launch(struct tracer *tracer, const struct request *request, pid_t pi
 	if (r < 0)
 		return r;
 	copy = strdup(name_of(session));
-	r = copy ? launch_start(session, error) : error_memory(error);
+	r = copy ? launch_start(session, error) ?: set_expiry(session, error) : error_memory(error);
 	if (r < 0) {
 		remove_session(tracer, tracer->sessions.count - 1);
 		return r;

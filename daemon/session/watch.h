@@ -56,10 +56,6 @@ int watch_cover(struct watch *watch, bool late, struct error *error);
  */
 int watch_try_cover(struct watch *watch, bool late, struct error *error);
 
-/* The functions that @target picks from @file. */
-int watch_select(const struct watch *watch, const struct loaded *file, struct target *target,
-		 struct selection *selection, struct error *error);
-
 /* Calls to the functions that it holds may have been missed. */
 void watch_doubt(const struct watch *watch);
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The service's verbs and options, on a running process with several threads."""
 from harness import (COMPILERS, ENGINES, Need, Tier, check, contains, counted, equal,
-                     equal_counts, own_counts, program, refused, test)
+                     equal_counts, own_counts, program, refused, test, wait_until)
 
 WORKERS = counted("workers")
 
@@ -41,6 +41,18 @@ def life_of_a_session(t, engine, compiler):
     t.ctl("forget", "web")
     refused(t.try_ctl("report", "web"), cause="web", remedy="status|enable")
     equal(target.finish().status, 0, "the target's status")
+
+
+@test(guests=None)
+def session_ends_by_itself(t):
+    target = serve(t)
+    refused(t.try_ctl("enable", "--for", "soon", target.pid), cause="not a duration", remedy="ms")
+    t.enable("direct", "--name", "long", "--for", "1h", target.pid, *WORKERS)
+    t.enable("direct", "--name", "short", "--for", "50ms", target.pid, *WORKERS)
+    wait_until(lambda: not t.report("short").data["active"])
+    counts = own_counts(target.ask("run 5"))
+    equal(sum(t.report("short").counts().values()), 0, "calls after its end")
+    t.report("long").check_exact(counts)
 
 
 @test(engine=ENGINES, guests=None, module=Tier.FULL)
