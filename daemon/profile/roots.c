@@ -55,7 +55,20 @@ static bool is_repeated(const struct node *nodes, uint32_t index, const struct b
 	       (nodes[index].calls > entries || parent->most_calls / LOOP_ROUNDS < entries);
 }
 
-static void weigh(const struct profile *profile, struct branch *branches)
+static void mark_callees(const struct tree *tree, bool *callees)
+{
+	for (const struct node *node = tree->nodes + 1; node < tree->nodes + tree->count; node++)
+		if (node->parent != TREE_ROOT && node->function != NODE_OTHER)
+			callees[node->function] = true;
+}
+
+/* As tracing of a busy program begins, callees are seen without their callers. */
+static bool is_stray(const struct node *node, const bool *callees)
+{
+	return node->parent == TREE_ROOT && node->function != NODE_OTHER && callees[node->function];
+}
+
+static void weigh(const struct profile *profile, const bool *callees, struct branch *branches)
 {
 	const struct lookout *lookout = &profile->lookout;
 	const uint64_t watched_ns = lookout->last_ns - MIN(lookout->first_ns, lookout->last_ns);
@@ -73,7 +86,7 @@ static void weigh(const struct profile *profile, struct branch *branches)
 		parent->calls += own->calls;
 		if (!parent->busiest || own->calls > branches[parent->busiest].calls)
 			parent->busiest = i;
-		if (!is_repeated(nodes, i, parent) ||
+		if (!is_repeated(nodes, i, parent) || is_stray(&nodes[i], callees) ||
 		    shortest_call(profile, nodes[i].function) > watched_ns / LOOP_DIVISOR)
 			continue;
 		parent->handler_calls += own->calls;
@@ -87,12 +100,14 @@ static void weigh(const struct profile *profile, struct branch *branches)
 static int find_fork(const struct profile *profile, uint32_t *fork, uint64_t *calls)
 {
 	CLEANUP(free) struct branch *branches = calloc(profile->tree.count, sizeof(*branches));
+	CLEANUP(free) bool *callees = calloc(profile->functions.count + 1, sizeof(*callees));
 
 	*fork = TREE_ROOT;
 	*calls = 0;
-	if (!branches)
+	if (!branches || !callees)
 		return -ENOMEM;
-	weigh(profile, branches);
+	mark_callees(&profile->tree, callees);
+	weigh(profile, callees, branches);
 	do {
 		const struct branch *branch = &branches[*fork];
 

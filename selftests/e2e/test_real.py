@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import (BUILD, HOST_ENGINES, Tier, changed_code_bytes, check, equal, equal_counts, test,
@@ -115,6 +116,24 @@ def under_load(port, action):
         while not done.done():
             load(port)
         done.result()
+
+
+@test(tier=Tier.CHECK, guests=None, timeout=120)
+def roots_chosen_in_a_running_server(t):
+    t.start_daemon()
+    server, port = start_memcached(t)
+    under_load(port, lambda: t.enable("direct", server.pid, "--root=auto"))
+    under_load(port, lambda: time.sleep(1.5))  # past the two looks that settle the choice
+    before = t.report("--tree").paths()
+    load(port)
+    report = t.report("--tree")
+    note, = (note for note in report.data["notes"] if note.startswith("--root auto chose "))
+    check(note in t.ctl("status"), "status does not name the choice")
+    # Its functions have no names, but some run once for each command.
+    roots = {path.split(";")[0] for path, calls in report.paths().items()
+             if ";" in path and calls - before.get(path, 0) == 2 * CLIENTS * REQUESTS}
+    equal(len(roots), 1, f"roots above the commands, {roots}")
+    check(roots.pop() in note or note.endswith(" more"), note)
 
 
 @test(engine=HOST_ENGINES, tier=Tier.CHECK, guests=None, timeout=120)

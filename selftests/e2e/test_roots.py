@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 """--root and --call-sites."""
+import os
 import re
 import subprocess
 
-from harness import BUILDS, ENGINES, Tier, check, equal, equal_counts, own, own_counts, program, test
+from harness import (BUILDS, ENGINES, Tier, check, counted, equal, equal_counts, own, own_counts,
+                     program, test, wait_until)
 
 THREADS = 4
 JUMPING_BUILDS = [build for build in BUILDS if build != "gcc-O0"]
@@ -50,6 +52,25 @@ def auto_in_a_short_run(t):
 @test(guests=None, tier=Tier.CHECK)
 def auto_keeps_what_it_watched(t):
     check_choice(check_handlers(t, "direct", "clang", "auto", 400, 5000))
+
+
+@test(engine=ENGINES, guests=None, tier=Tier.CHECK, module=Tier.FULL)
+def auto_in_a_running_server(t, engine):
+    """Its loops were entered before tracing began."""
+    def served():
+        return t.report().counts("timed_calls").get("handle_ping", 0) > 50 * THREADS
+
+    t.start_daemon()
+    server = t.spawn(program("serves"), 10**9, 5000)
+    wait_until(lambda: len(os.listdir(f"/proc/{server.pid}/task")) > THREADS)
+    t.enable(engine, server.pid, "--root=auto", *counted("serves"))
+    wait_until(served)
+    report = t.report("--tree")
+    check_choice(report)
+    # A call that ran while the probes went in may add a path with a gap.
+    paths = set(report.paths())
+    check(paths >= set(report.timeable(handler_trees(1))) and
+          all(path.startswith("handle_") for path in paths), f"paths: {paths}")
 
 
 def return_offsets(path, caller, callee):
