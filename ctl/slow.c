@@ -102,7 +102,8 @@ static void print_call(const struct rows *rows, const json_object *call)
 	if (!field_flag(call, "truncated"))
 		return;
 	if (field_number(call, "calls"))
-		fprintf(out, "Truncated: only the first %zu of its %" PRIu64 " calls were kept.\n",
+		fprintf(out,
+			"Truncated: only %zu of its %" PRIu64 " calls were kept, the longest.\n",
 			count, field_number(call, "calls"));
 	else
 		fputs("Truncated: it switched stacks or lay too deep, so the calls beneath it were not kept.\n",

@@ -5,6 +5,8 @@
 
 /* Of one thread, for calls with thresholds that lie within each other. */
 #define FLIGHT_SPANS_MAX ((size_t)4 * TIMELINE_SPANS_MAX)
+/* With fewer ended calls to drop, a full timeline would be thinned at nearly every entry. */
+#define THINNED_SPANS_MIN (TIMELINE_SPANS_MAX / 4)
 /* An idle thread keeps room for this many. */
 #define IDLE_SPANS_MAX 256U
 
@@ -65,14 +67,37 @@ static struct open_span *innermost(const struct flight *flight)
 	return flight->open.count ? &flight->open.items[flight->open.count - 1] : NULL;
 }
 
-/* What an inner timeline has added past the end of the outer one goes with it. */
+/* Drop the shorter half of the ended calls in the innermost timeline, if that is full. */
+static void thin_if_full(struct flight *flight)
+{
+	const struct open_span *open = innermost(flight);
+	uint32_t first, count, ended;
+	struct span *spans;
+
+	if (!open || flight->spans.count < open->limit)
+		return;
+	first = open->limit - TIMELINE_SPANS_MAX;
+	spans = &flight->spans.items[first];
+	count = (uint32_t)flight->spans.count - first;
+	ended = count - ((uint32_t)flight->open.count - spans->depth);
+	if (ended < THINNED_SPANS_MIN)
+		return;
+	count = spans_thin(spans, spans, count,
+			   MIN(ended, TIMELINE_SPANS_MAX - (count - ended)) / 2);
+	flight->spans.count = first + count;
+	for (uint32_t i = 0; i < count; i++)
+		if (spans[i].running)
+			flight->open.items[spans[i].depth].span = first + i;
+}
+
+/* An inner timeline that began past the end of the outer one may lack its callers there. */
 static void pop(struct flight *flight)
 {
-	const struct open_span *outer;
+	const uint32_t first = flight->open.items[--flight->open.count].span;
+	const struct open_span *outer = innermost(flight);
 
-	flight->open.count--;
-	outer = innermost(flight);
-	flight->spans.count = outer ? MIN(flight->spans.count, (size_t)outer->limit) : 0;
+	if (!outer || first >= outer->limit)
+		flight->spans.count = first;
 }
 
 /* The frames from @level on are gone, without a return. */
@@ -81,6 +106,7 @@ static void unwind(struct flight *flight, uint32_t level)
 	for (const struct open_span *open; (open = innermost(flight)) && open->level >= level;) {
 		struct span *span = &flight->spans.items[open->span];
 
+		span->running = false;
 		span->unwound = true;
 		span->duration_ns = flight->last_ns - MIN(span->start_ns, flight->last_ns);
 		pop(flight);
@@ -118,6 +144,7 @@ void flight_enter(struct thread *thread)
 	struct span span = span_of(thread->top);
 
 	unwind(flight, open.level);
+	thin_if_full(flight);
 	open.calls_before = flight->calls++;
 	open.span = (uint32_t)flight->spans.count;
 	if (keeper_threshold(&thread->feed->profile->keeper, span.function))
@@ -127,6 +154,7 @@ void flight_enter(struct thread *thread)
 	if (open.span >= open.limit || !make_room(thread))
 		return;
 	span.depth = (uint32_t)flight->open.count;
+	span.running = true;
 	flight->spans.items[flight->spans.count++] = span;
 	flight->open.items[flight->open.count++] = open;
 }
@@ -167,7 +195,10 @@ static void offer(const struct thread *thread, const struct span *spans, uint32_
 						  profile->owners.items[thread->owner].pid :
 						  thread_pid(thread->key),
 				   .thread = (uint32_t)thread->key,
-				   .n_spans = MIN(n_spans, TIMELINE_SPANS_MAX) };
+				   .n_spans = n_spans };
+	/* The key of an interrupt or an idle task holds no thread id. */
+	if (thread->feed->in_kernel && !thread_pid(thread->key))
+		call.thread = 0;
 	keeper_offer(&profile->keeper, call, spans);
 }
 
@@ -182,6 +213,7 @@ void flight_leave(struct thread *thread, const struct frame *frame, uint64_t end
 	unwind(flight, level_of(thread, frame) + 1);
 	span = span_at(thread, frame) ?: &alone;
 	span->duration_ns = end_ns - MIN(frame->start_ns, end_ns);
+	span->running = false;
 	span->cut = cut;
 	if (flight->result.held && flight->result.function == frame->function) {
 		flight->result.held = false;

@@ -52,21 +52,23 @@ void keeper_offer(struct keeper *keeper, struct slow_call call, const struct spa
 	struct kept_call *place = place_for(function, call.duration_ns);
 	struct span *copy;
 	size_t others;
+	uint32_t room;
 
 	function->slow_calls++;
 	if (!place)
 		return;
 	others = keeper->n_spans - (place->spans ? place->call.n_spans - 1 : 0);
-	call.n_spans = (uint32_t)MIN((size_t)call.n_spans, RECORDER_SPANS_MAX - others + 1);
-	copy = calloc(call.n_spans, sizeof(*copy));
+	room = (uint32_t)MIN((size_t)MIN(call.n_spans, TIMELINE_SPANS_MAX),
+			     RECORDER_SPANS_MAX - others + 1);
+	copy = calloc(room, sizeof(*copy));
 	if (!copy)
 		return;
+	call.n_spans = spans_thin(copy, spans, call.n_spans, room - 1);
 	for (uint32_t i = 0; i < call.n_spans; i++) {
-		copy[i] = spans[i];
-		copy[i].start_ns -= MIN(spans->start_ns, spans[i].start_ns);
+		copy[i].start_ns -= MIN(spans->start_ns, copy[i].start_ns);
 		/* Forged events must not make a recording that cannot be read back. */
 		copy[i].depth =
-			i ? MIN(MAX(spans[i].depth - spans->depth, 1U), copy[i - 1].depth + 1) : 0;
+			i ? MIN(MAX(copy[i].depth - spans->depth, 1U), copy[i - 1].depth + 1) : 0;
 	}
 	call.time_ns += clock_ns(CLOCK_REALTIME) - now_ns();
 	function->worst.count += !place->spans;

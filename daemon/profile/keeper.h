@@ -35,6 +35,6 @@ static inline uint64_t keeper_threshold(const struct keeper *keeper, uint32_t fu
 
 /*
  * Count a call that was over its threshold, and copy it if it is among the worst. The times of
- * @call and @spans are on the events' clock, and the depths start anywhere.
+ * @call and @spans are on the events' clock, and the depths start anywhere. No span is running.
  */
 void keeper_offer(struct keeper *keeper, struct slow_call call, const struct span *spans);

@@ -22,7 +22,14 @@ struct span {
 	bool tail;	   /* it was entered by a tail jump */
 	bool cut;	   /* timed only up to a tail jump into untraced code */
 	bool unwound;	   /* it was not seen to return, and ends at the last event inside it */
+	bool running;	   /* it has no duration yet; never so in a snapshot */
 };
+
+/*
+ * Copy the first of @count spans, the running ones, and at most the @wanted longest others. A span
+ * that goes takes those beneath it along. @to may be @from. Returns how many were copied.
+ */
+uint32_t spans_thin(struct span *to, const struct span *from, uint32_t count, uint32_t wanted);
 
 struct slow_call {
 	uint64_t time_ns; /* of its entry, on CLOCK_REALTIME */

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 
-from harness import check, contains, equal, own_counts, program, test
+from harness import ENGINES, Tier, check, contains, equal, own_counts, program, test
 
 STALLED = (7, 57, 107, 157, 1007)
 STALL_NS = 20_000_000
@@ -16,7 +16,7 @@ def record(t, *options):
                  "--", program("stalls"))
 
 
-@test(engine=("direct", "bpf"), guests=None)
+@test(engine=ENGINES, guests=None, module=Tier.FULL)
 def keeps_timelines(t, engine):
     before = time.time_ns()
     ids = record(t, "--engine", engine, "--slow", "handle=15ms", "--slow", "flood=15ms",
@@ -49,10 +49,16 @@ def keeps_timelines(t, engine):
         equal(int(spans[0]["result"], 16), request << 32, "result")
         check(not requests[request]["truncated"], "it is whole")
     flood, = kept["flood"]
-    equal((flood["truncated"], len(flood["timeline"]), flood["calls"]), (True, 4096, 5006), "flood")
+    spans = flood["timeline"]
+    equal((flood["truncated"], flood["calls"]), (True, 5007), "flood")
+    check(2048 <= len(spans) <= 4096, f"{len(spans)} calls were kept")
+    equal([(names[s["function"]], s["depth"]) for s in spans if s["duration_ns"] >= STALL_NS
+           and names[s["function"]] != "step_brief"],
+          [("flood", 0), ("step_late", 1), ("handle", 2), ("step_jump", 3), ("step_wait", 4)],
+          "the late stall")
 
     contains(t.ctl("report", "--slow", "-i", "out", "--top", "all"), "handle arg1=57 ",
-             r"step_wait result=-20000 \(tail call\)", "first 4096 of its 5006 calls")
+             r"step_wait result=-20000 \(tail call\)", f"only {len(spans)} of its 5007 calls")
     events = json.loads(t.ctl("export", "-i", "out", "--format", "perfetto"))["traceEvents"]
     equal([(e["name"], round(e["dur"] * 1000)) for e in events if e["ph"] == "X"],
           [(names[s["function"]], s["duration_ns"]) for call in calls for s in call["timeline"]],

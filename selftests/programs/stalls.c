@@ -48,11 +48,20 @@ TRACED long handle(long request)
 	return request << 32;
 }
 
-TRACED void flood(void)
+TRACED void step_late(void)
 {
-	for (int i = 0; i < FLOOD; i++)
+	for (int i = 0; i < FLOOD / 2; i++)
 		step_brief();
 	sink += handle(1007);
+}
+
+/* Its timeline fills up inside step_late(). */
+TRACED void flood(void)
+{
+	for (int i = 0; i < FLOOD / 2; i++)
+		step_brief();
+	step_late();
+	sink++;
 }
 
 static void *work(void *unused)
