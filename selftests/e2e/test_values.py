@@ -75,3 +75,10 @@ def says_what_is_not_captured(t):
     _, report = t.record("direct", "-f", "judge", "--arg", "judge", "--", t.folder / "late")
     contains("\n".join(report.data["notes"]), "the arguments of judge cannot be captured")
     check("captures" not in report["judge"], "there are values")
+
+
+@test(guests=None)
+def no_return_address_to_read(t):
+    _, report = t.record("direct", "-f", "fiber", "-f", "leaf", "--call-sites", "--",
+                         program("bare_stack", "gcc-O2"))
+    equal((report["fiber"]["calls"], report["leaf"]["calls"]), (1, 2), "calls")

@@ -9,8 +9,6 @@
 #define PREFIX_REPEAT 0xf3
 #define OPCODE_RETURN 0xc3
 #define OPCODE_INDIRECT 0xff
-#define OPCODE_LOAD 0x8b
-#define OPCODE_LOAD_ADDRESS 0x8d
 #define JRCXZ 0xe3
 #define JNE (OPCODE_SHORT_JCC | 5)
 #define STUB_ALIGNMENT 16
@@ -113,17 +111,36 @@ static uint32_t data_request(const struct stub_hit *hit, uint32_t code)
 	       code;
 }
 
-/* Put the entry's stack pointer in %rsi, or with OPCODE_LOAD what it points at. */
-static void emit_entry_sp(struct emitter *out, uint8_t opcode, const struct site *site,
-			  int32_t below)
+/* Put the entry's stack pointer in %rsi. */
+static void emit_entry_sp(struct emitter *out, const struct site *site, int32_t below)
 {
 	if (site->base == SITE_BASE_FP) {
-		EMIT(out, 0x48, opcode, 0xb5); /* N(%rbp), %rsi */
+		EMIT(out, 0x48, 0x8d, 0xb5); /* lea N(%rbp), %rsi */
 		emit_u32(out, (uint32_t)site->sp_offset);
 	} else {
-		EMIT(out, 0x48, opcode, 0xb4, 0x24); /* N(%rsp), %rsi */
+		EMIT(out, 0x48, 0x8d, 0xb4, 0x24); /* lea N(%rsp), %rsi */
 		emit_u32(out, (uint32_t)site->sp_offset + (uint32_t)below);
 	}
+}
+
+/*
+ * Replace the stack pointer in %rsi with the return address, or with 0 at the start of a page. A
+ * fiber's first function can be entered there by a jump, with nothing mapped above it, while a call
+ * that keeps the ABI's alignment never is. No flag changes here.
+ */
+static void emit_return_address(struct emitter *out)
+{
+	size_t at_page;
+
+	EMIT(out, 0x51);			 /* push %rcx */
+	EMIT(out, 0x8d, 0x0c, 0xf5, 0, 0, 0, 0); /* lea (,%rsi,8), %ecx */
+	EMIT(out, 0x8d, 0x0c, 0x09);		 /* lea (%rcx,%rcx), %ecx */
+	EMIT(out, 0x0f, 0xb7, 0xc9);		 /* movzwl %cx, %ecx */
+	at_page = emit_forward(out, JRCXZ);
+	EMIT(out, 0x48, 0x8b, 0x0e); /* mov (%rsi), %rcx */
+	emit_label(out, at_page);
+	EMIT(out, 0x48, 0x89, 0xce); /* mov %rcx, %rsi */
+	EMIT(out, 0x59);	     /* pop %rcx */
 }
 
 /* Send the registers that have a bit in @values, with %rsi and %rdi saved. No flag changes here. */
@@ -176,11 +193,12 @@ static void emit_call_routine(struct emitter *out, const struct stub_plan *plan,
 		EMIT(out, 0x48, 0x8d, 0x64, 0x24, 0x80); /* lea -128(%rsp), %rsp */
 	EMIT(out, 0x56, 0x57);				 /* push %rsi; push %rdi */
 	if (hit->caller) {
-		emit_entry_sp(out, OPCODE_LOAD, hit->site, below);
+		emit_entry_sp(out, hit->site, below);
+		emit_return_address(out);
 		emit_request(out, plan, data_request(hit, STUB_CODE_CALLER), keep);
 	}
 	emit_values(out, plan, hit, hit->result ? 1U << STUB_RESULT : 0);
-	emit_entry_sp(out, OPCODE_LOAD_ADDRESS, hit->site, below);
+	emit_entry_sp(out, hit->site, below);
 	emit_request(out, plan, hit->request, keep);
 	emit_values(out, plan, hit, hit->arguments);
 	EMIT(out, 0x5f, 0x5e); /* pop %rdi; pop %rsi */
