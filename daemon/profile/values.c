@@ -72,7 +72,8 @@ static void hold_half(struct halves *halves, struct half half)
 static uint64_t join_halves(struct halves *halves, struct half low)
 {
 	for (uint32_t i = halves->count; i--;) {
-		if (halves->items[i].number == low.number && halves->items[i].depth == low.depth) {
+		if (halves->items[i].number == low.number && halves->items[i].depth == low.depth &&
+		    halves->items[i].call_ns == low.call_ns) {
 			halves->count = i;
 			return (uint64_t)halves->items[i].bits << 32 | low.bits;
 		}
@@ -93,7 +94,8 @@ void values_event(struct thread *thread, uint64_t word)
 {
 	const struct half half = { .number = event_number(word),
 				   .depth = (uint32_t)(thread->top - thread->frames),
-				   .bits = (uint32_t)word_sp(word) };
+				   .bits = (uint32_t)word_sp(word),
+				   .call_ns = thread_is_idle(thread) ? 0 : thread->top->start_ns };
 	const struct probe *probe = &thread->feed->probes.items[half.number];
 	const uint32_t capture = (uint32_t)(word_sp(word) >> 32);
 	struct value_table *table;

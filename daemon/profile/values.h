@@ -19,6 +19,8 @@ struct halves {
 	uint32_t count;
 	struct half {
 		uint32_t number, depth, bits;
+		/* When its call began. A signal handler that never returns leaves a half behind. */
+		uint64_t call_ns;
 	} items[HALVES_MAX];
 };
 

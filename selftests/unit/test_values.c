@@ -92,6 +92,21 @@ static void test_among_other_events(UNUSED void **state)
 	assert_value(functions + 1, 0, CAPTURE_RESULT, UINT32_MAX, 1);
 }
 
+/* A signal handler leaves by longjmp between the two halves of a value. */
+static void test_half_left_behind(UNUSED void **state)
+{
+	const struct event events[] = {
+		rig_event(10, 0, EVENT_ENTRY, STACK), rig_event(0, 0, EVENT_VALUE_HIGH, 0x7fff),
+		rig_event(20, 0, EVENT_ENTRY, STACK), low(0, 0, 5),
+		rig_event(30, 0, EVENT_EXIT, STACK),
+	};
+	CLEANUP(rig_clear) struct rig rig = {};
+
+	init(&rig, 1);
+	feed_events(rig.feed, 1, events, ARRAY_SIZE(events));
+	assert_value(rig_look(&rig)->functions.items, 0, 0, 5, 1);
+}
+
 /* One value is every tenth from halfway on, and all the others differ. */
 static void test_too_many_values(UNUSED void **state)
 {
@@ -153,9 +168,8 @@ static void test_merged_percentiles(UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_among_other_events),
-		cmocka_unit_test(test_too_many_values),
-		cmocka_unit_test(test_too_many_tables),
+		cmocka_unit_test(test_among_other_events), cmocka_unit_test(test_half_left_behind),
+		cmocka_unit_test(test_too_many_values),	   cmocka_unit_test(test_too_many_tables),
 		cmocka_unit_test(test_merged_percentiles),
 	};
 

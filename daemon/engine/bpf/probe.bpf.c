@@ -185,15 +185,18 @@ static __always_inline bool send_by_lane(const struct trap_record *record)
 	return sent;
 }
 
-static __always_inline void deliver(struct trap_regs *regs, struct trap_client *client,
+/* Returns whether the record was taken. */
+static __always_inline bool deliver(struct trap_regs *regs, struct trap_client *client,
 				    struct trap_record *record)
 {
 	if (send_thread && send_by_lane(record))
-		return;
-	if (bpf_perf_event_output(regs, &rings, BPF_F_CURRENT_CPU, record,
-				  send_thread ? sizeof(*record) :
-						__builtin_offsetof(struct trap_record, thread)))
-		__sync_fetch_and_add(&client->refused, 1);
+		return true;
+	if (!bpf_perf_event_output(regs, &rings, BPF_F_CURRENT_CPU, record,
+				   send_thread ? sizeof(*record) :
+						 __builtin_offsetof(struct trap_record, thread)))
+		return true;
+	__sync_fetch_and_add(&client->refused, 1);
+	return false;
 }
 
 /* Send an event of the same probe and thread as @model, with @data in it. */
@@ -204,10 +207,10 @@ static __noinline int send_data(struct trap_regs *regs, struct trap_client *clie
 
 	record.word = event_word(data, event_tag(event_number(model->word), code));
 	record.client &= ~TRAP_TOO_DEEP;
-	deliver(regs, client, &record);
-	return 0;
+	return deliver(regs, client, &record);
 }
 
+/* A lane may take a record before the loss of an earlier one is told, so none follows a loss. */
 static __noinline int send_values(struct trap_regs *regs, struct trap_client *client,
 				  const struct trap_record *model, __u32 captures)
 {
@@ -216,9 +219,11 @@ static __noinline int send_values(struct trap_regs *regs, struct trap_client *cl
 	for (__u64 i = 0; i <= CAPTURE_RESULT; i++) {
 		if (!(captures >> i & 1))
 			continue;
-		if (values[i] >> 32)
-			send_data(regs, client, model, EVENT_VALUE_HIGH, values[i] >> 32);
-		send_data(regs, client, model, EVENT_VALUE, i << 32 | (__u32)values[i]);
+		if (values[i] >> 32 &&
+		    !send_data(regs, client, model, EVENT_VALUE_HIGH, values[i] >> 32))
+			break;
+		if (!send_data(regs, client, model, EVENT_VALUE, i << 32 | (__u32)values[i]))
+			break;
 	}
 	return 0;
 }
