@@ -61,12 +61,7 @@ static int module_open(struct residence *residence, struct error *error)
 
 	if (r < 0)
 		return r;
-	mnl_attr_put_u32(kmod_link_begin(module, XTRACE_CMD_HOLD), XTRACE_A_PIDFD,
-			 (uint32_t)residence->process->pidfd);
-	r = kmod_link_call(module) ?:
-		    kmod_link_read(module, XTRACE_A_HOLD, &residence->hold, sizeof(residence->hold)) ?:
-		    kmod_link_read(module, XTRACE_A_FILE, &residence->memory,
-				   sizeof(residence->memory));
+	r = kmod_link_hold(module, residence->process->pidfd, &residence->hold, &residence->memory);
 	if (r < 0)
 		explain(residence, r, "patch", error);
 	else

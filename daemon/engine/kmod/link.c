@@ -169,6 +169,14 @@ int kmod_link_read(const struct kmod_link *link, uint16_t type, void *value, siz
 	return 0;
 }
 
+int kmod_link_hold(struct kmod_link *link, int pidfd, uint32_t *hold, int *memory)
+{
+	mnl_attr_put_u32(kmod_link_begin(link, XTRACE_CMD_HOLD), XTRACE_A_PIDFD, (uint32_t)pidfd);
+	return kmod_link_call(link)						?:
+		       kmod_link_read(link, XTRACE_A_HOLD, hold, sizeof(*hold)) ?:
+		       kmod_link_read(link, XTRACE_A_FILE, memory, sizeof(*memory));
+}
+
 int kmod_link_explain(const struct kmod_link *link, int code, const char *action,
 		      struct error *error)
 {

@@ -62,6 +62,9 @@ int kmod_link_take_notice(struct kmod_link *link, struct kmod_notice *notice);
 /* Copy the attribute @type of the last reply. -EPROTO unless it has exactly @size bytes. */
 int kmod_link_read(const struct kmod_link *link, uint16_t type, void *value, size_t size);
 
+/* Take a hold on the process of @pidfd, with a descriptor of its memory. */
+int kmod_link_hold(struct kmod_link *link, int pidfd, uint32_t *hold, int *memory);
+
 /* Fill @error for the last call, which failed with @code as it tried to do @action. */
 int kmod_link_explain(const struct kmod_link *link, int code, const char *action,
 		      struct error *error);

@@ -13,11 +13,7 @@ static int open_peek(const struct process *process)
 
 	if (r < 0)
 		return r;
-	mnl_attr_put_u32(kmod_link_begin(link, XTRACE_CMD_HOLD), XTRACE_A_PIDFD,
-			 (uint32_t)process->pidfd);
-	r = kmod_link_call(link)					     ?:
-		    kmod_link_read(link, XTRACE_A_HOLD, &hold, sizeof(hold)) ?:
-		    kmod_link_read(link, XTRACE_A_FILE, &memory, sizeof(memory));
+	r = kmod_link_hold(link, process->pidfd, &hold, &memory);
 	if (r < 0)
 		return r;
 	/* Closing the socket may let go only later, and an engine is about to ask. */
