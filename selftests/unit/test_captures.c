@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The events of captures, word for word, against a program's own arguments and results. */
-#include <fcntl.h>
 #include <setjmp.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <string.h>
@@ -13,6 +11,7 @@
 #include "../captures/calls.h"
 #include "engine/reader.h"
 #include "engine/site_captures.h"
+#include "piped.h"
 
 #define WORDS_MAX 128
 #define RESULT CAPTURE_BIT(CAPTURE_RESULT)
@@ -21,8 +20,7 @@
 
 struct run {
 	const struct engine *engine;
-	pid_t pid;
-	int input, output;
+	struct piped target;
 	struct process *process;
 	struct image *image;
 	struct attachment *attachment;
@@ -58,31 +56,18 @@ static void succeed(int result, const struct error *error)
 
 static void ask(const struct run *run, struct answer *answers)
 {
-	assert_int_equal(write(run->input, "", 1), 1);
+	assert_int_equal(write(run->target.input, "", 1), 1);
 	for (int i = 0; i < CALLS; i++)
-		assert_int_equal(read(run->output, answers + i, sizeof(*answers)),
+		assert_int_equal(read(run->target.output, answers + i, sizeof(*answers)),
 				 sizeof(*answers));
 }
 
 static void spawn(struct run *run, const char *kind)
 {
-	CLEANUP(free) char *path = NULL;
-	posix_spawn_file_actions_t actions;
-	int input[2], output[2];
+	CLEANUP(free) char *name = NULL;
 
-	assert_true(asprintf(&path, "%s/captures/%s", getenv("XTRACE_BUILD") ?: "build", kind) > 0);
-	assert_int_equal(pipe2(input, O_CLOEXEC), 0);
-	assert_int_equal(pipe2(output, O_CLOEXEC), 0);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, input[0], STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO);
-	assert_int_equal(
-		posix_spawn(&run->pid, path, &actions, NULL, (char *[]){ path, NULL }, environ), 0);
-	posix_spawn_file_actions_destroy(&actions);
-	close(input[0]);
-	close(output[1]);
-	run->input = input[1];
-	run->output = output[0];
+	assert_true(asprintf(&name, "captures/%s", kind) > 0);
+	run->target = piped_spawn(name);
 }
 
 static void attach(struct run *run)
@@ -96,7 +81,7 @@ static void attach(struct run *run)
 	struct error error;
 	bool matched = false;
 
-	succeed(process_open(run->pid, &run->process, &error), &error);
+	succeed(process_open(run->target.pid, &run->process, &error), &error);
 	succeed(maps_read(run->process, &maps, &error), &error);
 	for (size_t i = 0; i < maps.list.count && !run->image; i++)
 		if (maps.list.items[i].executable && strstr(maps.list.items[i].path, "/captures/"))
@@ -201,9 +186,9 @@ static void check(const struct engine *engine, const char *kind, enum exit_style
 	arm(&run, PROBE_OFF, 0);
 	assert_int_equal(run.probe.captures, 0);
 	engine->detach(run.attachment);
-	close(run.input);
-	close(run.output);
-	assert_int_equal(waitpid(run.pid, &status, 0), run.pid);
+	close(run.target.input);
+	close(run.target.output);
+	assert_int_equal(waitpid(run.target.pid, &status, 0), run.target.pid);
 	assert_int_equal(status, 0);
 	image_free(run.image);
 	process_free(run.process);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 #include <cmocka.h>
 
 #include "engine/reader.h"
+#include "piped.h"
 
 #define DEPTH_MAX 256
 #define CODE_MAX 512
@@ -104,25 +104,11 @@ static long read_answer(struct subject *subject)
 
 static void spawn(struct subject *subject)
 {
-	const char *build = getenv("XTRACE_BUILD");
-	CLEANUP(free) char *path = NULL;
-	posix_spawn_file_actions_t actions;
-	int input[2], output[2];
+	const struct piped target = piped_spawn("trap-target");
 
-	assert_true(asprintf(&path, "%s/trap-target", build ? build : "build") > 0);
-	assert_int_equal(pipe2(input, O_CLOEXEC), 0);
-	assert_int_equal(pipe2(output, O_CLOEXEC), 0);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, input[0], STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO);
-	assert_int_equal(
-		posix_spawn(&subject->pid, path, &actions, NULL, (char *[]){ path, NULL }, environ),
-		0);
-	posix_spawn_file_actions_destroy(&actions);
-	close(input[0]);
-	close(output[1]);
-	subject->commands = fdopen(input[1], "w");
-	subject->answers = fdopen(output[0], "r");
+	subject->pid = target.pid;
+	subject->commands = fdopen(target.input, "w");
+	subject->answers = fdopen(target.output, "r");
 	read_answer(subject);
 }
 
