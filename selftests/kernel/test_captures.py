@@ -3,11 +3,14 @@
 import os
 from pathlib import Path
 
-from harness import BUILD, check, equal
-from rig import case, shapes
+from harness import BUILD, changed_code_bytes, check, equal, own_counts, wait_until
+from rig import case, patched, shapes
 
 OFFSETS = {7: 5, 0x1234_8765_4321: 3}
 SEEDS = range(3, 253, 5)  # of programs/values.c
+ROUNDS = range(1, 11)  # of programs/special/restless.c
+RESTLESS = {"inner": {"arg1": list(ROUNDS), "ret": [3 * n for n in ROUNDS]},
+            "last": {"arg1": [4 * n for n in ROUNDS], "ret": [4 * n + 1 for n in ROUNDS]}}
 
 
 def captured(function):
@@ -63,3 +66,48 @@ def of_a_process(k, exits):
     values = captured(function)
     check(values["arg1"] and set(values["arg1"]) <= set(SEEDS), f"arguments: {values}")
     check(values["ret"] and set(values["ret"]) <= {n + 1 for n in SEEDS}, f"results: {values}")
+
+
+@case()
+def of_a_patched_process(k):
+    target = patched.start(k, "restless")
+    patched.enable(k, *patched.targets(target), "--call-sites",
+                   *(f"--{what}={name}" for what in ("arg", "ret") for name in RESTLESS))
+    target.ask("run")
+    k.disable()
+    report = k.report("--tree")
+    for name, values in RESTLESS.items():
+        equal(captured(report[name]), {key: dict.fromkeys(values[key], 1) for key in values}, name)
+    # Only inner() is called from a traced function. A tail jump leads to last().
+    equal([node["calls"] for node in report.data["nodes"] if "call_site" in node], [len(ROUNDS)],
+          "calls with a site")
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+
+
+@case(engine=("direct", "kmod"))
+def changing_under_threads(k, engine):
+    """The target checks its own results, and its signal handler calls the same functions."""
+    target = patched.start(k, "restless")
+    wanted = [*patched.targets(target), *([] if engine == "direct" else [f"--engine={engine}"])]
+    if engine == "direct":
+        patched.enable(k, "--name=plain", *wanted)
+    else:
+        k.enable("--name=plain", *wanted)
+    target.ask("spin")
+    for number, (name, option, capture) in enumerate(
+            [("inner", "--arg", "arg1"), ("last", "--ret", "ret"), ("inner", "--arg", "arg1")]):
+        session = f"values{number}"
+        k.enable(f"--name={session}", f"{option}={name}", *wanted)
+        wait_until(lambda: captured(k.report(session)[name]))
+        k.t.ctl("disable", session)
+        values = captured(k.report(session)[name])
+        equal(list(values), [capture], "captures")
+        check(set(values[capture]) <= set(RESTLESS[name][capture]), f"{name}: {values}")
+    target.ask("stop")
+    said = own_counts(target.ask("run"))
+    k.disable()
+    report = k.report("plain")
+    check(all(report[name]["calls"] >= said[name] > 0 for name in RESTLESS), f"calls: {said}")
+    equal([captured(report[name]) for name in RESTLESS], [{}, {}], "the first session's values")
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+    equal(target.finish("run\n").status, 0, "the target's status")
