@@ -230,25 +230,34 @@ def recording_of(t: Context, contexts: int) -> Path:
     return path
 
 
-def export_once(t: Context, recording: Path, form: str) -> tuple[float, float]:
-    """Seconds, and MB: the largest process's peak and the result, which waits in a memfd."""
+def view_once(t: Context, recording: Path, command: str) -> tuple[float, float, float]:
+    """Seconds of wall and CPU time, and MB: the largest process's peak and the memfd's size."""
     out = t.folder / "exported"
-    words = [str(XTRACECTL), "export", f"--format={form}", "-i", str(recording), "-o", str(out)]
+    out.unlink(missing_ok=True)
+    words = [str(XTRACECTL), *command.split(), "-i", str(recording)]
+    actions = [(os.POSIX_SPAWN_OPEN, 1, str(out), os.O_WRONLY | os.O_CREAT, 0o600),
+               (os.POSIX_SPAWN_OPEN, 2, str(t.folder / "errors"), os.O_WRONLY | os.O_CREAT, 0o600)]
     start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(words[0], words, os.environ), 0)
+    _, status, usage = os.wait4(os.posix_spawn(words[0], words, os.environ, file_actions=actions), 0)
     seconds = time.perf_counter() - start
-    check(status == 0, f"the export as {form} failed")
-    return seconds, (usage.ru_maxrss * 1024 + out.stat().st_size) / MB
+    check(status == 0, f"{command} failed: {(t.folder / 'errors').read_text()}")
+    peak = usage.ru_maxrss * 1024
+    # The text of a tree is streamed from rows that the tool maps, so the peak bounds their size.
+    waiting = peak if command == "report --tree" else out.stat().st_size
+    return seconds, usage.ru_utime + usage.ru_stime, (peak + waiting) / MB
 
 
 @section
 def export(bench: Bench, t: Context) -> None:
-    """the export of a million calling contexts, and of a tenth of that"""
+    """the export and the report of a million calling contexts, and of a tenth of that"""
     small, large = recording_of(t, 100_000), recording_of(t, 1_000_000)
-    for form in ("folded", "svg", "pprof"):
-        tenth = median(export_once(t, small, form)[0] for _ in range(bench.repeats))
-        runs = [export_once(t, large, form) for _ in range(bench.repeats)]
-        seconds = median(run[0] for run in runs)
-        bench.target(f"{form}, time", seconds, 2, "s")
-        bench.target(f"{form}, memory", max(run[1] for run in runs), 300, "MB")
-        bench.target(f"{form}, time / that of a tenth", seconds / tenth, 15)
+    commands = {form: f"export --format={form}" for form in ("folded", "svg", "pprof")}
+    commands |= {"tree": "report --tree", "tree as JSON": "report --tree --json"}
+    for name, command in commands.items():
+        tenth = median(view_once(t, small, command)[1] for _ in range(bench.repeats))
+        runs = [view_once(t, large, command) for _ in range(bench.repeats)]
+        cpu = median(run[1] for run in runs)
+        bench.target(f"{name}, time", median(run[0] for run in runs), 2, "s")
+        bench.target(f"{name}, CPU time", cpu, 2, "s")
+        bench.target(f"{name}, memory", max(run[2] for run in runs), 300, "MB")
+        bench.target(f"{name}, CPU time / that of a tenth", cpu / tenth, 15)
