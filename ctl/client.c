@@ -37,8 +37,12 @@ static int client_send(struct client *client, sd_bus_message *call, sd_bus_messa
 		       struct error *error)
 {
 	__attribute__((cleanup(sd_bus_error_free))) sd_bus_error failure = SD_BUS_ERROR_NULL;
-	const int r = progress_call(client->bus, call, &failure, reply);
+	const int r = progress_call(client->bus, call, &client->waiter, &failure, reply);
 
+	if (r == -ECANCELED && !failure.name)
+		return error_set(error, r,
+				 "see whether it is stopped or busy, then run 'xtracectl status'",
+				 "gave up waiting for xtraced");
 	return r < 0 ? take_error(client, &failure, r, error) : 0;
 }
 

@@ -5,11 +5,13 @@
 #include <systemd/sd-bus.h>
 
 #include "arguments.h"
+#include "progress.h"
 
 /* A zeroed client is closed. */
 struct client {
 	sd_bus *bus;
 	pid_t daemon; /* 0 for the service */
+	struct waiter waiter;
 };
 
 /* -ECONNREFUSED if no service is running. */

@@ -6,6 +6,7 @@
 #include "terminal.h"
 
 #define NO_TIMEOUT UINT64_MAX
+#define WAITER_STEP_US 50000
 
 static int on_message(sd_bus_message *message, void *shown, UNUSED sd_bus_error *failure)
 {
@@ -25,7 +26,17 @@ static int on_answer(sd_bus_message *message, void *answer, UNUSED sd_bus_error 
 	return 1;
 }
 
-static int await(sd_bus *bus, sd_bus_message *call, sd_bus_message **answer)
+static int wait_for_bus(sd_bus *bus, const struct waiter *waiter)
+{
+	if (!waiter->goes_on)
+		return sd_bus_wait(bus, NO_TIMEOUT);
+	return sd_bus_wait(bus, WAITER_STEP_US)		?:
+		       waiter->goes_on(waiter->context) ? 0 :
+							  -ECANCELED;
+}
+
+static int await(sd_bus *bus, sd_bus_message *call, const struct waiter *waiter,
+		 sd_bus_message **answer)
 {
 	CLEANUP(sd_bus_slot_unref) sd_bus_slot *filter = NULL;
 	CLEANUP(sd_bus_slot_unref) sd_bus_slot *pending = NULL;
@@ -35,20 +46,21 @@ static int await(sd_bus *bus, sd_bus_message *call, sd_bus_message **answer)
 	if (r >= 0)
 		r = sd_bus_call_async(bus, &pending, call, on_answer, answer, NO_TIMEOUT);
 	while (!*answer && (r >= 0 || r == -EINTR))
-		r = sd_bus_process(bus, NULL) ?: sd_bus_wait(bus, NO_TIMEOUT);
+		r = sd_bus_process(bus, NULL) ?: wait_for_bus(bus, waiter);
 	if (shown)
 		print_progress(NULL);
 	return *answer ? 0 : r;
 }
 
-int progress_call(sd_bus *bus, sd_bus_message *call, sd_bus_error *failure, sd_bus_message **reply)
+int progress_call(sd_bus *bus, sd_bus_message *call, const struct waiter *waiter,
+		  sd_bus_error *failure, sd_bus_message **reply)
 {
 	CLEANUP(sd_bus_message_unref) sd_bus_message *answer = NULL;
 	int r;
 
-	if (!isatty(STDERR_FILENO))
+	if (!waiter->goes_on && !isatty(STDERR_FILENO))
 		return sd_bus_call(bus, call, NO_TIMEOUT, failure, reply);
-	r = await(bus, call, &answer);
+	r = await(bus, call, waiter, &answer);
 	if (r < 0)
 		return r;
 	if (sd_bus_message_is_method_error(answer, NULL))

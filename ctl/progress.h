@@ -2,7 +2,15 @@
 /* Calling the daemon while a terminal shows what it is busy with. */
 #pragma once
 
+#include <stdbool.h>
 #include <systemd/sd-bus.h>
 
+/* If set, it is asked often while an answer is late. False ends the call with -ECANCELED. */
+struct waiter {
+	bool (*goes_on)(void *context);
+	void *context;
+};
+
 /* As sd_bus_call() without a time limit. The line is erased before this returns. */
-int progress_call(sd_bus *bus, sd_bus_message *call, sd_bus_error *failure, sd_bus_message **reply);
+int progress_call(sd_bus *bus, sd_bus_message *call, const struct waiter *waiter,
+		  sd_bus_error *failure, sd_bus_message **reply);

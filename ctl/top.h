@@ -54,6 +54,7 @@ struct top {
 	enum top_sort sort;
 	wchar_t filter[TOP_FILTER_MAX + 1];
 	bool typing, help, colour, quit;
+	bool late; /* the next sample is overdue */
 };
 
 /* Take in the next export. */

@@ -6,11 +6,13 @@
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
 
+#include "base/clock.h"
 #include "source.h"
 #include "top.h"
 #include "verbs.h"
 
 #define INTERVAL_S 1
+#define LATE_S 2
 #define ESCAPE_DELAY_MS 50
 #define USE_REPORT "run it in a terminal, or use 'xtracectl report'"
 
@@ -41,11 +43,24 @@ static int open_events(struct feed *feed, struct error *error)
 	sigaddset(&set, SIGTERM);
 	sigaddset(&set, SIGHUP);
 	sigprocmask(SIG_BLOCK, &set, NULL);
-	feed->signals = signalfd(-1, &set, SFD_CLOEXEC);
+	feed->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	feed->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (feed->signals < 0 || feed->timer < 0)
 		return error_errno(error, -errno, "cannot wait for signals and time");
 	return 0;
+}
+
+/* Takes the signal, so that it needs another to give up the wait for Disable. */
+static bool take_signal(const struct feed *feed)
+{
+	struct signalfd_siginfo info;
+
+	return read(feed->signals, &info, sizeof(info)) > 0;
+}
+
+static bool await_signal(void *feed)
+{
+	return !take_signal(feed);
 }
 
 /* The tree can be large, so it is asked for only when it is shown, or will not change. */
@@ -93,7 +108,10 @@ static int choose_session(struct feed *feed, const struct arguments *arguments, 
 		if (strcmp(names.items[i], arguments->words.items[0]) == 0)
 			name = names.items[i];
 	if (!name) {
+		/* Giving up here would leave a session that nobody ends. */
+		feed->client.waiter = (struct waiter){};
 		r = client_start(&feed->client, arguments, 0, &reply, error);
+		feed->client.waiter = (struct waiter){ await_signal, feed };
 		if (r < 0 && lone)
 			print_line(stderr,
 				   "xtracectl: no session is named '%s'; tried as a target:",
@@ -126,6 +144,7 @@ static int open_feed(struct feed *feed, const struct arguments *arguments, struc
 		return open_events(feed, error);
 	}
 	r = client_open_service(&feed->client, arguments, error) ?: open_events(feed, error);
+	feed->client.waiter = (struct waiter){ await_signal, feed };
 	if (r >= 0)
 		r = choose_session(feed, arguments, error);
 	return r < 0 ? r : fetch(feed, top, false, error);
@@ -139,6 +158,51 @@ static int read_key(void)
 	if (kind == ERR)
 		return 0;
 	return kind == KEY_CODE_YES ? -(int)key : (int)key;
+}
+
+struct wait {
+	struct feed *feed;
+	struct top *top;
+	uint64_t since_ns;
+	bool told;
+};
+
+static bool is_late(const struct wait *wait)
+{
+	return now_ns() - wait->since_ns > LATE_S * NS_PER_S;
+}
+
+/* The keys go on working on the last sample. */
+static bool serve_keys(void *context)
+{
+	const struct wait *wait = context;
+	struct top *top = wait->top;
+	struct pollfd keys = { .fd = STDIN_FILENO };
+	const int key = read_key();
+	const bool changed = key || top->late != is_late(wait);
+
+	if (take_signal(wait->feed) || poll(&keys, 1, 0) > 0)
+		return false;
+	top->late = is_late(wait);
+	if (!changed)
+		return true;
+	if ((key && top_press(top, key) < 0) || top->quit || top_build_lines(top) < 0)
+		return false;
+	top_draw(top);
+	return true;
+}
+
+static int refresh_sample(struct feed *feed, struct top *top, struct error *error)
+{
+	struct wait wait = { .feed = feed, .top = top, .since_ns = now_ns() };
+	int r;
+
+	feed->client.waiter = (struct waiter){ serve_keys, &wait };
+	r = fetch(feed, top, top->path.count > 0, error);
+	feed->client.waiter = (struct waiter){};
+	top->late = false;
+	top->quit |= r == -ECANCELED;
+	return r == -ECANCELED ? 0 : r;
 }
 
 static int watch(struct feed *feed, struct top *top, struct error *error)
@@ -162,12 +226,12 @@ static int watch(struct feed *feed, struct top *top, struct error *error)
 		key = read_key();
 		/* The timeout picks up a resize that came just before the wait. */
 		poll(events, ARRAY_SIZE(events), key ? 0 : INTERVAL_S * 1000);
-		if (events[SIGNALS].revents || events[KEYS].revents & ~POLLIN)
+		if (take_signal(feed) || events[KEYS].revents & ~POLLIN)
 			break;
 		if (key && top_press(top, key) < 0)
 			return error_memory(error);
 		if (events[TIMER].revents || (top->path.count && !top->now.has_tree))
-			r = fetch(feed, top, top->path.count > 0, error);
+			r = refresh_sample(feed, top, error);
 	}
 	return r;
 }
@@ -194,10 +258,26 @@ static int show(struct feed *feed, struct top *top, struct error *error)
 	return r;
 }
 
+static bool await_release(void *context)
+{
+	struct wait *wait = context;
+
+	if (!wait->told && is_late(wait)) {
+		print_line(stderr,
+			   "xtracectl: waiting for xtraced to end the tracing; Ctrl-C gives up");
+		wait->told = true;
+	}
+	return !wait->told || !take_signal(wait->feed);
+}
+
 static int release(struct feed *feed, struct error *error)
 {
-	const int r = client_call_name(&feed->client, "Disable", feed->name, error);
+	struct wait wait = { .feed = feed, .since_ns = now_ns() };
+	int r;
 
+	feed->client.waiter = (struct waiter){ await_release, &wait };
+	r = client_call_name(&feed->client, "Disable", feed->name, error);
+	feed->client.waiter = (struct waiter){};
 	if (r >= 0)
 		print_line(stderr,
 			   "xtracectl: tracing ended; 'xtracectl report %s' has the results",
