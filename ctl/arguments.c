@@ -148,6 +148,16 @@ static int add_directory(struct strings *list, const char *text, struct error *e
 	return strings_add(list, path) < 0 ? error_memory(error) : 0;
 }
 
+static int refuse_value(const struct option_spec *spec, const char *text, struct error *error)
+{
+	return error_set(
+		error, -EINVAL,
+		spec->group == GROUP_SLOW ?
+			"give --slow --top N for N calls; a threshold is set when tracing starts" :
+			"leave the value out",
+		"--%s takes no value here, but is given as '%s'", spec->name, text);
+}
+
 static int take_option(struct parser *parser, int code, const char *text,
 		       struct arguments *arguments, struct error *error)
 {
@@ -170,6 +180,10 @@ static int take_option(struct parser *parser, int code, const char *text,
 			return error_memory(error);
 		return 0;
 	}
+	/* getopt names the option in optopt if it knows it, and only the value is wrong. */
+	for (size_t i = 0; code == '?' && i < ARRAY_SIZE(specs); i++)
+		if (optopt == code_of(i) && !specs[i].value)
+			return refuse_value(&specs[i], text, error);
 	return error_set(error, -EINVAL, SEE_HELP,
 			 code == ':' ? "the option '%s' needs a value" : "unknown option '%s'",
 			 text);

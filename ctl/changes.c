@@ -2,10 +2,12 @@
 #include "changes.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "results.h"
 #include "table.h"
 
+#define FIGURES_WIDTH 96
 #define TOP_ON_TERMINAL 20
 #define SIDES 2
 #define COLUMNS_PER_FIGURE 3
@@ -91,7 +93,8 @@ static void format_figure(const json_object *row, size_t figure, struct cell *ce
 			 format(MAX(values[0], values[1]) - MIN(values[0], values[1])).text);
 }
 
-static int add_row(struct libscols_table *table, const json_object *row, unsigned int signs)
+static int add_row(struct libscols_table *table, const json_object *row, const char *name,
+		   unsigned int signs)
 {
 	struct cell cells[COLUMN_NAME] = {};
 	const char *texts[ARRAY_SIZE(columns)];
@@ -104,7 +107,7 @@ static int add_row(struct libscols_table *table, const json_object *row, unsigne
 			*mark++ = legend[i][0];
 	for (size_t i = 0; i < COLUMN_NAME; i++)
 		texts[i] = cells[i].text;
-	texts[COLUMN_NAME] = field_text(row, "name");
+	texts[COLUMN_NAME] = name;
 	return table_add(table, texts);
 }
 
@@ -115,14 +118,17 @@ static int print_table(const struct screen *screen, const json_object *compariso
 	struct libscols_table *table = table_new(screen, columns, ARRAY_SIZE(columns));
 	const size_t count = field_count(comparison, "functions"), shown = MIN(top, count);
 	unsigned int signs = 0;
+	bool folded = false;
 
 	if (!table)
 		return -ENOMEM;
 	for (size_t i = 0; i < shown; i++) {
 		const json_object *row = field_item(comparison, "functions", i);
 		const unsigned int own = signs_of(row, timed);
+		CLEANUP(free) char *name = strdup(field_text(row, "name"));
 
-		if (add_row(table, row, own) < 0)
+		folded |= name && screen_fit(screen, name, FIGURES_WIDTH);
+		if (!name || add_row(table, row, name, own) < 0)
 			return -ENOMEM;
 		signs |= own;
 	}
@@ -132,11 +138,13 @@ static int print_table(const struct screen *screen, const json_object *compariso
 		table_hide(table, COLUMN_MARK);
 	if (table_print(table) < 0)
 		return -ENOMEM;
-	if (signs || shown < count)
+	if (signs || folded || shown < count)
 		fputc('\n', screen->out);
 	for (size_t i = 0; i < SIGNS; i++)
 		if (signs & 1U << i)
 			print_line(screen->out, "%s", legend[i]);
+	if (folded)
+		fputs(NAMES_FOLDED, screen->out);
 	if (shown < count)
 		print_line(screen->out, "Showing %zu of %zu functions; --top all shows the rest.",
 			   shown, count);

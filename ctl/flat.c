@@ -49,7 +49,7 @@ int print_flat(struct rows *rows)
 		if (!field_number(function, "calls") || ++rows->available > rows->top)
 			continue;
 		marks = marks_of(function, count_only);
-		if (add_function(table, function, rows->names.items[i], marks) < 0)
+		if (add_function(table, function, show_name(rows, i), marks) < 0)
 			return -ENOMEM;
 		rows->marks |= marks;
 		rows->shown++;

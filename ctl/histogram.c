@@ -73,7 +73,7 @@ int print_histograms(struct rows *rows)
 			fputc('\n', out);
 		rows->marks |= marks;
 		print_line(out, "%s: %" PRIu64 " of %" PRIu64 " call%s timed%s%s",
-			   rows->names.items[rows->shown], timed, calls, plural(calls),
+			   show_name(rows, rows->shown), timed, calls, plural(calls),
 			   marks ? ", marked " : "", marks ? format_marks(marks).text : "");
 		if (!timed)
 			continue;

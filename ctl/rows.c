@@ -6,6 +6,9 @@
 
 #include "base/text.h"
 
+/* What the figures, and some indentation, take of a line. */
+#define FIGURES_WIDTH 66
+
 static const struct {
 	enum mark mark;
 	char sign;
@@ -130,4 +133,22 @@ int function_names(const json_object *session, struct strings *names)
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+int name_rows(struct rows *rows)
+{
+	const int r = function_names(rows->results->session, &rows->names);
+
+	for (size_t i = 0; i < rows->names.count; i++)
+		screen_fit(&rows->screen, rows->names.items[i], FIGURES_WIDTH);
+	return r;
+}
+
+const char *show_name(struct rows *rows, size_t function)
+{
+	const char *name = rows->names.items[function];
+
+	if (rows->screen.width && !rows->folded)
+		rows->folded = strstr(name, "<~>") || strstr(name, "(~)");
+	return name;
 }

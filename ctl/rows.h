@@ -41,12 +41,17 @@ struct rows {
 	bool histogram;
 	const char *by; /* as in --by, or NULL */
 
+	bool folded; /* a name that was shown is abbreviated */
 	size_t shown, available;
 	unsigned int marks;	/* of the rows shown */
 	struct strings reasons; /* why some of those are unattributed */
 };
 
-/* These return 0 or -ENOMEM. */
+/* The name of a function that is about to be printed. */
+const char *show_name(struct rows *rows, size_t function);
+
+/* These return 0 or -ENOMEM. The first fills the names, fitted to the screen. */
+int name_rows(struct rows *rows);
 int print_flat(struct rows *rows);
 int print_histograms(struct rows *rows);
 int print_split(struct rows *rows);

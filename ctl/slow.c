@@ -15,11 +15,11 @@
 /* A value further from 0 is probably an address. */
 #define DECIMAL_MAX ((int64_t)UINT32_MAX)
 
-static const char *name_of(const struct rows *rows, const json_object *item)
+static const char *name_of(struct rows *rows, const json_object *item)
 {
 	const uint64_t function = field_number(item, "function");
 
-	return function < rows->names.count ? rows->names.items[function] : "?";
+	return function < rows->names.count ? show_name(rows, function) : "?";
 }
 
 static void print_captures(FILE *out, const json_object *span)
@@ -41,7 +41,7 @@ static void print_captures(FILE *out, const json_object *span)
 	}
 }
 
-static void print_span(const struct rows *rows, const json_object *span)
+static void print_span(struct rows *rows, const json_object *span)
 {
 	const uint64_t depth = field_number(span, "depth");
 	FILE *out = rows->screen.out;
@@ -62,7 +62,7 @@ static void print_span(const struct rows *rows, const json_object *span)
 	fputc('\n', out);
 }
 
-static void print_title(const struct rows *rows, const json_object *call)
+static void print_title(struct rows *rows, const json_object *call)
 {
 	const uint64_t time_ns = field_number(call, "time_ns");
 	const time_t seconds = (time_t)(time_ns / NS_PER_S);
@@ -79,7 +79,7 @@ static void print_title(const struct rows *rows, const json_object *call)
 	fprintf(rows->screen.out, "%10s  %10s  %s\n", "START", "DURATION", "FUNCTION");
 }
 
-static void print_call(const struct rows *rows, const json_object *call)
+static void print_call(struct rows *rows, const json_object *call)
 {
 	const size_t count = field_count(call, "timeline");
 	const bool brief = rows->top != TOP_ALL && count > SPANS_IN_FULL;
@@ -110,7 +110,7 @@ static void print_call(const struct rows *rows, const json_object *call)
 		      out);
 }
 
-static void explain_none(const struct rows *rows)
+static void explain_none(struct rows *rows)
 {
 	const json_object *session = rows->results->session;
 	const size_t count = field_count(session, "thresholds");
@@ -119,6 +119,8 @@ static void explain_none(const struct rows *rows)
 	if (!count) {
 		fputs("No slow call was kept, since no timed function has a threshold. Trace again with --slow GLOB=DURATION.\n",
 		      out);
+		if (field_count(session, "skipped"))
+			fputs("If you gave one, its function may be among the skipped.\n", out);
 		return;
 	}
 	fputs("No slow call was kept, since no call has returned after more than its threshold.\n",
@@ -141,7 +143,7 @@ int print_slow(struct rows *rows)
 	const json_object *session = rows->results->session;
 	const size_t kept = field_count(session, "slow_calls");
 	const size_t shown = MIN(kept, rows->top == TOP_DEFAULT ? CALLS_BY_DEFAULT : rows->top);
-	const int r = function_names(session, &rows->names);
+	const int r = name_rows(rows);
 	uint64_t slow = 0;
 
 	for (size_t i = 0; i < field_count(session, "thresholds"); i++)
@@ -160,6 +162,8 @@ int print_slow(struct rows *rows)
 		fprintf(rows->screen.out,
 			"\nShowing %zu of %zu kept calls; --top all shows the rest.\n", shown,
 			kept);
+	if (rows->folded)
+		fputs(NAMES_FOLDED, rows->screen.out);
 	strings_clear(&rows->names);
 	return r;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <xtrace/bus.h>
 
 #include "output.h"
 
@@ -45,35 +46,35 @@ int source_open_recording(const char *path, int *fd, struct error *error)
 	return 0;
 }
 
-static int convert(struct client *client, const char *path, struct export_request request, int *fd,
-		   struct error *error)
+int source_export_with_status(struct client *client, const struct arguments *arguments,
+			      const char *format, int *fd, int *status, struct error *error)
 {
+	const char *path = arguments->input;
 	CLEANUP(close) int recording = -1;
-	int r = source_open_recording(path, &recording, error);
-
-	if (r >= 0)
-		r = client_open_private(client, error);
-	if (r < 0)
-		return r;
-	request.recording = recording;
-	r = client_export(client, &request, fd, error);
-	return r < 0 ? error_set(error, r, error->remedy, "%s: %s", path, error->cause) : 0;
-}
-
-int source_export(struct client *client, const struct arguments *arguments, const char *format,
-		  int *fd, struct error *error)
-{
-	const struct export_request request = {
+	struct export_request request = {
 		.name = arguments->words.count ? arguments->words.items[0] : "",
-		.recording = -1,
 		.format = format,
 		.sort = arguments->sort,
 		.histogram = arguments->histogram,
 		.callers = arguments->callers,
 	};
+	int r = path ? source_open_recording(path, &recording, error) : 0;
 
-	if (arguments->input)
-		return convert(client, arguments->input, request, fd, error);
-	return client_open_service(client, arguments, error) ?:
-		       client_export(client, &request, fd, error);
+	if (r >= 0)
+		r = path ? client_open_private(client, error) :
+			   client_open_service(client, arguments, error);
+	if (r < 0)
+		return r;
+	request.recording = recording;
+	r = client_export(client, &request, fd, error);
+	request.format = XTRACE_FORMAT_STATUS;
+	if (r >= 0 && status)
+		r = client_export(client, &request, status, error);
+	return r < 0 && path ? error_set(error, r, error->remedy, "%s: %s", path, error->cause) : r;
+}
+
+int source_export(struct client *client, const struct arguments *arguments, const char *format,
+		  int *fd, struct error *error)
+{
+	return source_export_with_status(client, arguments, format, fd, NULL, error);
 }

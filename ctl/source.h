@@ -10,3 +10,7 @@ int source_export(struct client *client, const struct arguments *arguments, cons
 
 /* Open @path for a private daemon to read. "-" is standard input. */
 int source_open_recording(const char *path, int *fd, struct error *error);
+
+/* As source_export(), and then the summary of the same results in @status, unless that is NULL. */
+int source_export_with_status(struct client *client, const struct arguments *arguments,
+			      const char *format, int *fd, int *status, struct error *error);

@@ -74,7 +74,7 @@ static int add_row(struct libscols_table *table, struct rows *rows, const json_o
 	for (size_t i = 0; i < ARRAY_SIZE(cells); i++)
 		texts[i] = cells[i].text;
 	texts[COLUMN_COMMAND] = command_of(row);
-	texts[COLUMN_FUNCTION] = function < rows->names.count ? rows->names.items[function] : "";
+	texts[COLUMN_FUNCTION] = function < rows->names.count ? show_name(rows, function) : "";
 	texts[COLUMN_OBJECT] = field_text(row, "object");
 	rows->marks |= marks;
 	if ((marks & MARK_UNATTRIBUTED) && !strings_contain(&rows->reasons, reason) &&

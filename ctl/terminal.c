@@ -6,8 +6,10 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 
+#include "base/abbreviate.h"
 #include "base/text.h"
 
 #define DEFAULT_PAGER "command -v less >/dev/null && exec less; exec cat"
@@ -15,6 +17,7 @@
 /* A line that has wrapped could not be erased. */
 #define NO_WRAP "\033[?7l"
 #define WRAP "\033[?7h"
+#define MIN_NAME_WIDTH 48U
 
 static pid_t pager;
 
@@ -35,12 +38,21 @@ static bool is_capable(FILE *out)
 struct screen screen_of(FILE *out)
 {
 	const char *no_colour = getenv("NO_COLOR");
+	struct winsize size = {};
 
+	ioctl(fileno(out), TIOCGWINSZ, &size);
 	return (struct screen){
 		.out = out,
 		.is_terminal = isatty(fileno(out)),
+		.width = size.ws_col,
 		.colour = is_capable(out) && !(no_colour && *no_colour),
 	};
+}
+
+bool screen_fit(const struct screen *screen, char *name, unsigned int taken)
+{
+	return screen->width &&
+	       abbreviate(name, MAX(screen->width, taken + MIN_NAME_WIDTH) - taken);
 }
 
 /* Without a pager the output still appears, so a failure here is none. */

@@ -11,7 +11,13 @@ struct screen {
 	FILE *out;
 	bool is_terminal;
 	bool colour;
+	unsigned int width; /* 0 if it is no terminal */
 };
+
+#define NAMES_FOLDED "A ~ in a name stands for arguments; a pipe or --json has them in full.\n"
+
+/* On a terminal, abbreviate @name for a line with @taken columns. Returns whether it changed. */
+bool screen_fit(const struct screen *screen, char *name, unsigned int taken);
 
 void terminal_init(void);
 

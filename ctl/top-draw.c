@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/abbreviate.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "top.h"
@@ -57,29 +58,6 @@ static wchar_t *widen(const char *text)
 	return wide;
 }
 
-/* Put "~" for what is between the brackets at @depth, unless they do not pair, as in operator<. */
-static void fold(wchar_t *name, int depth)
-{
-	wchar_t *to = name;
-	bool folded = false;
-	int level = 0;
-
-	for (const wchar_t *at = name; *at && level >= 0; at++)
-		level += (*at == L'<' || *at == L'(') - (*at == L'>' || *at == L')');
-	if (level)
-		return;
-	for (const wchar_t *at = name; *at; at++) {
-		const wchar_t letter = *at;
-
-		level -= letter == L'>' || letter == L')';
-		if (level < depth || !folded)
-			*to++ = level < depth ? letter : L'~';
-		folded = level >= depth;
-		level += letter == L'<' || letter == L'(';
-	}
-	*to = L'\0';
-}
-
 /* Returns the columns that the part that fits takes. */
 static int put_start(const wchar_t *text, int width)
 {
@@ -95,13 +73,16 @@ static int put_start(const wchar_t *text, int width)
 /* Arguments go first, from the innermost; then the middle, since the end names the function. */
 static void put_name(const char *name, int width)
 {
-	CLEANUP(free) wchar_t *wide = widen(name);
+	CLEANUP(free) wchar_t *wide = NULL;
+	CLEANUP(free) char *brief = strdup(name);
 	const wchar_t *tail;
 
+	if (!brief)
+		return;
+	abbreviate(brief, (size_t)MAX(width, 0));
+	wide = widen(brief);
 	if (!wide)
 		return;
-	for (int depth = 3; depth > 0 && wcswidth(wide, SIZE_MAX) > width; depth--)
-		fold(wide, depth);
 	if (wcswidth(wide, SIZE_MAX) <= width || width <= ELLIPSIS_WIDTH) {
 		put_start(wide, width);
 		return;
@@ -197,9 +178,13 @@ static void draw_head(const struct top *top)
 		 format_number(field_number(session, "traced_functions")).text,
 		 format_number(field_number(session, "lost_events")).text,
 		 field_count(session, "notes"), plural(field_count(session, "notes")));
-	put_line(1, "Wall time. Rates over the %s %s; percentiles over the whole %s.",
-		 top->before.results.session ? "last" : "whole", format_duration(top->span_ns).text,
-		 format_duration(field_number(session, "duration_ns")).text);
+	if (top->late)
+		put_line(1, "xtraced is not answering; these figures are old.");
+	else
+		put_line(1, "Wall time. Rates over the %s %s; percentiles over the whole %s.",
+			 top->before.results.session ? "last" : "whole",
+			 format_duration(top->span_ns).text,
+			 format_duration(field_number(session, "duration_ns")).text);
 	draw_row(top, 2, NULL);
 	mvchgat(2, 0, -1, A_BOLD, top->colour ? HEADING_PAIR : 0, NULL);
 }

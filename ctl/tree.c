@@ -126,7 +126,7 @@ int print_tree(struct rows *rows)
 		if (!passes(&cutoff, row))
 			continue;
 		put_row(rows->screen.out, row, calls_width, marks,
-			other ? OTHER_NAME : rows->names.items[row->function]);
+			other ? OTHER_NAME : show_name(rows, row->function));
 		rows->marks |= marks;
 		rows->shown++;
 	}

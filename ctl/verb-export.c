@@ -3,8 +3,10 @@
 #include <xtrace/bus.h>
 
 #include "output.h"
+#include "results.h"
 #include "source.h"
 #include "verbs.h"
+#include "view.h"
 
 #define FORMATS "use --format recording, folded, svg, pprof or perfetto"
 
@@ -49,16 +51,21 @@ static int run(const struct arguments *arguments, struct error *error)
 	const char *path = arguments->output ?: "-";
 	CLEANUP(client_close) struct client client = {};
 	CLEANUP(output_free) struct output *output = NULL;
+	CLEANUP(results_clear) struct results summary = {};
 	CLEANUP(close) int fd = -1;
+	CLEANUP(close) int status = -1;
 	struct format format = {};
 	int r = choose_format(arguments, &format, error);
 
 	if (r >= 0 && !(format.text && strcmp(path, "-") == 0))
 		r = output_new(arguments->output ?: "/dev/stdout", &output, error);
 	if (r >= 0)
-		r = source_export(&client, arguments, format.name, &fd, error);
+		r = source_export_with_status(&client, arguments, format.name, &fd, &status, error);
+	if (r >= 0)
+		r = results_load(&summary, status, error);
 	if (r < 0)
 		return r;
+	view_caveats(summary.session);
 	if (output)
 		return output_commit(output, fd, error);
 	r = copy_stream(fd, STDOUT_FILENO, UINT64_MAX);

@@ -85,9 +85,11 @@ static void print_footer(const struct rows *rows, bool tree)
 	const char *flat_rows = rows->by ? "rows" : "called functions";
 	FILE *out = rows->screen.out;
 
-	if (rows->marks || rows->shown < rows->available)
+	if (rows->marks || rows->folded || rows->shown < rows->available)
 		fputc('\n', out);
 	print_legend(out, rows->marks);
+	if (rows->folded)
+		fputs(NAMES_FOLDED, out);
 	for (size_t i = 0; i < rows->reasons.count; i++)
 		print_line(out, "Calls are unattributed because %s.", rows->reasons.items[i]);
 	if (rows->marks & MARK_UNTIMED)
@@ -120,7 +122,7 @@ static int print_rows(struct rows *rows, bool tree)
 		return 0;
 	if (explain_empty(rows->results, tree, rows->screen.out))
 		return 0;
-	r = function_names(rows->results->session, &rows->names);
+	r = name_rows(rows);
 	if (r >= 0 && rows->histogram)
 		r = print_histograms(rows);
 	else if (r >= 0 && rows->by)

@@ -268,7 +268,9 @@ static int run_export(struct call *call, struct tracer *tracer)
 static int run_convert(struct call *call, UNUSED struct tracer *tracer)
 {
 	CLEANUP(snapshot_free) struct snapshot *snapshot = NULL;
-	const int r = recording_read(call->file, &snapshot, &call->error);
+	const int r = strcmp(call->format->name, XTRACE_FORMAT_STATUS) == 0 ?
+			      recording_read_flat(call->file, &snapshot, &call->error) :
+			      recording_read(call->file, &snapshot, &call->error);
 
 	return r < 0 ? r : write_snapshot(call, snapshot);
 }

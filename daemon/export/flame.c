@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/abbreviate.h"
 #include "base/text.h"
 #include "export/stacks.h"
 #include "export/writer.h"
@@ -16,6 +17,8 @@
 /* Fractions of the whole width: the least that is drawn, and the least that is labelled. */
 #define MIN_WIDTH 0.0002
 #define MIN_LABELLED 0.02
+/* About as many letters fit the whole width of a usual window. */
+#define LETTERS_ACROSS 180
 
 /* Names reach the script only as the text of elements, never as code. */
 static const char script[] =
@@ -34,7 +37,9 @@ static const char script[] =
 	"    f.e.setAttribute('x', 100 * (left - to.x) / to.w + '%');\n"
 	"    f.e.setAttribute('width', 100 * w + '%');\n"
 	"    f.e.style.opacity = f.y > to.y ? 0.55 : 1;\n"
-	"    f.e.lastChild.textContent = w >= 0.02 ? f.name : '';\n"
+	"    const forms = [f.name, f.e.dataset.brief, f.e.dataset.unscoped].filter(Boolean);\n"
+	"    f.e.lastChild.textContent = w < 0.02 ? '' :\n"
+	"      forms.find(form => form.length * 7 < w * innerWidth) || forms.pop();\n"
 	"  }\n"
 	"}\n"
 	"function search(text) {\n"
@@ -175,23 +180,49 @@ static void write_colour(const struct flame *flame, const char *name, int64_t ch
 	fprintf(flame->out, "hsl(%u,85%%,%u%%)", 8 + hash % 44, 60 + hash / 44 % 14);
 }
 
+/* A shorter form of a frame's name, for the script to choose on a zoom. */
+static void write_form(FILE *out, const char *key, const char *text,
+		       const struct snapshot_node *node)
+{
+	fprintf(out, " data-%s=\"", key);
+	write_text(out, text);
+	fprintf(out, "%s\"", site_label(node->site).text);
+}
+
 /* A frame is a viewport of its own, which cuts its label off at the edge. */
 static void write_frame(const struct flame *flame, const struct frame *frame, const char *name,
-			int64_t change, bool estimated)
+			int64_t change, const struct snapshot_node *node)
 {
 	const double whole = (double)flame->all.total, width = (double)frame->total / whole;
+	CLEANUP(free) char *brief = strdup(name);
+	const char *label = name;
 	FILE *out = flame->out;
 
 	fprintf(out,
 		"<svg x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\" data-x=\"%" PRIu64
-		"\" data-w=\"%" PRIu64 "\"><title>",
+		"\" data-w=\"%" PRIu64 "\"",
 		100 * (double)frame->next / whole,
 		HEAD_HEIGHT + (flame->deepest - frame->depth) * ROW_HEIGHT, 100 * width,
 		ROW_HEIGHT - 1, frame->next, frame->total);
+	if (brief) {
+		const double room = width * LETTERS_ACROSS;
+		const char *unscoped;
+
+		abbreviate(brief, 0);
+		unscoped = abbreviate_unscoped(brief);
+		if (strcmp(brief, name) != 0)
+			write_form(out, "brief", brief, node);
+		if (unscoped != brief)
+			write_form(out, "unscoped", unscoped, node);
+		if ((double)strlen(name) >= room)
+			label = (double)strlen(brief) < room ? brief : unscoped;
+	}
+	fputs("><title>", out);
 	write_text(out, name);
+	fputs(site_label(node->site).text, out);
 	fputc('\n', out);
 	write_value(flame, (double)frame->total);
-	fprintf(out, ", %.2f%%%s", 100 * width, estimated ? ", caller estimated" : "");
+	fprintf(out, ", %.2f%%%s", 100 * width, node->estimated ? ", caller estimated" : "");
 	if (change) {
 		fputs(change > 0 ? ", self +" : ", self -", out);
 		write_value(flame, fabs((double)change));
@@ -199,7 +230,10 @@ static void write_frame(const struct flame *flame, const struct frame *frame, co
 	fputs("</title><rect width=\"100%\" height=\"100%\" fill=\"", out);
 	write_colour(flame, name, change);
 	fputs("\"/><text x=\"3\" y=\"13\">", out);
-	write_text(out, width >= MIN_LABELLED ? name : "");
+	if (width >= MIN_LABELLED) {
+		write_text(out, label);
+		fputs(site_label(node->site).text, out);
+	}
 	fputs("</text></svg>\n", out);
 }
 
@@ -238,7 +272,7 @@ static void write_frames(struct flame *flame)
 	const int64_t *changes = flame->options->changes;
 
 	fputs("<g id=\"frames\">\n", flame->out);
-	write_frame(flame, &flame->all, "all", 0, false);
+	write_frame(flame, &flame->all, "all", 0, &(struct snapshot_node){});
 	for (size_t i = 0; i < flame->n_drawn; i++) {
 		const uint32_t node = flame->drawn[i];
 		struct frame *frame = &flame->frames[node], *parent = parent_of(flame, node);
@@ -246,7 +280,7 @@ static void write_frames(struct flame *flame)
 		frame->next = parent->next;
 		parent->next += frame->total;
 		write_frame(flame, frame, name_of(flame, node), changes ? changes[node] : 0,
-			    flame->snapshot->nodes.items[node].estimated);
+			    &flame->snapshot->nodes.items[node]);
 	}
 	fprintf(flame->out, "</g>\n<script><![CDATA[\n{\n%s}\n]]></script>\n</svg>\n", script);
 }

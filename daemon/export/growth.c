@@ -60,7 +60,9 @@ static int draw(const struct comparison *comparison, const struct paths *paths, 
 	const size_t count = comparison->changes.count;
 	CLEANUP(free) struct snapshot_function *functions = calloc(count + 1, sizeof(*functions));
 	CLEANUP(free) int64_t *growth = calloc(paths->nodes.count + 1, sizeof(*growth));
-	const struct flame_options options = { .changes = growth };
+	const struct flame_options options = {
+		.title = "The later recording, by change in self time", .changes = growth
+	};
 	struct snapshot merged = *after; /* it borrows everything */
 
 	if (!functions || !growth || find_growth(comparison, paths, growth) < 0)

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/map.h"
 #include "base/text.h"
 #include "export/stacks.h"
 #include "export/writer.h"
@@ -16,6 +17,7 @@ struct pprof {
 	size_t room;
 	uint64_t texts;
 	ARRAY(const struct label *) mappings; /* a function of each */
+	struct map sites; /* the ids of the call sites' locations that are written */
 	bool failed;
 };
 
@@ -110,7 +112,7 @@ static uint64_t write_mapping(struct pprof *pprof, const struct label *label)
 	return mapping.id;
 }
 
-/* A function has one location, with the same @id. */
+/* The location of a function's entry has the same @id. */
 static void write_function(struct pprof *pprof, uint64_t id, const char *name,
 			   const struct label *label)
 {
@@ -135,6 +137,37 @@ static void write_function(struct pprof *pprof, uint64_t id, const char *name,
 	write_part(pprof, &part);
 }
 
+/* Returns the id of the location at @site in @node's function, written at its first use. */
+static uint64_t write_site(struct pprof *pprof, const struct snapshot *snapshot,
+			   const struct snapshot_node *node, uint32_t site)
+{
+	const uint64_t function = node_name(snapshot, node) + 1,
+		       id = (uint64_t)site << 32 | function;
+	Pprof__Location location;
+	Pprof__Profile part;
+	Pprof__Line line;
+	const struct label *label;
+
+	if (!site || node->function == NODE_OTHER)
+		return function;
+	if (map_get(&pprof->sites, id))
+		return id;
+	pprof->failed |= map_put(&pprof->sites, id, pprof) < 0;
+	label = &snapshot->functions.items[node->function].label;
+	location = (Pprof__Location)PPROF__LOCATION__INIT;
+	part = (Pprof__Profile)PPROF__PROFILE__INIT;
+	line = (Pprof__Line)PPROF__LINE__INIT;
+	line.function = function;
+	location.id = id;
+	location.mapping = write_mapping(pprof, label);
+	location.address = label->address + site;
+	location.n_lines = part.n_locations = 1;
+	location.lines = (Pprof__Line *[]){ &line };
+	part.locations = (Pprof__Location *[]){ &location };
+	write_part(pprof, &part);
+	return id;
+}
+
 static void write_samples(struct pprof *pprof, const struct snapshot *snapshot)
 {
 	CLEANUP(free) uint64_t *path = calloc(snapshot->nodes.count + 1, sizeof(*path));
@@ -153,8 +186,10 @@ static void write_samples(struct pprof *pprof, const struct snapshot *snapshot)
 		values[0] = nodes[i].calls;
 		values[1] = nodes[i].self_ns;
 		sample.n_locations = 0;
-		for (uint32_t at = i; at != NODE_NO_PARENT; at = nodes[at].parent)
-			path[sample.n_locations++] = node_name(snapshot, &nodes[at]) + 1;
+		for (uint32_t at = i, site = 0; at != NODE_NO_PARENT; at = nodes[at].parent) {
+			path[sample.n_locations++] = write_site(pprof, snapshot, &nodes[at], site);
+			site = nodes[at].site;
+		}
 		write_part(pprof, &part);
 	}
 }
@@ -178,6 +213,7 @@ static int write_profile(int file, const struct snapshot *snapshot, const struct
 	write_samples(&pprof, snapshot);
 	free(pprof.packed);
 	free(pprof.mappings.items);
+	map_clear(&pprof.sites);
 	return gzclose(pprof.out) != Z_OK || pprof.failed ? -ENOMEM : 0;
 }
 

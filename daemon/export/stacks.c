@@ -3,6 +3,15 @@
 
 #include "base/text.h"
 
+struct site_label site_label(uint32_t site)
+{
+	struct site_label label = {};
+
+	if (site)
+		snprintf(label.text, sizeof(label.text), " [from +%#x]", site);
+	return label;
+}
+
 int stacks_check(const struct snapshot *snapshot, bool by_calls, struct error *error)
 {
 	bool called = false;

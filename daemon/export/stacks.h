@@ -16,13 +16,20 @@ static inline uint32_t node_name(const struct snapshot *snapshot, const struct s
 	return node->function == NODE_OTHER ? (uint32_t)snapshot->functions.count : node->function;
 }
 
+/* What follows the name of a node with this call site: nothing if it has none. */
+struct site_label {
+	char text[sizeof(" [from +0xffffffff]")];
+};
+
+struct site_label site_label(uint32_t site);
+
 /* -ENODATA, and why, if no calling context has a value. */
 int stacks_check(const struct snapshot *snapshot, bool by_calls, struct error *error);
 
 /* The escaped name of each function, then that of NODE_OTHER. Returns 0 or -ENOMEM. */
 int stacks_names(const struct snapshot *snapshot, struct strings *names);
 
-/* Give a memfd with a line "root;child;leaf VALUE" for each context that has a value. */
+/* Give a memfd with a line "root;child;leaf VALUE" for each context with a value, or -EFBIG. */
 int folded_write(const struct snapshot *snapshot, bool by_calls, int *fd, struct error *error);
 
 /* Give a memfd with a gzipped pprof profile of calls and wall time. */

@@ -365,7 +365,7 @@ static int read_table(struct reader *reader, sqlite3 *db, enum table_id id, stru
 	return status == SQLITE_DONE ? 0 : database_failed(error, status);
 }
 
-int recording_read(int fd, struct snapshot **snapshot, struct error *error)
+static int read_tables(int fd, bool tree, struct snapshot **snapshot, struct error *error)
 {
 	CLEANUP(database_close) struct database database = {};
 	CLEANUP(reader_clear) struct reader reader = { .bytes_left = EXPANDED_MB_MAX << 20 };
@@ -378,6 +378,8 @@ int recording_read(int fd, struct snapshot **snapshot, struct error *error)
 		return error_memory(error);
 	reader.snapshot->unsplit = database.n_tables <= TABLE_SHARES;
 	for (int id = 0; id < database.n_tables; id++) {
+		if (!tree && (id == TABLE_NODES || id == TABLE_CALL_SITES))
+			continue;
 		r = read_table(&reader, database.db, id, error);
 		if (r < 0)
 			return r;
@@ -386,4 +388,14 @@ int recording_read(int fd, struct snapshot **snapshot, struct error *error)
 		return database_damaged(error, "rows are missing");
 	*snapshot = TAKE_PTR(reader.snapshot);
 	return 0;
+}
+
+int recording_read(int fd, struct snapshot **snapshot, struct error *error)
+{
+	return read_tables(fd, true, snapshot, error);
+}
+
+int recording_read_flat(int fd, struct snapshot **snapshot, struct error *error)
+{
+	return read_tables(fd, false, snapshot, error);
 }

@@ -13,3 +13,6 @@ int recording_write(const struct snapshot *snapshot, int *fd, struct error *erro
  * in the result every index is in range and every string that must exist does.
  */
 int recording_read(int fd, struct snapshot **snapshot, struct error *error);
+
+/* The same without the call tree, which is neither read nor checked. */
+int recording_read_flat(int fd, struct snapshot **snapshot, struct error *error);

@@ -27,6 +27,15 @@ seen.matched = parseFloat(document.getElementById('matched').textContent.split('
 document.getElementById('detail').textContent = 'SEEN' + JSON.stringify(seen);
 ]]></script></svg>"""
 
+COLOURS = """<script><![CDATA[
+const seen = {};
+for (const e of document.querySelectorAll('#frames > svg')) {
+  const [red, , blue] = getComputedStyle(e.querySelector('rect')).fill.match(/\\d+/g);
+  seen[e.lastChild.textContent] = Math.sign(red - blue);
+}
+document.getElementById('detail').textContent = 'SEEN' + JSON.stringify(seen).replace(/[<>]/g, '|');
+]]></script></svg>"""
+
 
 def hostile_recording(t):
     """Gives a recording in which 'chore' has a hostile name, and the program's own count."""
@@ -41,6 +50,35 @@ def hostile_recording(t):
 def folded(t, path, *options):
     lines = t.ctl("export", "--format=folded", "-i", path, *options).splitlines()
     return [(stack.split(";"), int(value)) for stack, value in (x.rsplit(" ", 1) for x in lines)]
+
+
+def in_browser(t, picture, user):
+    page = t.folder / "flame.svg"
+    page.write_text(picture.rstrip().removesuffix("</svg>") + user)
+    document = t.output("chromium", "--headless", "--disable-gpu", "--disable-quic",
+                        "--no-first-run", "--disable-background-networking", "--disable-sync",
+                        "--disable-component-update", f"--user-data-dir={t.folder}/browser",
+                        *(["--no-sandbox"] if os.geteuid() == 0 else []), "--dump-dom",
+                        page.as_uri())
+    return json.loads(re.findall(r"SEEN(\{.*\})<", document)[0])
+
+
+def with_tree(t, name, nodes, long_name="handler"):
+    """A recording of @nodes, each (parent, 'main' or 'chore', self time, call site)."""
+    path = t.folder / name
+    t.ctl("record", "--budget=off", "-o", path, "-f", "main", *own("family"))
+    with sqlite3.connect(path) as database:
+        profile, = database.execute("SELECT profile FROM nodes").fetchone()
+        ids = dict(database.execute("SELECT name, id FROM functions"))
+        database.execute("DELETE FROM nodes")
+        database.executemany("INSERT INTO nodes VALUES (?, ?, ?, ?, 1, ?, 0, 0)", (
+            (profile, i, parent, ids[function], ns)
+            for i, (parent, function, ns, _) in enumerate(nodes)))
+        database.executemany("INSERT INTO sites VALUES (?, ?, ?)", (
+            (profile, i, node[3]) for i, node in enumerate(nodes) if node[3]))
+        database.execute("UPDATE functions SET name = ?1, symbol = ?1 WHERE name = 'chore'",
+                         (long_name,))
+    return path
 
 
 @test(guests=None)
@@ -100,15 +138,43 @@ def flame_graph_in_a_browser(t):
         database.execute("INSERT INTO nodes SELECT profile, max(id) + 1, NULL, NULL, "
                          "3 * sum(calls), 1, 0, 0 FROM nodes")
     share = 100 * calls / sum(n for _, n in folded(t, path, "--value=calls"))
-    page = t.folder / "flame.svg"
-    picture = t.ctl("export", "--format=svg", "--value=calls", "-i", path)
-    page.write_text(picture.rstrip().removesuffix("</svg>") + USER)
-    document = t.output("chromium", "--headless", "--disable-gpu", "--disable-quic",
-                        "--no-first-run", "--disable-background-networking", "--disable-sync",
-                        "--disable-component-update", f"--user-data-dir={t.folder}/browser",
-                        *(["--no-sandbox"] if os.geteuid() == 0 else []), "--dump-dom",
-                        page.as_uri())
-    seen = json.loads(re.findall(r"SEEN(\{.*?\})", document)[0])
+    seen = in_browser(t, t.ctl("export", "--format=svg", "--value=calls", "-i", path), USER)
     equal((seen["zoomed"], seen["label"]), (100, len(SHOWN)), "the zoomed frame")
     check(seen["before"] < 50 and abs(seen["after"] - seen["before"]) < 0.01, f"widths {seen}")
     check(abs(seen["matched"] - share) < 0.1, f"{seen} should match {share}%")
+
+
+@test(guests=None, tier=Tier.CHECK)
+def differential_graph_in_a_browser(t):
+    name = "table<" + "pair<int, long>, " * 40 + "int>::find"
+    old = with_tree(t, "old", [(None, "main", 900, 0), (0, "chore", 100, 0)], name)
+    new = with_tree(t, "new", [(None, "main", 500, 0), (0, "chore", 700, 0)], name)
+    equal(in_browser(t, t.ctl("diff", old, new, "--format=svg"), COLOURS),
+          {"all": 0, "main": -1, "table|~|::find": 1}, "red against blue, by label")
+
+
+@test(guests=None, tier=Tier.CHECK)
+def call_sites_and_losses(t):
+    path = with_tree(t, "run", [(None, "main", 5, 0), (0, "chore", 7, 0x1c), (0, "chore", 9, 0x2a)])
+    with sqlite3.connect(path) as database:
+        database.execute("UPDATE profiles SET lost_events = 12")
+        main, = database.execute("SELECT address FROM functions WHERE name = 'main'").fetchone()
+    equal(sorted(folded(t, path)), [(["main"], 5), (["main", "handler [from +0x1c]"], 7),
+                                    (["main", "handler [from +0x2a]"], 9)], "the stacks")
+    contains(t.ctl("export", "--format=svg", "-i", path), r"<title>handler \[from \+0x2a\]")
+    for form in ("folded", "svg", "pprof"):
+        contains(t.try_ctl("export", "--format", form, "-i", path, "-o", t.folder / form).stderr,
+                 "lost 12 events")
+    contains(t.output("go", "tool", "pprof", "-top", "-addresses", t.folder / "pprof"),
+             f" 7ns .*{main + 0x1c:x} main", f" 9ns .*{main + 0x2a:x} main")
+
+
+@test(guests=None)
+def folded_has_a_limit(t):
+    depth, name = 1000, "x" * 999
+    path = with_tree(t, "run", [(i - 1 if i else None, "chore", 1, 0) for i in range(depth)], name)
+    size = sum(n * (len(name) + 1) + len("1\n") for n in range(1, depth + 1))
+    refused(t.try_ctl("export", "--format=folded", "-i", path, "-o", t.folder / "out"),
+            cause=f"{size / 1e6:.1f} MB, and the limit is 220 MB", remedy="pprof")
+    check(not (t.folder / "out").exists(), "a refusal left a file")
+    refused(t.try_ctl("report", "--slow=3", "-i", path), cause="takes no value", remedy="--top")

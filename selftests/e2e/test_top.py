@@ -26,10 +26,10 @@ class Terminal:
     def on(self, verb, *words):
         return self.tmux(verb, "-t", f"s{self.count}:", *words)
 
-    def top(self, *arguments, env=()):
+    def top(self, *arguments, env=(), verb="top"):
         self.count += 1
         self.tmux("new-session", "-d", "-s", f"s{self.count}", "-x", 100, "-y", 24, "sh", "-c",
-                  WRAPPER, self.t.folder / "pid", "env", *env, self.t.tool, "top", *arguments)
+                  WRAPPER, self.t.folder / "pid", "env", *env, self.t.tool, verb, *arguments)
 
     def sees(self, pattern, keys=()):
         if keys:
@@ -95,6 +95,17 @@ def every_way_out(t):
         check(not t.json("status")["active"], f"still traced after {way}")
     term.top(target.pid, *FUNCTIONS)
     term.sees("tracing")
+    os.kill(daemon.pid, signal.SIGSTOP)
+    try:
+        term.sees("not answering")
+        term.sees("Any key closes", ["?"])
+        term.sees("Ctrl-C gives up", ["x", "q"])
+        contains(term.ends(1, ["C-c"]), "gave up waiting")
+    finally:
+        os.kill(daemon.pid, signal.SIGCONT)
+    t.ctl("disable", "--all")
+    term.top(target.pid, *FUNCTIONS)
+    term.sees("tracing")
     daemon.kill()
     contains(term.ends(1), "xtraced ended")
 
@@ -115,3 +126,6 @@ def recording_with_odd_names(t):
     check(abs(rate - 3000e9 / report["duration_ns"]) <= 1, f"the rate is {rate}")
     check("[36m" not in term.on("capture-pane", "-p", "-e"), "colour despite NO_COLOR")
     term.ends(0, ["q"])
+    term.top("-i", recording, "--no-pager", verb="report")
+    contains(term.ends(0), r"parse_ns::map<~>::find", "A ~ in a name")
+    contains(t.ctl("report", "-i", recording), r"long>, int>::find\(int\)")
