@@ -9,7 +9,8 @@ OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-DAEMON_PACKAGES := libsystemd libmnl libbpf libelf libdw liblzma sqlite3 json-c libprotobuf-c zlib
+DAEMON_PACKAGES := libsystemd libmnl libbpf libelf libdw liblzma sqlite3 json-c libprotobuf-c zlib \
+	inih libmicrohttpd
 CTL_PACKAGES := libsystemd json-c smartcols ncursesw
 
 XT_CPPFLAGS := -D_GNU_SOURCE -DXTRACE_VERSION='"$(VERSION)"' -Iinclude -Idaemon \

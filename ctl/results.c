@@ -186,7 +186,13 @@ void print_caveats(FILE *out, const char *prefix, const json_object *session, bo
 {
 	const uint64_t lost = field_number(session, "lost_events");
 	const size_t n_skipped = field_count(session, "skipped");
+	const size_t n_stepped = field_count(session, "stepped_down");
 
+	if (n_stepped)
+		print_line(
+			out,
+			"%sthe budget has stepped %zu function%s down; between their windows, the tree gives their time to their callers",
+			prefix, n_stepped, plural(n_stepped));
 	if (lost)
 		print_line(out,
 			   "%slost %" PRIu64 " event%s: times and the tree cover %" PRIu64

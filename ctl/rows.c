@@ -15,6 +15,10 @@ static const struct {
 	const char *meaning;
 } legend[] = {
 	{ MARK_INEXACT, '~', "inexact: calls may have been missed" },
+	{ MARK_SAMPLED, 's',
+	  "sampled: the budget armed it only in short windows; calls are an estimate" },
+	{ MARK_WINDOWED, 'w',
+	  "windows: the budget timed it only in short windows; total and self are scaled up" },
 	{ MARK_ALSO_INLINED, '+',
 	  "partial count: the function is also inlined in places, where calls are not seen" },
 	{ MARK_INLINED, 'i', "inlined: counted by the profiling call that was inlined with it" },
@@ -40,10 +44,14 @@ unsigned int marks_of(const json_object *function, bool count_only)
 
 	marks |= (field_flag(function, "inlined") ? MARK_INLINED : 0) |
 		 (field_flag(function, "partial") ? MARK_ALSO_INLINED : 0);
+	if (strcmp(field_text(function, "pace"), "sampled") == 0)
+		marks |= MARK_SAMPLED;
 	if (count_only)
 		return marks;
 	if (*field_text(function, "untimed"))
 		marks |= MARK_UNTIMED;
+	else if (json_object_object_get_ex(function, "projected_total_ns", NULL))
+		marks |= MARK_WINDOWED;
 	else if (field_number(function, "timed_calls") + unwound < field_number(function, "calls"))
 		marks |= MARK_PARTIAL;
 	return marks | (unwound ? MARK_UNWOUND : 0) |
@@ -64,7 +72,11 @@ struct cell format_marks(unsigned int marks)
 
 struct cell format_time(const json_object *row, const char *key)
 {
-	const uint64_t ns = field_number(row, key);
+	char projected[sizeof("projected_total_ns")];
+	uint64_t ns;
+
+	snprintf(projected, sizeof(projected), "projected_%s", key);
+	ns = field_number(row, projected) ?: field_number(row, key);
 
 	return ns || field_number(row, "timed_calls") ? format_duration(ns) : (struct cell){ "-" };
 }

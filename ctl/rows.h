@@ -18,6 +18,8 @@ enum mark {
 	MARK_ALSO_INLINED = 1 << 9,
 	MARK_UNATTRIBUTED = 1 << 10,
 	MARK_OTHER = 1 << 11,
+	MARK_SAMPLED = 1 << 12,
+	MARK_WINDOWED = 1 << 13,
 };
 
 unsigned int marks_of(const json_object *function, bool count_only);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "budget.h"
 #include "results.h"
 #include "source.h"
 #include "table.h"
@@ -55,7 +56,8 @@ static void print_session(FILE *out, const json_object *session)
 	const uint64_t pause_ns = field_number(session, "pause_ns"),
 		       ring_bytes = field_number(session, "ring_bytes");
 
-	print_line(out, "    Session: %s (%s)", field_text(session, "name"), state_of(session));
+	print_line(out, "    Session: %s (%s%s)", field_text(session, "name"), state_of(session),
+		   field_flag(session, "rule") ? ", a rule" : "");
 	print_line(out, "    Targets: %s", targets ?: "");
 	print_line(out, "     Engine: %s%s%s%s", field_text(session, "engine"), *way_in ? " (" : "",
 		   way_in, *way_in ? ")" : "");
@@ -73,15 +75,17 @@ static void print_session(FILE *out, const json_object *session)
 		   field_number(session, "calls"), field_number(session, "timed_calls"),
 		   field_flag(session, "count_only") ? " (--count)" : "");
 	print_line(out, "Lost events: %" PRIu64, field_number(session, "lost_events"));
+	print_budget(out, session);
 	if (pause_ns)
 		print_line(out, "      Pause: %s, the longest that a process was stopped",
 			   format_duration(pause_ns).text);
 	if (ring_bytes)
 		print_line(out, "      Rings: %" PRIu64 " KiB", ring_bytes / BYTES_PER_KIB);
 	if (field_count(session, "notes") || field_count(session, "skipped") ||
-	    field_number(session, "lost_events"))
+	    field_number(session, "lost_events") || field_count(session, "stepped_down"))
 		fputc('\n', out);
 	print_caveats(out, "", session, true);
+	print_stepped_down(out, session);
 }
 
 static int add_session(struct libscols_table *table, const json_object *session)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/number.h"
 
 #define DURATION_MAX_NS 1e18
 
@@ -22,26 +23,10 @@ static const struct unit {
 	{ "d", 86400 * NS_PER_S },
 };
 
-/* By hand, since strtod() follows the locale and also takes "inf" and hexadecimal. */
-static const char *read_number(const char *text, double *number)
-{
-	double scale = 1;
-
-	for (*number = 0; *text >= '0' && *text <= '9'; text++)
-		*number = *number * 10 + (*text - '0');
-	if (*text != '.')
-		return text;
-	for (text++; *text >= '0' && *text <= '9'; text++) {
-		scale /= 10;
-		*number += scale * (*text - '0');
-	}
-	return text;
-}
-
 int duration_parse(const char *text, uint64_t *ns, struct error *error)
 {
 	double number;
-	const char *unit = read_number(text, &number);
+	const char *unit = number_read(text, &number);
 
 	unit += strspn(unit, " ");
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {

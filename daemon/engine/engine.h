@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The one interface of the three engines. Every call belongs to the control thread. */
+/*
+ * The one interface of the three engines. Calls on one attachment never overlap, except for
+ * admit(). throttle(), peek() and flush() can come from any thread, beside any call on another
+ * attachment; the others belong to the control thread.
+ */
 #pragma once
 
 #include "engine/event.h"
@@ -10,6 +14,13 @@ enum probe_level {
 	PROBE_OFF,
 	PROBE_COUNT, /* the entry site counts */
 	PROBE_TIME,  /* it counts, and every site sends events */
+};
+
+/* How far an armed probe is held back for the time being. */
+enum throttle {
+	THROTTLE_NONE,
+	THROTTLE_COUNT, /* it counts, and sends no events */
+	THROTTLE_OFF,
 };
 
 enum exit_style {
@@ -28,8 +39,11 @@ struct probe {
 	enum probe_level wanted;
 	uint8_t wanted_captures; /* CAPTURE_BIT()s; a change is a reason to arm it again */
 
+	enum throttle wanted_throttle;
+
 	/* The engine's part, zero at first. */
 	enum probe_level level;
+	enum throttle throttle;
 	uint8_t captures;
 	uint32_t number; /* in its events; unique among the attachment's probes */
 	bool numbered;
@@ -43,6 +57,12 @@ static inline bool probe_is_settled(const struct probe *probe)
 	return probe->wanted == probe->level && probe->wanted_captures == probe->captures;
 }
 
+/* What a probe adds to one call in the target. Reading its events is extra. */
+struct price {
+	double timed_ns, counted_ns;
+	double off_ns; /* under THROTTLE_OFF, where its site has to stay patched */
+};
+
 /* An engine's hold on one process, until that exits or calls exec. Engines embed it. */
 struct attachment {
 	const struct engine *engine;
@@ -51,6 +71,16 @@ struct attachment {
 	const char *way_in; /* static text for status: "ptrace", "multi-uprobe links" */
 	uint64_t pause_ns;  /* the longest time for which it stopped the process */
 	uint64_t ring_bytes;
+	/*
+	 * If not 0: arming more probes than this at once takes so long that a busy one among them
+	 * would do harm before it could be throttled.
+	 */
+	uint32_t slice;
+	/*
+	 * The caller's, and only ever a hint: every probe is under a budget, so events are few and
+	 * looking for them must cost next to nothing.
+	 */
+	_Atomic bool frugal;
 };
 
 /* The dynamic loader calls this once it has mapped or unmapped libraries, before they run. */
@@ -103,7 +133,8 @@ struct engine {
 	 * keeps its level and gets a refusal; that is no failure. After a failure, the levels say
 	 * what is armed. Going from counting to timing, or back, misses no call and counts none
 	 * twice. Lowering succeeds if the process has exited or the image is gone. Once a probe is
-	 * off, the code that it touched equals the file's.
+	 * off, the code that it touched equals the file's. A probe that it changes loses its
+	 * throttle.
 	 */
 	int (*arm)(struct attachment *attachment, struct probe *const *probes, size_t count,
 		   struct error *error);
@@ -114,6 +145,28 @@ struct engine {
 	 */
 	int (*count)(struct attachment *attachment, struct probe *const *probes, size_t count,
 		     uint64_t *calls);
+
+	/*
+	 * The same totals, as cheaply as they can be had and with no look at the code: this runs up
+	 * to a hundred times a second.
+	 */
+	int (*peek)(struct attachment *attachment, struct probe *const *probes, size_t count,
+		    uint64_t *calls);
+
+	/*
+	 * Bring each of the armed @probes to its wanted throttle, without stopping the process and
+	 * without waiting for anything but the change to hold. It runs up to a hundred times a
+	 * second. Between THROTTLE_NONE and THROTTLE_COUNT no call is missed or counted twice.
+	 * Events that come while it runs may lack their partners. A probe that cannot be changed
+	 * keeps its throttle.
+	 */
+	void (*throttle)(struct attachment *attachment, struct probe *const *probes, size_t count);
+
+	/*
+	 * For any probe, also one that is off or whose process has exited. The first call
+	 * measures this host, which takes some milliseconds.
+	 */
+	struct price (*price)(struct attachment *attachment, const struct probe *probe);
 
 	/* Deliver to the sink every event and loss that happened before this call. */
 	void (*flush)(struct attachment *attachment);

@@ -35,6 +35,11 @@ static void add_summary(struct writer *writer, const struct snapshot *snapshot)
 	add_number(writer, "lost_events", snapshot->lost_events);
 	add_number(writer, "pause_ns", snapshot->pause_ns);
 	add_number(writer, "ring_bytes", snapshot->ring_bytes);
+	add_flag(writer, "rule", snapshot->is_rule);
+	add_number(writer, "budget_ppm", snapshot->budget_ppm);
+	add_number(writer, "cost_ns", snapshot->cost_ns);
+	add_number(writer, "residual_ns", snapshot->residual_ns);
+	add_number(writer, "target_cpu_ns", snapshot->target_cpu_ns);
 	add_texts(writer, "notes", &snapshot->notes);
 }
 
@@ -61,6 +66,13 @@ void json_add_label(struct writer *writer, const struct label *label)
 		add_texts(writer, "inlined_into", &label->inlined_into);
 }
 
+static const char *pace_name(uint32_t pace)
+{
+	static const char *const names[PACES] = { "full", "counted", "sampled" };
+
+	return names[MIN(pace, PACES - 1)];
+}
+
 static void add_function(struct writer *writer, const struct snapshot_function *function)
 {
 	json_add_label(writer, &function->label);
@@ -74,6 +86,13 @@ static void add_function(struct writer *writer, const struct snapshot_function *
 	add_number(writer, "estimated_calls", function->estimated_calls);
 	add_number(writer, "total_ns", function->total_ns);
 	add_number(writer, "self_ns", function->self_ns);
+	add_text(writer, "pace", pace_name(function->pace));
+	if (function->pace != PACE_FULL) {
+		add_number(writer, "projected_total_ns",
+			   snapshot_project(function, function->total_ns));
+		add_number(writer, "projected_self_ns",
+			   snapshot_project(function, function->self_ns));
+	}
 	add_number(writer, "min_ns", function->timed_calls ? function->min_ns : 0);
 	add_number(writer, "p50_ns", snapshot_percentile(function, 0.50));
 	add_number(writer, "p99_ns", snapshot_percentile(function, 0.99));
@@ -89,6 +108,25 @@ void json_write_skipped(struct writer *writer, const struct snapshot *snapshot)
 		add_text(writer, "object", snapshot->skipped.items[i].object);
 		add_text(writer, "reason", snapshot->skipped.items[i].reason);
 		flush_item(writer, i);
+	}
+	fputs(" ]", writer->out);
+}
+
+static void write_stepped_down(struct writer *writer, const struct snapshot *snapshot)
+{
+	fputs(",\n  \"stepped_down\": [", writer->out);
+	for (size_t i = 0, written = 0; i < snapshot->functions.count; i++) {
+		const struct snapshot_function *function = &snapshot->functions.items[i];
+
+		if (function->pace == PACE_FULL)
+			continue;
+		add_text(writer, "name", function->label.name);
+		add_text(writer, "object", function->label.object);
+		add_number(writer, "calls", function->calls);
+		add_text(writer, "pace", pace_name(function->pace));
+		if (snapshot->active)
+			add_text(writer, "pace_now", pace_name(function->pace_now));
+		flush_item(writer, written++);
 	}
 	fputs(" ]", writer->out);
 }
@@ -149,6 +187,7 @@ int json_write(FILE *out, const struct snapshot *snapshot, const struct order *o
 	add_summary(&writer, snapshot);
 	flush_fields(&writer);
 	json_write_skipped(&writer, snapshot);
+	write_stepped_down(&writer, snapshot);
 	if (parts & JSON_FUNCTIONS)
 		write_functions(&writer, snapshot, order);
 	if (parts & JSON_NODES)

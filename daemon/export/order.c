@@ -42,9 +42,9 @@ static uint64_t function_weight(const struct snapshot_function *function, enum s
 {
 	switch (key) {
 	case SORT_TOTAL:
-		return function->total_ns;
+		return snapshot_project(function, function->total_ns);
 	case SORT_SELF:
-		return function->self_ns;
+		return snapshot_project(function, function->self_ns);
 	case SORT_CALLS:
 		return function->calls;
 	case SORT_P50:

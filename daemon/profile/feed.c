@@ -46,6 +46,7 @@ int feed_bind(struct feed *feed, uint32_t number, const struct binding *binding)
 {
 	uint32_t *tails = NULL;
 	struct probe *probe;
+	bool muted;
 
 	if (number >= EVENT_NUMBERS || binding->function == FUNCTION_UNTRACED)
 		return -EINVAL;
@@ -67,6 +68,8 @@ int feed_bind(struct feed *feed, uint32_t number, const struct binding *binding)
 		memcpy(tails, binding->tails, binding->n_tails * sizeof(*tails));
 	}
 	probe = &feed->probes.items[number];
+	muted = probe->muted;
+	feed_mute(feed, number, false);
 	if (probe->function != binding->function || probe->return_probe != binding->return_probe)
 		feed_unbind(feed, number);
 	free(probe->tails);
@@ -77,12 +80,28 @@ int feed_bind(struct feed *feed, uint32_t number, const struct binding *binding)
 	feed->in_kernel = binding->in_kernel;
 	probe->tails = tails;
 	probe->n_tails = binding->n_tails;
+	feed_mute(feed, number, muted);
 	return 0;
+}
+
+void feed_mute(struct feed *feed, uint32_t number, bool muted)
+{
+	struct probe *probe = number < feed->probes.count ? &feed->probes.items[number] : NULL;
+
+	if (probe && muted && probe->function != FUNCTION_UNTRACED) {
+		probe->muted = probe->function + 1;
+		probe->function = FUNCTION_UNTRACED;
+		probe->unbound = ++feed->generation;
+	} else if (probe && !muted && probe->muted) {
+		probe->function = probe->muted - 1;
+		probe->muted = 0;
+	}
 }
 
 /* Each thread gives up the probe's open calls before its next event. */
 void feed_unbind(struct feed *feed, uint32_t number)
 {
+	feed_mute(feed, number, false);
 	if (number >= feed->probes.count ||
 	    feed->probes.items[number].function == FUNCTION_UNTRACED)
 		return;

@@ -87,7 +87,8 @@ struct profile {
 };
 
 struct probe {
-	uint32_t function; /* FUNCTION_UNTRACED while it is not bound */
+	uint32_t function; /* FUNCTION_UNTRACED while it is not bound, or muted */
+	uint32_t muted;	   /* then its function + 1; else 0 */
 	bool return_probe;
 	bool by_site;		/* its calls are told apart by where they return to */
 	uint8_t counted_values; /* CAPTURE_BIT()s */

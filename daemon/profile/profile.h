@@ -77,6 +77,9 @@ struct binding {
 /* Events of numbers that are not bound are ignored. Binding again replaces. */
 int feed_bind(struct feed *feed, uint32_t number, const struct binding *binding);
 void feed_unbind(struct feed *feed, uint32_t number);
+/* Ignore the events of a bound number for now, or heed them again. Its open calls get no duration.
+ */
+void feed_mute(struct feed *feed, uint32_t number, bool muted);
 
 /* As in struct sink, with @key for the thread. Without memory, events count as lost. */
 void feed_events(struct feed *feed, uint64_t key, const struct event *events, size_t count);

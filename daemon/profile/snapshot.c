@@ -105,6 +105,15 @@ uint64_t snapshot_percentile(const struct snapshot_function *function, double fr
 	return function->max_ns;
 }
 
+uint64_t snapshot_project(const struct snapshot_function *function, uint64_t ns)
+{
+	const double seen = (double)function->timed_calls + (double)function->unwound_calls;
+
+	if (function->pace == PACE_FULL || seen == 0 || (double)function->calls <= seen)
+		return ns;
+	return (uint64_t)fmin((double)ns * (double)function->calls / seen, (double)(INT64_MAX / 2));
+}
+
 struct figures snapshot_figures(const struct snapshot_function *function)
 {
 	return (struct figures){

@@ -44,11 +44,21 @@ struct value_count {
 	uint64_t doubt; /* calls whose values were not kept, and may have been this one */
 };
 
+/* How a budget lets a function be traced. Recordings hold these numbers. */
+enum pace {
+	PACE_FULL,    /* as it was asked for */
+	PACE_COUNTED, /* every call is counted, and timed only in short windows */
+	PACE_SAMPLED, /* armed only in short windows, so its calls are an estimate */
+	PACES,
+};
+
 struct snapshot_function {
 	struct label label;
-	uint64_t calls; /* counted at the site */
-	bool exact;	/* false if calls may have been missed */
-	char *untimed;	/* why it is only counted, though timing was asked for; or NULL */
+	uint64_t calls;	   /* counted at the site */
+	bool exact;	   /* false if calls may have been missed */
+	uint32_t pace;	   /* enum pace: the furthest that it has been stepped down */
+	uint32_t pace_now; /* the furthest among its processes at this moment */
+	char *untimed;	   /* why it is only counted, though timing was asked for; or NULL */
 
 	uint64_t timed_calls;
 	uint64_t unwound_calls;	  /* left by an exception or longjmp: no duration */
@@ -129,7 +139,13 @@ struct snapshot {
 	uint64_t lost_events;
 	uint64_t pause_ns;    /* the longest stop of a process */
 	uint64_t ring_bytes;  /* held now */
-	struct strings notes; /* what the user should know, as sentences without a full stop */
+	bool is_rule;	      /* the configuration has started it, under the rule's name */
+	uint32_t budget_ppm;  /* millionths of the target's CPU time; 0 without a budget */
+	uint64_t cost_ns;     /* CPU time that tracing has taken, in the target and the daemon */
+	uint64_t residual_ns; /* on top of that: what sites cost that are off and cannot be removed
+			       */
+	uint64_t target_cpu_ns; /* the CPU time of its processes, where a budget has watched them */
+	struct strings notes;	/* what the user should know, as sentences without a full stop */
 	ARRAY(struct skipped) skipped;
 	ARRAY(struct snapshot_function) functions;
 	ARRAY(struct snapshot_node) nodes;
@@ -146,6 +162,9 @@ DEFINE_CLEANUP(struct snapshot *, snapshot_free)
 
 /* The duration below which @fraction of the timed calls lie, within 2%; 0 without any. */
 uint64_t snapshot_percentile(const struct snapshot_function *function, double fraction);
+
+/* A time of the timed calls, scaled up to all calls if a budget has timed them only in windows. */
+uint64_t snapshot_project(const struct snapshot_function *function, uint64_t ns);
 
 struct figures snapshot_figures(const struct snapshot_function *function);
 

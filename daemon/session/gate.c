@@ -33,7 +33,10 @@ int gate_set(struct tracee *tracee, int socket, struct error *error)
 	if (!hook.count || hook.items[0]->uncountable)
 		return error_set(error, -ENOTSUP, "name the library with LD_PRELOAD",
 				 "%s has no " LOADER_HOOK " to watch", loader->path);
-	return engine->gate(tracee->attachment, loader, hook.items[0], socket, error);
+	tracee_lock(tracee);
+	r = engine->gate(tracee->attachment, loader, hook.items[0], socket, error);
+	tracee_unlock(tracee);
+	return r;
 }
 
 bool gate_admit(const struct tracee *tracee)

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/holds.h"
 
+#include <math.h>
+
+#include "base/clock.h"
 #include "base/progress.h"
 #include "engine/reader.h"
 #include "session/bind.h"
+#include "session/budget/budget.h"
+
+#define BETWEEN_SLICES_NS (3 * NS_PER_MS)
+#define PRICED_CALLS_MIN 100000
 
 static void move(const struct hold *hold, enum probe_level from, enum probe_level to)
 {
@@ -39,27 +46,56 @@ static uint64_t *read_counts(const struct watch *watch, size_t first)
 	return TAKE_PTR(calls);
 }
 
+/* The governor gets a look between slices, and hears of new holds also if nothing needs arming. */
+static int arm_in_slices(const struct watch *watch, struct probe *const *probes, size_t count,
+			 struct error *error)
+{
+	struct tracee *tracee = watch->tracee;
+	struct attachment *attachment = tracee->attachment;
+	const bool sliced = watch->is_governed && attachment->slice && count && probes[0]->wanted;
+	size_t done = 0;
+	int r = 0;
+
+	do {
+		const size_t slice = sliced ? MIN(count - done, attachment->slice) : count;
+
+		if (done)
+			sleep_ns(BETWEEN_SLICES_NS);
+		tracee_lock(tracee);
+		budget_halt(tracee);
+		if (slice)
+			r = attachment->engine->arm(attachment, probes + done, slice, error);
+		budget_resume(tracee);
+		tracee_unlock(tracee);
+		done += slice;
+	} while (r == 0 && done < count);
+	return r;
+}
+
 int holds_arm(const struct watch *watch, size_t first, struct error *error)
 {
-	struct attachment *attachment = watch->tracee->attachment;
+	struct snapshot *base = watch->results->base;
 	CLEANUP(free) struct probe **probes = list_probes(watch, first);
 	size_t count = 0;
 	int r;
 
 	if (!probes)
 		return error_memory(error);
-	for (size_t i = 0; !watch->spec->dry_run && i < watch->holds.count - first; i++)
+	if (watch->spec->dry_run)
+		return 0;
+	for (size_t i = 0; i < watch->holds.count - first; i++)
 		if (!probe_is_settled(probes[i]))
 			probes[count++] = probes[i];
 	if (count)
 		progress_step("%s %zu functions",
 			      probes[0]->wanted ? "attaching to" : "detaching from", count);
-	r = count ? attachment->engine->arm(attachment, probes, count, error) : 0;
-	watch->results->base->pause_ns = MAX(watch->results->base->pause_ns, attachment->pause_ns);
+	r = arm_in_slices(watch, probes, count, error);
+	base->pause_ns = MAX(base->pause_ns, watch->tracee->attachment->pause_ns);
 	return r;
 }
 
-int holds_prepare(struct watch *watch, size_t first, struct error *error)
+/* Under the tracee's lock. */
+static int begin(struct watch *watch, size_t first, struct error *error)
 {
 	struct attachment *attachment = watch->tracee->attachment;
 	CLEANUP(free) struct probe **probes = list_probes(watch, first);
@@ -68,27 +104,49 @@ int holds_prepare(struct watch *watch, size_t first, struct error *error)
 
 	if (!probes)
 		return error_memory(error);
-	r = attachment->engine->number(attachment, probes, watch->holds.count - first, error);
+	r = attachment->engine->number(attachment, probes, watch->holds.count - first, error) ?:
+		    budget_prepare(watch, error);
 	if (r < 0)
 		return r;
 	calls = read_counts(watch, first);
-	r = calls ? 0 : -ENOMEM;
-	for (size_t i = 0; r == 0 && i < watch->holds.count - first; i++) {
-		struct hold *hold = &watch->holds.items[first + i];
+	if (!calls)
+		return error_memory(error);
+	for (size_t i = first; i < watch->holds.count; i++) {
+		watch->holds.items[i].baseline = calls[i - first];
+		budget_begin_hold(&watch->holds.items[i]);
+	}
+	return 0;
+}
 
-		hold->baseline = calls[i];
-		r = results_row(watch->results, probes[i]->image, probes[i]->function, &hold->row);
+int holds_prepare(struct watch *watch, size_t first, struct error *error)
+{
+	int r;
+
+	tracee_lock(watch->tracee);
+	r = begin(watch, first, error);
+	tracee_unlock(watch->tracee);
+	if (r < 0)
+		return r;
+	for (size_t i = first; r == 0 && i < watch->holds.count; i++) {
+		struct hold *hold = &watch->holds.items[i];
+		const struct probe *probe = &hold->shared->probe;
+
+		r = results_row(watch->results, probe->image, probe->function, &hold->row);
 	}
 	/* A shared probe's unread events are of calls that the baselines leave out. */
 	if (watch->listener.feed && watch->holds.count > first)
-		attachment->engine->flush(attachment);
+		tracee_flush(watch->tracee);
 	return r < 0 || bind_holds(watch) < 0 ? error_memory(error) : 0;
 }
 
 void holds_drop(struct watch *watch, size_t first)
 {
+	tracee_lock(watch->tracee);
+	budget_halt(watch->tracee);
 	while (watch->holds.count > first)
 		hold_set_level(&watch->holds.items[--watch->holds.count], PROBE_OFF);
+	budget_resume(watch->tracee);
+	tracee_unlock(watch->tracee);
 }
 
 static void credit(const struct watch *watch, uint32_t row, uint64_t calls,
@@ -105,29 +163,64 @@ static void credit(const struct watch *watch, uint32_t row, uint64_t calls,
 	reader_unlock();
 }
 
-int holds_add_calls(const struct watch *watch, size_t first, struct snapshot *snapshot)
+/* A loop back to the entry is taken off just before it is added again. */
+static uint64_t calls_since(const struct hold *hold, uint64_t total)
 {
-	CLEANUP(free) uint64_t *calls = read_counts(watch, first);
+	const int64_t made = (int64_t)(total - hold->baseline);
 
-	if (!calls)
+	return hold->level != PROBE_OFF && made > 0 ? (uint64_t)made : 0;
+}
+
+/* The first price takes longer to measure than a few calls can have cost. */
+static uint64_t price_calls(const struct watch *watch, size_t first, const uint64_t *totals)
+{
+	uint64_t calls = 0;
+	double cost = 0;
+
+	for (size_t i = first; i < watch->holds.count; i++)
+		calls += calls_since(&watch->holds.items[i], totals[i - first]);
+	for (size_t i = first; calls >= PRICED_CALLS_MIN && i < watch->holds.count; i++)
+		cost += budget_price_hold(watch, &watch->holds.items[i],
+					  calls_since(&watch->holds.items[i], totals[i - first]));
+	return (uint64_t)fmin(cost, INT64_MAX / 2);
+}
+
+/* Under the tracee's lock. */
+static int add_calls(const struct watch *watch, size_t first, struct snapshot *snapshot)
+{
+	CLEANUP(free) uint64_t *totals = read_counts(watch, first);
+
+	if (!totals)
 		return -ENOMEM;
 	for (size_t i = first; i < watch->holds.count; i++) {
 		const struct hold *hold = &watch->holds.items[i];
 		struct snapshot_function *row = &snapshot->functions.items[hold->row];
-		const int64_t made = (int64_t)(calls[i - first] - hold->baseline);
+		uint64_t made = calls_since(hold, totals[i - first]);
 
-		/* A loop back to the entry is taken off just before it is added again. */
-		if (hold->level != PROBE_OFF && made > 0)
-			credit(watch, hold->row, (uint64_t)made, snapshot);
+		if (watch->is_governed && hold->level != PROBE_OFF)
+			made += budget_account_hold(hold, row);
+		if (made)
+			credit(watch, hold->row, made, snapshot);
 		if (hold->shared->probe.missed)
 			row->exact = false;
 	}
+	if (!watch->is_governed)
+		snapshot->cost_ns += price_calls(watch, first, totals);
 	return 0;
+}
+
+int holds_add_calls(const struct watch *watch, size_t first, struct snapshot *snapshot)
+{
+	int r;
+
+	tracee_lock(watch->tracee);
+	r = add_calls(watch, first, snapshot);
+	tracee_unlock(watch->tracee);
+	return r;
 }
 
 int holds_release(struct watch *watch, size_t first, struct error *error)
 {
-	struct attachment *attachment = watch->tracee->attachment;
 	struct snapshot *base = watch->results->base;
 	struct hold *holds = watch->holds.items;
 	int r;
@@ -141,7 +234,7 @@ int holds_release(struct watch *watch, size_t first, struct error *error)
 		return r;
 
 	/* Timings end before counts do, so that no call is timed and not counted. */
-	attachment->engine->flush(attachment);
+	tracee_flush(watch->tracee);
 	reader_lock();
 	for (size_t i = first; watch->listener.feed && i < watch->holds.count; i++)
 		feed_unbind(watch->listener.feed, holds[i].shared->probe.number);

@@ -10,6 +10,7 @@ int request_copy(struct request *to, const struct request *from)
 	*to = (struct request){ .count_only = from->count_only,
 				.children = from->children,
 				.call_sites = from->call_sites,
+				.is_rule = from->is_rule,
 				.pid = from->pid };
 	if (strings_add_all(&to->targets, &from->targets) < 0 ||
 	    strings_add_all(&to->patterns, &from->patterns) < 0 ||

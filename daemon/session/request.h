@@ -22,6 +22,7 @@ struct request {
 	bool count_only;
 	bool children;
 	bool call_sites;
+	bool is_rule; /* from the configuration, so the default budget is that of a rule */
 };
 
 int request_copy(struct request *to, const struct request *from);

@@ -295,6 +295,7 @@ static int copy_functions(struct snapshot *to, const struct snapshot *from)
 		to->functions.count++;
 		copy->calls = source->calls;
 		copy->exact = source->exact;
+		copy->pace = source->pace;
 		if (source->untimed && text_copy(&copy->untimed, source->untimed) < 0)
 			return -ENOMEM;
 	}
@@ -315,7 +316,12 @@ int results_snapshot(const struct results *results, bool tree, struct snapshot *
 				   .duration_ns = base->duration_ns,
 				   .processes = base->processes,
 				   .sites = base->sites,
-				   .pause_ns = base->pause_ns };
+				   .pause_ns = base->pause_ns,
+				   .is_rule = base->is_rule,
+				   .budget_ppm = base->budget_ppm,
+				   .cost_ns = base->cost_ns,
+				   .residual_ns = base->residual_ns,
+				   .target_cpu_ns = base->target_cpu_ns };
 	if (text_copy(&copy->name, base->name ?: "") < 0 ||
 	    text_copy(&copy->engine, base->engine ?: "") < 0 ||
 	    text_copy(&copy->engine_reason, base->engine_reason ?: "") < 0 ||

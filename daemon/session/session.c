@@ -31,6 +31,8 @@ int session_new(struct roster *roster, const struct request *request, pid_t laun
 	base = s->results.base;
 	base->active = true;
 	base->count_only = s->spec.count_only;
+	base->is_rule = request->is_rule;
+	base->budget_ppm = s->spec.budget_ppm;
 	base->started_ns = clock_ns(CLOCK_REALTIME);
 	base->engine = strdup(s->choice.engine->name);
 	base->engine_reason = strdup(s->choice.reason);
@@ -253,11 +255,8 @@ int session_snapshot(const struct session *session, bool tree, struct snapshot *
 	CLEANUP(snapshot_free) struct snapshot *copy = NULL;
 	int r;
 
-	for (size_t i = 0; i < session->watches.count; i++) {
-		struct attachment *attachment = session->watches.items[i]->tracee->attachment;
-
-		attachment->engine->flush(attachment);
-	}
+	for (size_t i = 0; i < session->watches.count; i++)
+		tracee_flush(session->watches.items[i]->tracee);
 	/* Timings first, so that none is of a call that the counts lack. */
 	r = results_snapshot(&session->results, tree, &copy);
 	for (size_t i = 0; r == 0 && i < session->watches.count; i++) {

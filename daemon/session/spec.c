@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/duration.h"
+#include "session/budget/share.h"
 
 bool is_session_name_character(char c)
 {
@@ -50,13 +51,14 @@ static int parse_exits(const char *text, struct spec *spec, struct error *error)
 	return 0;
 }
 
-static int check_budget(const char *text, struct error *error)
+static int parse_budget(const struct request *request, pid_t launched, struct spec *spec,
+			struct error *error)
 {
-	if (!text || strcmp(text, "off") == 0)
-		return 0;
-	return error_set(error, -EINVAL,
-			 "use --budget=off, and --count or fewer functions to pay less",
-			 "a budget of '%s' is not supported", text);
+	if (request->budget)
+		return budget_parse(request->budget, &spec->budget_ppm, error);
+	if (!launched)
+		spec->budget_ppm = request->is_rule ? BUDGET_RULE_PPM : BUDGET_ENABLE_PPM;
+	return 0;
 }
 
 static int parse_duration(const char *text, struct spec *spec, struct error *error)
@@ -132,7 +134,7 @@ int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
 	return check_name(request->name, error)			      ?:
 		       parse_engine(request->engine, spec, error)     ?:
 		       parse_exits(request->exits, spec, error)	      ?:
-		       check_budget(request->budget, error)	      ?:
+		       parse_budget(request, launched, spec, error)   ?:
 		       parse_duration(request->duration, spec, error) ?:
 		       focuses_parse(request, &spec->focuses, error)  ?:
 		       parse_targets(request, launched, spec, error)  ?:

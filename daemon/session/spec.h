@@ -17,6 +17,7 @@ struct spec {
 	const struct engine *engine; /* NULL leaves the choice to the daemon */
 	enum exit_style exits;
 	pid_t filter;	      /* the process to which kernel targets are limited, or 0 */
+	uint32_t budget_ppm;  /* 0 for none */
 	uint64_t duration_ns; /* after which the session ends by itself, or 0 */
 	struct focuses focuses;
 	bool call_sites;

@@ -12,6 +12,12 @@
 /* A file that is still partly mapped after this long is meant to be. */
 #define LOADING_NS (500 * NS_PER_MS)
 
+/* The mean cost of an event starts as if so many had been read, so the first few do not sway it. */
+#define PRESUMED_EVENTS 10000.0
+#define PRESUMED_EVENT_NS 10
+/* Only pairing is clocked. Taking an event out of its ring costs about half as much again. */
+#define READING_PER_PAIRING 1.5
+
 static struct tracee *tracee_of(struct sink *sink)
 {
 	return CONTAINER_OF(sink, struct tracee, sink);
@@ -20,11 +26,15 @@ static struct tracee *tracee_of(struct sink *sink)
 static void share_events(struct sink *sink, uint64_t thread, const struct event *events,
 			 size_t count)
 {
+	struct tracee *tracee = tracee_of(sink);
+	const uint64_t start = now_ns();
 	const struct listener *listener;
 
-	LIST_FOREACH(listener, &tracee_of(sink)->listeners, link)
+	LIST_FOREACH(listener, &tracee->listeners, link)
 		if (listener->feed)
 			feed_events(listener->feed, thread, events, count);
+	tracee->events_read += count;
+	tracee->reading_ns += now_ns() - start;
 }
 
 static void share_loss(struct sink *sink, uint64_t thread, uint64_t count)
@@ -62,6 +72,7 @@ static struct tracee *allocate(void)
 
 	if (tracee) {
 		tracee->space = -1;
+		pthread_mutex_init(&tracee->lock, NULL);
 		tracee->sink = (struct sink){ share_events, share_loss, share_thread_end };
 	}
 	return tracee;
@@ -100,9 +111,11 @@ int tracee_attach(struct tracee *tracee, const struct engine *engine, struct err
 
 	if (r < 0)
 		return r;
+	tracee_lock(tracee);
 	if (tracee->attachment)
 		tracee->attachment->engine->detach(tracee->attachment);
 	tracee->attachment = attachment;
+	tracee_unlock(tracee);
 	tracee->spare_numbers.count = 0;
 	for (size_t i = 0; i < tracee->files.count; i++)
 		forget_probes(tracee->files.items[i]);
@@ -154,6 +167,8 @@ int tracee_new_for_kernel(pid_t filter, const struct engine *engine, struct trac
 
 void tracee_free(struct tracee *tracee)
 {
+	if (tracee->governor)
+		governor_free(tracee->governor);
 	if (tracee->attachment)
 		tracee->attachment->engine->detach(tracee->attachment);
 	for (size_t i = 0; i < tracee->files.count; i++)
@@ -163,7 +178,23 @@ void tracee_free(struct tracee *tracee)
 	closep(&tracee->space);
 	process_freep(&tracee->process);
 	kernel_files_freep(&tracee->kernel);
+	pthread_mutex_destroy(&tracee->lock);
 	free(tracee);
+}
+
+void tracee_flush(struct tracee *tracee)
+{
+	tracee_lock(tracee);
+	tracee->attachment->engine->flush(tracee->attachment);
+	tracee_unlock(tracee);
+}
+
+double tracee_reading_ns(const struct tracee *tracee)
+{
+	const double events = (double)tracee->events_read + PRESUMED_EVENTS;
+
+	return READING_PER_PAIRING * 2 *
+	       ((double)tracee->reading_ns + PRESUMED_EVENTS * PRESUMED_EVENT_NS) / events;
 }
 
 bool tracee_has_ended(const struct tracee *tracee)

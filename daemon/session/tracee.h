@@ -6,16 +6,19 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <sys/queue.h>
 
 #include "base/map.h"
 #include "engine/engine.h"
 #include "profile/profile.h"
+#include "session/budget/governor.h"
 
 struct shared_probe {
 	struct probe probe;
 	uint32_t users[PROBE_TIME + 1]; /* how many watches want each level */
 	uint32_t capture_users[CAPTURE_CALLER + 1];
+	struct gauge gauge;
 };
 
 /* A mapped file. */
@@ -50,7 +53,11 @@ struct tracee {
 	struct kernel_files *kernel; /* NULL unless it is the kernel */
 	int space;		     /* tells when the address space has gone */
 	struct attachment *attachment;
+	/* Guards the calls on the attachment, and the gauges. It comes before the reader lock. */
+	pthread_mutex_t lock;
+	struct governor *governor; /* NULL until a watch has a budget */
 	struct sink sink;
+	_Atomic uint64_t events_read, reading_ns;
 	ARRAY(struct loaded *) files;	 /* in the order found */
 	LIST_HEAD(, listener) listeners; /* changed under the reader lock */
 	ARRAY(uint32_t) spare_numbers;	 /* of the probes of files that are gone */
@@ -72,6 +79,22 @@ int tracee_new_for_kernel(pid_t filter, const struct engine *engine, struct trac
 			  struct error *error);
 void tracee_free(struct tracee *tracee);
 DEFINE_CLEANUP(struct tracee *, tracee_free)
+
+static inline void tracee_lock(struct tracee *tracee)
+{
+	pthread_mutex_lock(&tracee->lock);
+}
+
+static inline void tracee_unlock(struct tracee *tracee)
+{
+	pthread_mutex_unlock(&tracee->lock);
+}
+
+/* The engine's flush(), under the lock. */
+void tracee_flush(struct tracee *tracee);
+
+/* What the daemon has been spending on the events of one timed call. */
+double tracee_reading_ns(const struct tracee *tracee);
 
 /* Whether it has exited or called exec. */
 bool tracee_has_ended(const struct tracee *tracee);

@@ -3,6 +3,7 @@
 
 #include "engine/reader.h"
 #include "session/bind.h"
+#include "session/budget/budget.h"
 #include "session/holds.h"
 #include "session/outcome.h"
 #include "session/pick.h"
@@ -79,7 +80,9 @@ static void find_reloads(const struct watch *watch)
 		if (hold->file == last || probe->image->is_program || probe->level == PROBE_OFF)
 			continue;
 		last = hold->file;
+		tracee_lock(watch->tracee);
 		attachment->engine->count(attachment, &probe, 1, &calls);
+		tracee_unlock(watch->tracee);
 		hold->file->reloaded |= probe->missed;
 	}
 }
@@ -205,12 +208,24 @@ bool watch_holds_libraries(const struct watch *watch)
 	return false;
 }
 
+static void add_cost(const struct watch *watch, struct snapshot *snapshot)
+{
+	tracee_lock(watch->tracee);
+	budget_account_watch(watch, snapshot);
+	tracee_unlock(watch->tracee);
+}
+
 int watch_add_calls(const struct watch *watch, struct snapshot *snapshot)
 {
+	add_cost(watch, snapshot);
 	return holds_add_calls(watch, 0, snapshot);
 }
 
 int watch_release(struct watch *watch, struct error *error)
 {
-	return holds_release(watch, 0, error);
+	const int r = holds_release(watch, 0, error);
+
+	if (r == 0)
+		add_cost(watch, watch->results->base);
+	return r;
 }

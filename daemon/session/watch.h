@@ -13,7 +13,9 @@ struct hold {
 	enum probe_level level;
 	struct treatment treatment;
 	uint32_t row;
-	uint64_t baseline; /* the probe's total of calls when the hold began */
+	uint64_t baseline;	/* the probe's total of calls when the hold began */
+	uint64_t unseen_before; /* the same of its gauge */
+	uint32_t spells_before[PACES];
 };
 
 /* A function that was picked, and that the engine cannot even count. */
@@ -38,6 +40,8 @@ struct watch {
 	uint64_t covered;  /* the serial of the last file that it has been through */
 	uint32_t owner;	   /* its process in the profile, if the tracee has one */
 	bool has_probed;
+	bool is_governed;
+	struct spending spent_before; /* by the governor, when that began */
 };
 
 struct watch *watch_new(struct tracee *tracee, struct spec *spec, struct results *results);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Sums and differences of snapshots, for intervals and windows of time. */
+#pragma once
+
+#include "profile/snapshot.h"
+
+/*
+ * What happened between two snapshots of one tracing session, with only the functions and nodes
+ * that have something to show. A NULL @before stands for the session's start. The extremes are
+ * exact where they can be told, and otherwise come from the histogram. Returns 0 or -ENOMEM.
+ */
+int snapshot_since(const struct snapshot *now, const struct snapshot *before,
+		   struct snapshot **interval);
+
+/*
+ * Add @part to @sum, which starts as a zeroed snapshot. Functions match by their identity, and
+ * nodes by their path. Returns 0 or -ENOMEM.
+ */
+int snapshot_merge(struct snapshot *sum, const struct snapshot *part);

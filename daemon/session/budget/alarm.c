@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "session/budget/alarm.h"
+
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/macro.h"
+
+/* Nothing else in the daemon uses it, and its default action is to do nothing. */
+#define ALARM_SIGNAL SIGURG
+
+void alarm_open(struct alarm *alarm, const clockid_t *clock)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM_SIGNAL };
+
+	event._sigev_un._tid = gettid();
+	*alarm = (struct alarm){};
+	alarm->has_timer = clock && timer_create(*clock, &event, &alarm->timer) == 0;
+}
+
+void alarm_close(struct alarm *alarm)
+{
+	if (alarm->has_timer)
+		timer_delete(alarm->timer);
+}
+
+void alarm_set(struct alarm *alarm, uint64_t first_ns, uint64_t period_ns)
+{
+	const struct itimerspec times = { .it_interval = timespec_from_ns(period_ns),
+					  .it_value = timespec_from_ns(first_ns) };
+
+	alarm->period_ns = period_ns;
+	alarm->due_ns = now_ns() + first_ns;
+	if (alarm->has_timer)
+		timer_settime(alarm->timer, 0, &times, NULL);
+}
+
+bool alarm_wait(struct alarm *alarm, uint64_t deadline_ns)
+{
+	const bool by_wall = !alarm->has_timer && alarm->period_ns;
+	const uint64_t until = by_wall ? MIN(deadline_ns, alarm->due_ns) : deadline_ns;
+	uint64_t now = now_ns();
+	const struct timespec span = timespec_from_ns(until - MIN(until, now));
+	siginfo_t info;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, ALARM_SIGNAL);
+	if (sigtimedwait(&set, &info, until == UINT64_MAX ? NULL : &span) > 0 &&
+	    info.si_code == SI_TIMER)
+		return true;
+	now = now_ns();
+	if (!by_wall || now < alarm->due_ns)
+		return false;
+	alarm->due_ns = now + alarm->period_ns;
+	return true;
+}
+
+void alarm_interrupt(pthread_t thread)
+{
+	pthread_kill(thread, ALARM_SIGNAL);
+}
