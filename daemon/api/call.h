@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The life of a method call, and the steps that several methods share. */
+#pragma once
+
+#include "api/message.h"
+#include "api/methods.h"
+#include "api/ticker.h"
+#include "export/comparison.h"
+#include "export/export.h"
+
+/* What a caller must be allowed. A method that names none needs the right to trace. */
+enum action {
+	ACTION_TRACE,
+	ACTION_READ,
+	ACTION_CAPTURE,
+};
+
+/* A method call on its way to the control thread and back. Only the main thread uses the bus. */
+struct call {
+	struct job job;
+	const struct method *method;
+	sd_bus_message *message;
+	struct ticker ticker;
+
+	struct options options;
+	char *name;
+	pid_t pid;
+	int active_only;
+	int file; /* the client's: a recording, or an object to inspect */
+	int compared[SIDES];
+	char *paths[SIDES];
+	const struct export_format *format;
+	struct export_options export;
+
+	int result;
+	struct error error;
+	struct snapshot *snapshot;
+	struct strings lines;
+	int fd;
+};
+
+/* The three steps of a method. Those on the main thread may be missing. */
+struct method {
+	int (*read)(struct call *call);
+	int (*run)(struct call *call, struct tracer *tracer);
+	int (*reply)(const struct call *call, sd_bus_message *reply);
+	enum action action;
+	bool private_only;
+};
+
+/* Takes @message through @method, and answers it. Returns as an sd-bus handler does. */
+int call_dispatch(sd_bus_message *message, struct methods *methods, const struct method *method);
+
+int call_read_basic(struct call *call, char type, void *value);
+int call_read_name(struct call *call);
+int call_read_file(struct call *call);
+
+/* The targets or the pid, and then the options of tracing. */
+int call_read_targets(struct call *call);
+int call_read_process(struct call *call);
+
+int call_reply_lines(const struct call *call, sd_bus_message *reply);
+int call_reply_fd(const struct call *call, sd_bus_message *reply);
+
+/* Each is defined in one of methods-*.c. */
+extern const struct method method_enable;
+extern const struct method method_launch;
+extern const struct method method_disable;
+extern const struct method method_forget;
+extern const struct method method_list;
+extern const struct method method_export;
+extern const struct method method_convert;
+extern const struct method method_compare;
+extern const struct method method_rehearse;
+extern const struct method method_inspect_file;
+extern const struct method method_inspect_process;
+extern const struct method method_inspect_kernel;
+extern const struct method method_doctor;
+extern const struct method method_reset;

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The methods that start, list and end sessions. */
+#include "api/call.h"
+
+static int read_list(struct call *call)
+{
+	return call_read_basic(call, 'b', &call->active_only);
+}
+
+static int run_enable(struct call *call, struct tracer *tracer)
+{
+	return tracer_enable(tracer, &call->options.request, &call->snapshot, &call->error);
+}
+
+static int run_launch(struct call *call, struct tracer *tracer)
+{
+	return tracer_launch(tracer, &call->options.request, call->pid, &call->name, &call->error);
+}
+
+static int run_disable(struct call *call, struct tracer *tracer)
+{
+	return tracer_disable(tracer, call->name, &call->error);
+}
+
+static int run_forget(struct call *call, struct tracer *tracer)
+{
+	return tracer_forget(tracer, call->name, &call->error);
+}
+
+static int run_list(struct call *call, struct tracer *tracer)
+{
+	const int r = tracer_list(tracer, call->active_only, &call->lines);
+
+	return r < 0 ? error_errno(&call->error, r, "cannot list the sessions") : 0;
+}
+
+static int run_reset(struct call *call, struct tracer *tracer)
+{
+	return tracer_reset(tracer, &call->lines, &call->error);
+}
+
+static int reply_enable(const struct call *call, sd_bus_message *reply)
+{
+	const struct snapshot *snapshot = call->snapshot;
+	int r = message_append_text(reply, snapshot->name);
+
+	if (r >= 0)
+		r = message_append_text(reply, snapshot->engine);
+	if (r >= 0)
+		r = sd_bus_message_append(reply, "tt", (uint64_t)snapshot->functions.count,
+					  (uint64_t)snapshot->skipped.count);
+	return r < 0 ? r : message_append_texts(reply, &snapshot->notes);
+}
+
+static int reply_name(const struct call *call, sd_bus_message *reply)
+{
+	return message_append_text(reply, call->name);
+}
+
+const struct method method_enable = {
+	.read = call_read_targets,
+	.run = run_enable,
+	.reply = reply_enable,
+};
+
+const struct method method_launch = {
+	.read = call_read_process,
+	.run = run_launch,
+	.reply = reply_name,
+	.private_only = true,
+};
+
+const struct method method_disable = {
+	.read = call_read_name,
+	.run = run_disable,
+};
+
+const struct method method_forget = {
+	.read = call_read_name,
+	.run = run_forget,
+};
+
+const struct method method_list = {
+	.read = read_list,
+	.run = run_list,
+	.reply = call_reply_lines,
+	.action = ACTION_READ,
+};
+
+const struct method method_reset = {
+	.run = run_reset,
+	.reply = call_reply_lines,
+};
