@@ -4,6 +4,7 @@
 
 # Raise it when the contents of a cache entry change.
 readonly CACHE_LAYOUT=1
+readonly DEBIAN_ARCH=amd64
 readonly BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
 
 archive() {
@@ -18,9 +19,9 @@ package_version() {
 # Prints "RELEASE VERSION": that of the newest installed headers while their image can still be
 # had, and otherwise that of the archive's current kernel.
 choose_release() {
-	local series=$1 meta=linux-headers-$1-amd64 release version
+	local series=$1 meta=linux-headers-$1-$DEBIAN_ARCH release version
 
-	release=$(compgen -G "/usr/src/linux-headers-$series.*-amd64" |
+	release=$(compgen -G "/usr/src/linux-headers-$series.*-$DEBIAN_ARCH" |
 		grep -vE -- '-(cloud|rt)-' | sort -V | tail -n 1) || true
 	release=${release#/usr/src/linux-headers-}
 	version=$(package_version "linux-headers-$release") || true
@@ -29,7 +30,7 @@ choose_release() {
 		echo "$release $version"
 		return
 	fi
-	[[ $series == 6.1 ]] && meta=linux-headers-amd64
+	[[ $series == 6.1 ]] && meta=linux-headers-$DEBIAN_ARCH
 	apt-cache show --no-all-versions "$meta" 2>/dev/null |
 		sed -nE 's/^Depends: linux-headers-([^ ]+) \(= ([^)]+)\).*/\1 \2/p'
 }
@@ -60,7 +61,7 @@ unpack_image() {
 		status=none | "$unpack" -dc
 }
 
-# Busybox, and the modules that reach the host, numbered in the order in which they load.
+# Busybox, and the modules that reach the host and any others named, numbered in loading order.
 pack_initramfs() {
 	local root=$1 tree=$1/initramfs number=10 file
 
@@ -73,7 +74,7 @@ pack_initramfs() {
 		if [[ $file == *.xz ]]; then xz -dc "$file"; else cat "$file"; fi \
 			>"$tree/modules/$((number++)).ko"
 	done < <(modprobe -C /dev/null -d "$root" -S "$kernel_release" -a --show-depends \
-		"${BOOT_MODULES[@]}" | sed -nE 's/^insmod (.*[^ ]) *$/\1/p' | awk '!seen[$0]++')
+		"${BOOT_MODULES[@]}" "${@:2}" | sed -nE 's/^insmod (.*[^ ]) *$/\1/p' | awk '!seen[$0]++')
 	archive "$tree"
 	rm -r "$tree"
 }
@@ -94,14 +95,20 @@ fetch_image() {
 	mv "$new" "$entry"
 }
 
-fetch_headers() {
+unpack_headers() {
 	local into=$1 version=$2 package=linux-headers-$kernel_release parts
 
-	say "fetching the headers of Linux $kernel_release"
 	mapfile -t parts < <(apt-cache show "$package=$version" | grep '^Depends:' |
 		grep -oE 'linux-(kbuild-[^ ,]+|headers-[^ ,]+-common)' | sort -u)
+	unpack_packages "$into" "$package=$version" "${parts[@]}"
+}
+
+fetch_headers() {
+	local into=$1 version=$2 package=linux-headers-$kernel_release
+
+	say "fetching the headers of Linux $kernel_release"
 	rm -rf "$into.new"
-	unpack_packages "$into.new" "$package=$version" "${parts[@]}"
+	unpack_headers "$into.new" "$version"
 	sed -i "s|/usr/src/|$into/usr/src/|" "$into.new/usr/src/$package/Makefile"
 	mv "$into.new" "$into"
 }
@@ -131,6 +138,8 @@ kernel_prepare() {
 	fi
 	exec {lock}>&-
 
+	kernel_entry=$entry
+	kernel_version=$version
 	kernel_image=$entry/vmlinux
 	kernel_initramfs=$entry/initramfs.cpio
 	kernel_modules=$entry/lib/modules/$kernel_release

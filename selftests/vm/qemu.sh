@@ -37,9 +37,10 @@ counter_khz() {
 }
 
 describe_machine() {
-	local processors=2 memory=2G arguments=${KERNEL_ARGUMENTS[*]}
+	local processors=2 memory=2G threads=single arguments=${KERNEL_ARGUMENTS[*]}
 
 	[[ $icount ]] && processors=1
+	[[ $parallel ]] && threads=multi
 	[[ $debug ]] && memory=3G arguments+=" tsc_early_khz=$(counter_khz)"
 	# The table that stands in for ACPI lists one processor of each socket.
 	qemu=(qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none -nic none
@@ -53,14 +54,18 @@ describe_machine() {
 		# has rewritten. Uprobes then step the wrong instruction, and ftrace hits a dead int3.
 		# Without ERMS the guest copies words, not bytes. A guest has been seen to die of garbage in
 		# its flags right after an emulated cmpxchg16b.
-		qemu+=(-accel 'tcg,thread=single' -cpu 'max,la57=off,erms=off,cx16=off')
+		qemu+=(-accel "tcg,thread=$threads" -cpu 'max,la57=off,erms=off,cx16=off')
 	fi
 	[[ $icount ]] && qemu+=(-icount shift=0)
 	qemu+=(-device 'virtio-serial-pci,max_ports=4,ioeventfd=off')
 	add_port 1 stdout
 	add_port 2 stderr
 	add_port 3 verdict
-	add_share host / readonly=on
+	if [[ $systemd ]]; then
+		qemu+=(-drive "file=${disk//,/,,},format=raw,if=virtio,snapshot=on")
+	else
+		add_share host / readonly=on
+	fi
 	add_share checkout "$checkout"
 	[[ $build == "$checkout"/* ]] || add_share build "$build"
 }
