@@ -62,5 +62,5 @@ $(BUILD)/xtracectl: $(call objects,$(CTL_SOURCES) $(wildcard daemon/base/*.c))
 clean:
 	rm -rf $(BUILD)
 
-include $(sort $(shell find $(wildcard daemon kmod selftests Documentation) -name build.mk))
+include $(sort $(shell find $(wildcard daemon kmod selftests Documentation debian) -name build.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
