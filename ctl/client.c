@@ -102,6 +102,15 @@ int client_list(struct client *client, bool active_only, struct strings *names, 
 	return r < 0 ? r : reply_read_texts(reply, names, error);
 }
 
+int client_reload(struct client *client, struct error *error)
+{
+	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;
+	CLEANUP(sd_bus_message_unref) sd_bus_message *reply = NULL;
+	const int r = client_new_call(client, "Reload", &call);
+
+	return send_built(client, r, call, &reply, error);
+}
+
 int client_reset(struct client *client, struct strings *lines, struct error *error)
 {
 	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;

@@ -27,6 +27,7 @@ void client_close(struct client *client);
  * Calls have no time limit. They give -EREMOTEIO if the daemon refused, -ENOENT if that was for
  * lack of the thing named, and another code if it was not reached.
  */
+int client_reload(struct client *client, struct error *error);
 int client_reset(struct client *client, struct strings *lines, struct error *error);
 
 /* For methods that take a session's name. The first prints its failures, and returns a status. */

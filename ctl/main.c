@@ -9,7 +9,7 @@
 const struct verb *const verbs[] = {
 	&verb_record, &verb_enable, &verb_status,  &verb_report, &verb_top,
 	&verb_export, &verb_diff,   &verb_disable, &verb_forget, &verb_inspect,
-	&verb_doctor, &verb_reset,  NULL,
+	&verb_doctor, &verb_reload, &verb_reset,   NULL,
 };
 
 /*

@@ -18,6 +18,6 @@ struct verb {
 /* Ends with NULL. */
 extern const struct verb *const verbs[];
 
-extern const struct verb verb_diff;
+extern const struct verb verb_diff, verb_reload;
 extern const struct verb verb_enable, verb_disable, verb_forget, verb_status, verb_report, verb_top,
 	verb_record, verb_export, verb_reset, verb_inspect, verb_doctor;

@@ -151,6 +151,7 @@ int call_dispatch(sd_bus_message *message, struct methods *methods, const struct
 	*call = (struct call){
 		.job = { .run = call_run, .finish = call_finish },
 		.method = method,
+		.service = methods->service,
 		.message = sd_bus_message_ref(message),
 		.file = -1,
 		.compared = { -1, -1 },

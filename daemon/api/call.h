@@ -19,6 +19,7 @@ enum action {
 struct call {
 	struct job job;
 	const struct method *method;
+	struct service *service; /* for the main thread */
 	sd_bus_message *message;
 	struct ticker ticker;
 
@@ -77,3 +78,4 @@ extern const struct method method_inspect_process;
 extern const struct method method_inspect_kernel;
 extern const struct method method_doctor;
 extern const struct method method_reset;
+extern const struct method method_reload;

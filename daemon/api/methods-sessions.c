@@ -39,6 +39,17 @@ static int run_reset(struct call *call, struct tracer *tracer)
 	return tracer_reset(tracer, &call->lines, &call->error);
 }
 
+static int begin_reload(struct call *call)
+{
+	return service_reload(call->service, &call->error);
+}
+
+/* Jobs run in order, so the reply follows the change. */
+static int await_reload(UNUSED struct call *call, UNUSED struct tracer *tracer)
+{
+	return 0;
+}
+
 static int reply_enable(const struct call *call, sd_bus_message *reply)
 {
 	const struct snapshot *snapshot = call->snapshot;
@@ -85,6 +96,11 @@ const struct method method_list = {
 	.run = run_list,
 	.reply = call_reply_lines,
 	.action = ACTION_READ,
+};
+
+const struct method method_reload = {
+	.read = begin_reload,
+	.run = await_reload,
 };
 
 const struct method method_reset = {

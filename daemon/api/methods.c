@@ -25,6 +25,7 @@ HANDLER(inspect_process)
 HANDLER(inspect_kernel)
 HANDLER(doctor)
 HANDLER(reset)
+HANDLER(reload)
 
 /* call_dispatch() takes the place of sd-bus's own check. */
 #define FLAGS SD_BUS_VTABLE_UNPRIVILEGED
@@ -54,6 +55,7 @@ static const sd_bus_vtable vtable[] = {
 				SD_BUS_RESULT("h", data), on_compare, FLAGS),
 	SD_BUS_METHOD_WITH_ARGS("Reset", SD_BUS_NO_ARGS, SD_BUS_RESULT("as", lines), on_reset,
 				FLAGS),
+	SD_BUS_METHOD_WITH_ARGS("Reload", SD_BUS_NO_ARGS, SD_BUS_NO_RESULT, on_reload, FLAGS),
 	SD_BUS_METHOD_WITH_ARGS("Rehearse", SD_BUS_ARGS("as", targets, "a{sv}", options),
 				SD_BUS_RESULT("h", data), on_rehearse, FLAGS),
 	SD_BUS_METHOD_WITH_ARGS("InspectFile", SD_BUS_ARGS("h", file, "s", path, "a{sv}", options),

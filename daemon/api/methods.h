@@ -4,10 +4,11 @@
 
 #include <systemd/sd-bus.h>
 
-#include "api/control.h"
+#include "api/service.h"
 
 struct methods {
 	struct control *control;
+	struct service *service;
 	bool is_private; /* the one peer is the program that started the daemon */
 };
 

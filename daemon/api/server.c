@@ -174,7 +174,11 @@ int server_new(sd_event *loop, const struct server_config *config, struct server
 	r = config->is_private ? check_private_fd(error) :
 				 listener_new(config->socket, &new->listener, error);
 	if (r >= 0)
+		r = service_new(loop, &config->paths, &new->methods.service, error);
+	if (r >= 0)
 		r = control_new(loop, &new->methods.control, error);
+	if (r >= 0)
+		r = service_start(new->methods.service, new->methods.control, error);
 	if (r >= 0)
 		r = config->is_private ? serve_private(new, error) : serve_socket(new, error);
 	if (r < 0)
@@ -185,9 +189,17 @@ int server_new(sd_event *loop, const struct server_config *config, struct server
 	return 0;
 }
 
+void server_reload(struct server *server)
+{
+	struct error logged;
+
+	service_reload(server->methods.service, &logged);
+}
+
 void server_free(struct server *server)
 {
 	control_freep(&server->methods.control);
+	service_freep(&server->methods.service);
 	sd_event_source_disable_unref(server->accept_source);
 	listener_freep(&server->listener);
 	for (size_t i = 0; i < server->peers.count; i++)

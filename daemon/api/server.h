@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <systemd/sd-event.h>
 
-#include "base/error.h"
+#include "api/service.h"
 
 struct server;
 
@@ -14,10 +14,14 @@ struct server_config {
 	bool is_private;
 	const char *socket;
 	bool system_bus; /* its absence is no failure */
+	struct service_paths paths;
 };
 
 int server_new(sd_event *loop, const struct server_config *config, struct server **server,
 	       struct error *error);
+
+/* Read the configuration again. A failure goes to the log. */
+void server_reload(struct server *server);
 
 /* Detaches everything before the peers see their connections close. */
 void server_free(struct server *server);

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/error.h"
 #include "session/policy.h"
 #include "session/request.h"
 #include "store/history.h"
 
 #define CONFIG_PATH "/etc/xtraced/xtraced.conf"
+#define HTTP_MAX_SERIES 10000
 
 struct http_settings {
 	char *listen; /* the numeric address; NULL while HTTP is off */
@@ -33,5 +35,9 @@ struct config {
  * The cause of a failure begins with the file and the line.
  */
 int config_read(const char *path, struct config **config, struct error *error);
+
+/* Every setting, the defaults included, as a file that means the same. */
+void config_write(const struct config *config, FILE *out);
+
 void config_free(struct config *config);
 DEFINE_CLEANUP(struct config *, config_free)
