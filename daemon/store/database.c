@@ -88,6 +88,12 @@ static int check_header(const unsigned char *header, int64_t size, struct error 
 	if (size < HEADER_SIZE)
 		return error_set(error, -EBADMSG, COPY_AGAIN,
 				 "the recording is truncated: it ends inside its header");
+	if (header_word(header, HEADER_APPLICATION_ID) == HISTORY_APPLICATION_ID)
+		return error_set(
+			error, -EBADMSG,
+			"ask the daemon that keeps it with 'xtracectl report NAME --since TIME', "
+			"or serve a copy with 'xtraced --socket PATH --state-dir DIRECTORY'",
+			"the file is not a recording: it is a daemon's history");
 	if (header_word(header, HEADER_APPLICATION_ID) != SCHEMA_APPLICATION_ID)
 		return error_set(
 			error, -EBADMSG, GIVE_RECORDING,
@@ -177,7 +183,7 @@ static int table_of(const unsigned char *sql)
 }
 
 /* No view, trigger, index, virtual table or computed column gets past this. */
-static int check_schema(sqlite3 *db, int n_tables, struct error *error)
+int database_check_schema(sqlite3 *db, int n_tables, struct error *error)
 {
 	CLEANUP(sqlite3_finalize) sqlite3_stmt *query = NULL;
 	int r = sqlite3_prepare_v2(db, "SELECT sql FROM sqlite_schema", -1, &query, NULL);
@@ -207,7 +213,7 @@ int database_open(struct database *database, int fd, struct error *error)
 	r = open_defensively(database, size);
 	if (r != SQLITE_OK)
 		return database_failed(error, r);
-	r = check_schema(database->db, database->n_tables, error);
+	r = database_check_schema(database->db, database->n_tables, error);
 	database->steps_left = size * STEPS_PER_BYTE;
 	return r;
 }

@@ -17,6 +17,9 @@ int database_open(struct database *database, int fd, struct error *error);
 void database_close(struct database *database);
 #define database_closep database_close
 
+/* Whether @db has exactly the first @n_tables of our tables. */
+int database_check_schema(sqlite3 *db, int n_tables, struct error *error);
+
 /* Fill @error for a recording that has been damaged, and return a negative errno. */
 int database_damaged(struct error *error, const char *format, ...) PRINTF(2, 3);
 /* The same for a failed SQLite call. */

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Turns a recording's rows into a snapshot. Every table is scanned once, with no join. */
+/* Turns rows into a snapshot. Every table of a recording is scanned once, with no join. */
 #include <string.h>
 
 #include "profile/histogram.h"
 #include "profile/values.h"
 #include "store/database.h"
 #include "store/recording.h"
+#include "store/rows.h"
 
 /* A small file can name one long path from many rows, so what it expands to has its own cap. */
 #define EXPANDED_MB_MAX 512
 
 struct reader {
 	struct snapshot *snapshot;
+	uint64_t profile; /* 0 in a recording, and only there */
 	ARRAY(struct label) objects;
 	size_t n_profiles, n_stats;
 	int64_t bytes_left;
@@ -305,6 +307,27 @@ static int read_share(struct reader *reader)
 		       -EBADMSG;
 }
 
+static int read_budget(struct reader *reader)
+{
+	return get_fields(reader, reader->snapshot);
+}
+
+static int read_pace(struct reader *reader)
+{
+	struct snapshot_function *function = function_at(reader, reader->keys[1]);
+
+	if (!function || get_fields(reader, function) < 0)
+		return -EBADMSG;
+	return function->pace < PACES && function->pace_now < PACES ? 0 : -EBADMSG;
+}
+
+static int read_birth(struct reader *reader)
+{
+	if (reader->keys[1] >= reader->snapshot->owners.count)
+		return -EBADMSG;
+	return get_fields(reader, &reader->snapshot->owners.items[reader->keys[1]]);
+}
+
 static int read_row(struct reader *reader, enum table_id id)
 {
 	static int (*const readers[TABLES])(struct reader *) = {
@@ -326,25 +349,56 @@ static int read_row(struct reader *reader, enum table_id id)
 		[TABLE_SHARES] = read_share,
 		[TABLE_INLINED_INTO] = read_inlined_into,
 		[TABLE_CALL_SITES] = read_call_site,
+		[TABLE_BUDGETS] = read_budget,
+		[TABLE_PACES] = read_pace,
+		[TABLE_BIRTHS] = read_birth,
 	};
-	const bool shared = id >= TABLE_OBJECTS && id <= TABLE_INLINED_INTO;
 
 	for (int i = 0; i < reader->table->n_keys; i++)
 		if (get_number(sqlite3_column_value(reader->query, i), FIELD_U64, &reader->keys[i]))
 			return -EBADMSG;
-	/* The other tables start with the profile, and a recording has only profile 0. */
-	return !shared && reader->keys[0] ? -EBADMSG : readers[id](reader);
+	if (!readers[id] || (!schema_is_shared(id) && reader->keys[0] != reader->profile))
+		return -EBADMSG;
+	return readers[id](reader);
+}
+
+#define OF_MEMBERS " t ON t.function = m.id WHERE profile = ?1 ORDER BY m.function, position"
+
+/* For a profile of a history: its part of the shared tables, numbered as a recording's would be. */
+static const char *const member_queries[TABLES] = {
+	[TABLE_OBJECTS] =
+		"SELECT function, path, build_id FROM members m "
+		"CROSS JOIN functions f ON f.id = m.id CROSS JOIN objects o ON o.id = object "
+		"WHERE profile = ?1 ORDER BY function",
+	[TABLE_FUNCTIONS] = "SELECT function, function, name, symbol, address, file, line, inlined "
+			    "FROM members CROSS JOIN functions USING (id) "
+			    "WHERE profile = ?1 ORDER BY function",
+	[TABLE_ALIASES] =
+		"SELECT m.function, position, name FROM members m CROSS JOIN aliases" OF_MEMBERS,
+	[TABLE_INLINED_INTO] =
+		"SELECT m.function, position, name FROM members m CROSS JOIN inliners" OF_MEMBERS,
+};
+
+static int prepare(const struct reader *reader, sqlite3 *db, enum table_id id, sqlite3_stmt **query)
+{
+	const struct table *table = &schema_tables[id];
+	const char *filter = id == TABLE_PROFILES ? "WHERE id = ?1" : "WHERE profile = ?1";
+	char sql[160];
+
+	snprintf(sql, sizeof(sql), "SELECT * FROM %s %s ORDER BY %s", table->name,
+		 reader->profile ? filter : "", table->order);
+	if (!reader->profile)
+		return sqlite3_prepare_v2(db, sql, -1, query, NULL);
+	return sqlite3_prepare_v2(db, member_queries[id] ?: sql, -1, query, NULL) ?:
+		       sqlite3_bind_int64(*query, 1, (int64_t)reader->profile);
 }
 
 static int read_table(struct reader *reader, sqlite3 *db, enum table_id id, struct error *error)
 {
 	CLEANUP(sqlite3_finalize) sqlite3_stmt *query = NULL;
 	const struct table *table = &schema_tables[id];
-	char sql[128];
-	int status;
+	int status = prepare(reader, db, id, &query);
 
-	snprintf(sql, sizeof(sql), "SELECT * FROM %s ORDER BY %s", table->name, table->order);
-	status = sqlite3_prepare_v2(db, sql, -1, &query, NULL);
 	if (status != SQLITE_OK)
 		return database_failed(error, status);
 	reader->table = table;
@@ -365,22 +419,20 @@ static int read_table(struct reader *reader, sqlite3 *db, enum table_id id, stru
 	return status == SQLITE_DONE ? 0 : database_failed(error, status);
 }
 
-static int read_tables(int fd, bool tree, struct snapshot **snapshot, struct error *error)
+static int read_snapshot(sqlite3 *db, uint64_t profile, int n_tables, bool tree,
+			 struct snapshot **snapshot, struct error *error)
 {
-	CLEANUP(database_close) struct database database = {};
-	CLEANUP(reader_clear) struct reader reader = { .bytes_left = EXPANDED_MB_MAX << 20 };
-	int r = database_open(&database, fd, error);
+	CLEANUP(reader_clear)
+	struct reader reader = { .profile = profile, .bytes_left = EXPANDED_MB_MAX << 20 };
 
-	if (r < 0)
-		return r;
 	reader.snapshot = calloc(1, sizeof(*reader.snapshot));
 	if (!reader.snapshot)
 		return error_memory(error);
-	reader.snapshot->unsplit = database.n_tables <= TABLE_SHARES;
-	for (int id = 0; id < database.n_tables; id++) {
-		if (!tree && (id == TABLE_NODES || id == TABLE_CALL_SITES))
-			continue;
-		r = read_table(&reader, database.db, id, error);
+	reader.snapshot->unsplit = n_tables <= TABLE_SHARES;
+	for (int id = 0; id < n_tables; id++) {
+		const bool wanted = tree || (id != TABLE_NODES && id != TABLE_CALL_SITES);
+		const int r = wanted ? read_table(&reader, db, id, error) : 0;
+
 		if (r < 0)
 			return r;
 	}
@@ -388,6 +440,19 @@ static int read_tables(int fd, bool tree, struct snapshot **snapshot, struct err
 		return database_damaged(error, "rows are missing");
 	*snapshot = TAKE_PTR(reader.snapshot);
 	return 0;
+}
+
+int rows_read(sqlite3 *db, uint64_t profile, struct snapshot **snapshot, struct error *error)
+{
+	return read_snapshot(db, profile, TABLE_MEMBERS, true, snapshot, error);
+}
+
+static int read_tables(int fd, bool tree, struct snapshot **snapshot, struct error *error)
+{
+	CLEANUP(database_close) struct database database = {};
+	const int r = database_open(&database, fd, error);
+
+	return r < 0 ? r : read_snapshot(database.db, 0, database.n_tables, tree, snapshot, error);
 }
 
 int recording_read(int fd, struct snapshot **snapshot, struct error *error)

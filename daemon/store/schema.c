@@ -140,6 +140,33 @@ static const struct field share_fields[] = {
 	{ FIELD_U64, offsetof(struct share, figures.max_ns) },
 };
 
+static const struct field budget_fields[] = {
+	{ FIELD_BOOL, offsetof(struct snapshot, is_rule) },
+	{ FIELD_U32, offsetof(struct snapshot, budget_ppm) },
+	{ FIELD_U64, offsetof(struct snapshot, cost_ns) },
+	{ FIELD_U64, offsetof(struct snapshot, residual_ns) },
+	{ FIELD_U64, offsetof(struct snapshot, target_cpu_ns) },
+};
+
+static const struct field pace_fields[] = {
+	{ FIELD_U32, offsetof(struct snapshot_function, pace) },
+	{ FIELD_U32, offsetof(struct snapshot_function, pace_now) },
+};
+
+static const struct field birth_fields[] = {
+	{ FIELD_U64, offsetof(struct owner, start) },
+};
+
+/* The id of a row of "functions". */
+static const struct field member_fields[] = {
+	{ FIELD_U64, 0 },
+};
+
+static const struct field interval_fields[] = {
+	{ FIELD_U64, offsetof(struct interval_end, end_ns) },
+	{ FIELD_U64, offsetof(struct interval_end, clock_ns) },
+};
+
 #define TABLE(table, keys, members, key, columns)                               \
 	{                                                                       \
 		.name = (table),                                                \
@@ -207,4 +234,15 @@ const struct table schema_tables[TABLES] = {
 		"calls INT, timed_calls INT, unwound_calls INT, cut_calls INT, "
 		"estimated_calls INT, total_ns INT, self_ns INT, p50_ns INT, p99_ns INT, "
 		"max_ns INT"),
+	[TABLE_BUDGETS] = TABLE("budgets", 1, budget_fields, "profile",
+				"profile INT, rule INT, budget_ppm INT, cost_ns INT, "
+				"residual_ns INT, target_cpu_ns INT"),
+	[TABLE_PACES] = TABLE("paces", 2, pace_fields, "profile, function",
+			      "profile INT, function INT, pace INT, pace_now INT"),
+	[TABLE_BIRTHS] = TABLE("births", 2, birth_fields, "profile, process",
+			       "profile INT, process INT, start INT"),
+	[TABLE_MEMBERS] = TABLE("members", 2, member_fields, "profile, function",
+				"profile INT, function INT, id INT"),
+	[TABLE_INTERVALS] = TABLE("intervals", 1, interval_fields, "profile",
+				  "profile INT, end_ns INT, clock_ns INT"),
 };

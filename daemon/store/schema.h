@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The tables of a recording, and how their columns map to a snapshot's structures. */
+/* The tables of recordings and history, and how their columns map to a snapshot's structures. */
 #pragma once
 
 #include <sqlite3.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/macro.h"
 
-#define SCHEMA_APPLICATION_ID 0x78747263 /* "xtrc" */
-#define SCHEMA_VERSION 2
+#define SCHEMA_APPLICATION_ID 0x78747263  /* "xtrc" */
+#define HISTORY_APPLICATION_ID 0x78747268 /* "xtrh" */
+#define SCHEMA_VERSION 3
 
 #define RECORDING_MB_MAX 256
 #define RECORDING_BYTES_MAX ((int64_t)RECORDING_MB_MAX << 20)
@@ -59,14 +61,31 @@ enum table_id {
 	TABLE_THRESHOLDS,
 	TABLE_SPANS,
 	TABLE_SLOW_CALLS,
+	TABLE_BUDGETS, /* from version 3 on */
+	TABLE_PACES,
+	TABLE_BIRTHS,
+	TABLE_MEMBERS, /* these two are empty in a recording */
+	TABLE_INTERVALS,
 	TABLES,
 };
 
 /* A version only adds tables, so a file has the first so many. */
 static inline int schema_table_count(uint32_t version)
 {
-	return version < 2 ? TABLE_OWNERS : TABLES;
+	return version < 2 ? TABLE_OWNERS : version < 3 ? TABLE_BUDGETS : TABLES;
 }
+
+/* The rows of the other tables belong to the profile in their first column. */
+static inline bool schema_is_shared(enum table_id id)
+{
+	return id >= TABLE_OBJECTS && id <= TABLE_INLINED_INTO;
+}
+
+/* When a profile of a history ended. */
+struct interval_end {
+	uint64_t end_ns;   /* CLOCK_REALTIME */
+	uint64_t clock_ns; /* on the history's own clock, which is never stepped */
+};
 
 extern const struct table schema_tables[TABLES];
 

@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Builds a recording in memory. */
+/* Turns a snapshot into rows: those of a recording in memory, or of one profile of a history. */
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/io.h"
+#include "base/map.h"
 #include "store/recording.h"
-#include "store/schema.h"
-
-/* A recording holds one profile. */
-#define PROFILE 0
+#include "store/rows.h"
 
 struct writer {
 	sqlite3 *db;
+	uint64_t profile; /* 0 in a recording, and only there */
 	sqlite3_stmt *inserts[TABLES];
 	int status; /* the first failure, after which nothing more is done */
 };
@@ -20,44 +19,36 @@ static void writer_clear(struct writer *writer)
 {
 	for (int i = 0; i < TABLES; i++)
 		sqlite3_finalize(writer->inserts[i]);
-	sqlite3_close(writer->db);
 }
 
 #define writer_clearp writer_clear
 
-static void run(struct writer *writer, const char *sql)
+int rows_create_tables(sqlite3 *db, int application_id)
 {
-	if (writer->status == SQLITE_OK)
-		writer->status = sqlite3_exec(writer->db, sql, NULL, NULL, NULL);
+	char sql[128];
+	int status;
+
+	snprintf(sql, sizeof(sql), "PRAGMA application_id = %d; PRAGMA user_version = %d",
+		 application_id, SCHEMA_VERSION);
+	status = sqlite3_exec(db, sql, NULL, NULL, NULL);
+	for (int id = 0; status == SQLITE_OK && id < TABLES; id++)
+		status = sqlite3_exec(db, schema_tables[id].sql, NULL, NULL, NULL);
+	return status;
 }
 
-static void create_table(struct writer *writer, enum table_id id)
+static sqlite3_stmt *insert_into(struct writer *writer, enum table_id id)
 {
 	static const char marks[] = "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?";
 	const struct table *table = &schema_tables[id];
 	char sql[128];
 
-	run(writer, table->sql);
-	snprintf(sql, sizeof(sql), "INSERT INTO %s VALUES (%.*s)", table->name,
+	if (writer->inserts[id] || writer->status != SQLITE_OK)
+		return writer->inserts[id];
+	snprintf(sql, sizeof(sql), "INSERT %s INTO %s VALUES (%.*s)",
+		 schema_is_shared(id) ? "OR IGNORE" : "", table->name,
 		 2 * (table->n_keys + table->n_fields) - 1, marks);
-	if (writer->status == SQLITE_OK)
-		writer->status =
-			sqlite3_prepare_v2(writer->db, sql, -1, &writer->inserts[id], NULL);
-}
-
-static void create(struct writer *writer)
-{
-	char sql[128];
-
-	writer->status = sqlite3_open_v2(
-		":memory:", &writer->db,
-		SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
-	snprintf(sql, sizeof(sql), "PRAGMA application_id = %d; PRAGMA user_version = %d",
-		 SCHEMA_APPLICATION_ID, SCHEMA_VERSION);
-	run(writer, "PRAGMA journal_mode = OFF; BEGIN");
-	run(writer, sql);
-	for (int id = 0; id < TABLES; id++)
-		create_table(writer, id);
+	writer->status = sqlite3_prepare_v2(writer->db, sql, -1, &writer->inserts[id], NULL);
+	return writer->inserts[id];
 }
 
 static int bind_field(sqlite3_stmt *insert, int at, const struct field *field, const void *row)
@@ -84,7 +75,7 @@ static void put(struct writer *writer, enum table_id id, size_t first, size_t se
 		const void *row)
 {
 	const struct table *table = &schema_tables[id];
-	sqlite3_stmt *insert = writer->inserts[id];
+	sqlite3_stmt *insert = insert_into(writer, id);
 	int r = writer->status;
 
 	for (int i = 0; r == SQLITE_OK && i < table->n_keys; i++)
@@ -110,13 +101,19 @@ static bool same_text(const char *a, const char *b)
 	return strcmp(a ?: "", b ?: "") == 0;
 }
 
-static void put_functions(struct writer *writer, const struct snapshot *snapshot)
+static void put_label(struct writer *writer, size_t id, size_t object, const struct label *label)
+{
+	put(writer, TABLE_FUNCTIONS, id, object, label);
+	put_strings(writer, TABLE_ALIASES, id, &label->aliases);
+	put_strings(writer, TABLE_INLINED_INTO, id, &label->inlined_into);
+}
+
+static void put_numbered_labels(struct writer *writer, const struct snapshot *snapshot)
 {
 	CLEANUP(array_free) ARRAY(const struct label *) objects = {};
 
 	for (size_t i = 0; i < snapshot->functions.count; i++) {
-		const struct snapshot_function *function = &snapshot->functions.items[i];
-		const struct label *label = &function->label;
+		const struct label *label = &snapshot->functions.items[i].label;
 		size_t known = objects.count;
 
 		/* From the end, since the functions of an object mostly come together. */
@@ -129,45 +126,94 @@ static void put_functions(struct writer *writer, const struct snapshot *snapshot
 				writer->status = SQLITE_NOMEM;
 			known = objects.count;
 		}
-		put(writer, TABLE_FUNCTIONS, i, known - 1, label);
-		put_strings(writer, TABLE_ALIASES, i, &label->aliases);
-		put_strings(writer, TABLE_INLINED_INTO, i, &label->inlined_into);
-		put(writer, TABLE_STATS, PROFILE, i, function);
+		put_label(writer, i, known - 1, label);
+	}
+}
+
+static uint64_t mix(uint64_t hash, uint64_t number, const char *text)
+{
+	const uint64_t parts[] = { hash, number, text ? hash_bytes(text, strlen(text)) : 0 };
+
+	return hash_bytes(parts, sizeof(parts)) >> 1;
+}
+
+/* A history holds each label once, under a hash of it. */
+static void put_shared_labels(struct writer *writer, const struct snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->functions.count; i++) {
+		const struct label *label = &snapshot->functions.items[i].label;
+		const uint64_t object = mix(mix(0, 0, label->object), 0, label->build_id);
+		uint64_t id = mix(object, label->address, label->name);
+
+		id = mix(mix(id, label->line, label->file), label->inlined, label->symbol);
+		put(writer, TABLE_OBJECTS, object, 0, label);
+		put_label(writer, id, object, label);
+		put(writer, TABLE_MEMBERS, writer->profile, i, &id);
+	}
+}
+
+static void put_functions(struct writer *writer, const struct snapshot *snapshot)
+{
+	if (writer->profile)
+		put_shared_labels(writer, snapshot);
+	else
+		put_numbered_labels(writer, snapshot);
+	for (size_t i = 0; i < snapshot->functions.count; i++) {
+		const struct snapshot_function *function = &snapshot->functions.items[i];
+
+		put(writer, TABLE_STATS, writer->profile, i, function);
+		if (function->pace || function->pace_now)
+			put(writer, TABLE_PACES, writer->profile, i, function);
 		for (size_t b = 0; b < function->buckets.count; b++)
-			put(writer, TABLE_BUCKETS, PROFILE, i, &function->buckets.items[b]);
+			put(writer, TABLE_BUCKETS, writer->profile, i, &function->buckets.items[b]);
 		for (size_t v = 0; v < function->values.count; v++)
-			put(writer, TABLE_VALUES, PROFILE, i, &function->values.items[v]);
+			put(writer, TABLE_VALUES, writer->profile, i, &function->values.items[v]);
 	}
 }
 
 static void put_timelines(struct writer *writer, const struct timelines *timelines)
 {
 	for (size_t i = 0; i < timelines->thresholds.count; i++)
-		put(writer, TABLE_THRESHOLDS, PROFILE, i, &timelines->thresholds.items[i]);
+		put(writer, TABLE_THRESHOLDS, writer->profile, i, &timelines->thresholds.items[i]);
 	for (size_t i = 0; i < timelines->spans.count; i++)
-		put(writer, TABLE_SPANS, PROFILE, i, &timelines->spans.items[i]);
+		put(writer, TABLE_SPANS, writer->profile, i, &timelines->spans.items[i]);
 	for (size_t i = 0; i < timelines->calls.count; i++)
-		put(writer, TABLE_SLOW_CALLS, PROFILE, i, &timelines->calls.items[i]);
+		put(writer, TABLE_SLOW_CALLS, writer->profile, i, &timelines->calls.items[i]);
 }
 
 static void put_snapshot(struct writer *writer, const struct snapshot *snapshot)
 {
-	put(writer, TABLE_PROFILES, PROFILE, 0, snapshot);
-	put_strings(writer, TABLE_TARGETS, PROFILE, &snapshot->targets);
-	put_strings(writer, TABLE_NOTES, PROFILE, &snapshot->notes);
+	put(writer, TABLE_PROFILES, writer->profile, 0, snapshot);
+	put(writer, TABLE_BUDGETS, writer->profile, 0, snapshot);
+	put_strings(writer, TABLE_TARGETS, writer->profile, &snapshot->targets);
+	put_strings(writer, TABLE_NOTES, writer->profile, &snapshot->notes);
 	for (size_t i = 0; i < snapshot->skipped.count; i++)
-		put(writer, TABLE_SKIPPED, PROFILE, i, &snapshot->skipped.items[i]);
+		put(writer, TABLE_SKIPPED, writer->profile, i, &snapshot->skipped.items[i]);
 	put_functions(writer, snapshot);
 	put_timelines(writer, &snapshot->timelines);
 	for (size_t i = 0; i < snapshot->nodes.count; i++)
-		put(writer, TABLE_NODES, PROFILE, i, &snapshot->nodes.items[i]);
+		put(writer, TABLE_NODES, writer->profile, i, &snapshot->nodes.items[i]);
 	for (size_t i = 0; i < snapshot->nodes.count; i++)
 		if (snapshot->nodes.items[i].site)
-			put(writer, TABLE_CALL_SITES, PROFILE, i, &snapshot->nodes.items[i]);
-	for (size_t i = 0; i < snapshot->owners.count; i++)
-		put(writer, TABLE_OWNERS, PROFILE, i, &snapshot->owners.items[i]);
+			put(writer, TABLE_CALL_SITES, writer->profile, i,
+			    &snapshot->nodes.items[i]);
+	for (size_t i = 0; i < snapshot->owners.count; i++) {
+		put(writer, TABLE_OWNERS, writer->profile, i, &snapshot->owners.items[i]);
+		put(writer, TABLE_BIRTHS, writer->profile, i, &snapshot->owners.items[i]);
+	}
 	for (size_t i = 0; i < snapshot->shares.count; i++)
-		put(writer, TABLE_SHARES, PROFILE, i, &snapshot->shares.items[i]);
+		put(writer, TABLE_SHARES, writer->profile, i, &snapshot->shares.items[i]);
+}
+
+int rows_write(sqlite3 *db, uint64_t profile, const struct snapshot *snapshot,
+	       const struct interval_end *end)
+{
+	CLEANUP(writer_clear) struct writer writer = { .db = db, .profile = profile };
+
+	put_snapshot(&writer, snapshot);
+	if (end)
+		put(&writer, TABLE_INTERVALS, profile, 0, end);
+	return writer.status;
 }
 
 static int to_memfd(const void *bytes, int64_t size, int *fd, struct error *error)
@@ -192,13 +238,16 @@ static int to_memfd(const void *bytes, int64_t size, int *fd, struct error *erro
 /* Returns memory for sqlite3_free(), or NULL with @status set. The database is gone by then. */
 static void *serialize(const struct snapshot *snapshot, sqlite3_int64 *size, int *status)
 {
-	CLEANUP(writer_clear) struct writer writer = {};
+	const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+	CLEANUP(sqlite3_close) sqlite3 *db = NULL;
+	int r = sqlite3_open_v2(":memory:", &db, flags, NULL);
 
-	create(&writer);
-	put_snapshot(&writer, snapshot);
-	run(&writer, "COMMIT");
-	*status = writer.status == SQLITE_OK ? SQLITE_NOMEM : writer.status;
-	return writer.status == SQLITE_OK ? sqlite3_serialize(writer.db, "main", size, 0) : NULL;
+	r = r ?: sqlite3_exec(db, "PRAGMA journal_mode = OFF; BEGIN", NULL, NULL, NULL);
+	r = r ?: rows_create_tables(db, SCHEMA_APPLICATION_ID);
+	r = r ?: rows_write(db, 0, snapshot, NULL);
+	r = r ?: sqlite3_exec(db, "COMMIT", NULL, NULL, NULL);
+	*status = r == SQLITE_OK ? SQLITE_NOMEM : r;
+	return r == SQLITE_OK ? sqlite3_serialize(db, "main", size, 0) : NULL;
 }
 
 int recording_write(const struct snapshot *snapshot, int *fd, struct error *error)

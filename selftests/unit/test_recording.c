@@ -308,7 +308,7 @@ static void test_other_files(UNUSED void **state)
 	assert_refused(file_of(bytes, size / 2), "truncated");
 	assert_refused(file_of(bytes, size - 1), "truncated");
 	assert_refused(edited("PRAGMA application_id = 0"), "another application");
-	assert_refused(edited("PRAGMA user_version = 3"), "version 3");
+	assert_refused(edited("PRAGMA user_version = 4"), "version 4");
 	assert_int_equal(ftruncate(huge, RECORDING_BYTES_MAX + 1), 0);
 	assert_refused(huge, "limit of 256 MB");
 }
