@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What an operator gets: the Debian packages under real systemd, and a fresh clone once installed."""
+import json
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from harness import (BUILD, CHECKOUT, DUK, DUK_FUNCTIONS, Need, Oracle, Report, Tier, check, contains,
+                     equal, equal_counts, own_counts, script, test)
+
+PACKAGES = BUILD / "deb"
+HOUR = 3600
+
+# The engine and the way in of each measurement that selftests/packages/prove makes.
+THROUGH_MODULE = ("first", "second", "reloaded", "module", "bus", "crashed", "upgraded")
+MEASUREMENTS = {**{label: ("direct", "module") for label in THROUGH_MODULE},
+                "ptrace": ("direct", "ptrace"), "kmod": ("kmod", None), "bpf": ("bpf", None),
+                "kernel": ("kmod", None)}
+
+
+def slow(**axes):
+    return test(tier=Tier.FULL, needs=[Need.HOST], guests=None, timeout=HOUR, **axes)
+
+
+def make(t, folder, *arguments):
+    t.env.update({name: value for name, value in os.environ.items()
+                  if name in ("HOME", "XDG_CACHE_HOME", "XTRACE_CACHE")})
+    t.output("make", "-s", f"-j{os.cpu_count()}", "-C", folder, *arguments)
+
+
+def read_report(path):
+    return Report(json.loads(path.read_text()))
+
+
+def judge(evidence):
+    for label, (engine, way_in) in MEASUREMENTS.items():
+        before, after = (read_report(evidence / f"{label}.{when}") for when in ("before", "after"))
+        equal(after.engine, engine, f"engine of {label}")
+        if way_in:
+            equal(after.data["way_in"], way_in, f"way in of {label}")
+        earlier = before.counts()
+        equal_counts({name: calls - earlier.get(name, 0) for name, calls in after.counts().items()},
+                     own_counts((evidence / f"{label}.own").read_text()))
+        check(after.counts("timed_calls"), f"nothing was timed in {label}")
+
+    first, second = read_report(evidence / "first.after"), read_report(evidence / "second.before")
+    check(second["handle"]["calls"] > first["handle"]["calls"], "the unit's restart lost counts")
+    equal_counts(read_report(evidence / "history.kept").counts(),
+                 read_report(evidence / "history.live").counts())
+    series = re.findall(r'^xtrace_\w*calls_total\{(.*function="(\w+)".*)\} (\d+)$',
+                        (evidence / "metrics").read_text(), re.MULTILINE)
+    equal_counts({name: int(calls) for labels, name, calls in series
+                  if 'rule="work"' in labels and 'unit="workers.service"' in labels},
+                 read_report(evidence / "metrics.report").counts())
+
+
+@slow()
+def are_tidy(t):
+    def surroundings():
+        return (t.output("git", "-C", CHECKOUT, "status", "--porcelain"),
+                sorted(CHECKOUT.parent.glob("xtraced*")))
+
+    before = surroundings()
+    make(t, CHECKOUT, f"BUILD={BUILD}", "deb")
+    equal(surroundings(), before, "the checkout and its parent")
+    result = t.run("lintian", "--fail-on", "error,warning", *PACKAGES.glob("*.changes"))
+    equal(result.status, 0, f"status of lintian, which says {result.stdout}")
+    contains(t.output("dpkg", "-c", *PACKAGES.glob("xtraced_*.deb")), r"man1/xtracectl\.1",
+             r"man5/xtraced\.conf\.5", r"man8/xtraced\.8", "completions/xtracectl",
+             "completions/_xtracectl", r"doc/xtraced/service\.rst", r"etc/xtraced/conf\.d/")
+
+
+@slow(how=["6.1-dkms", "6.12-prebuilt"])
+def serve_under_systemd(t, how):
+    """Compiling under emulation takes minutes, so the second kernel gets a module from the host."""
+    kernel, source = how.split("-")
+    make(t, CHECKOUT, f"BUILD={BUILD}", "deb")
+    t.env["BUILD"] = str(BUILD)
+    with tempfile.TemporaryDirectory(dir=BUILD) as evidence:
+        result = t.run(CHECKOUT / "selftests/vm/run", "--systemd", "--kernel", kernel, "--no-build",
+                       "--timeout", HOUR, *(["--no-module", "--parallel"] if source == "dkms" else []),
+                       "--", "selftests/packages/prove", PACKAGES, evidence)
+        check(result.status == 0, f"status {result.status} of the guest:\n{result.stdout}")
+        judge(Path(evidence))
+
+
+@slow()
+def fresh_clone_installs_and_records(t):
+    """The last commit, that is, and with the clone gone by the time that its programs run."""
+    clone, root = t.folder / "clone", t.folder / "root"
+    t.output("git", "clone", "-q", CHECKOUT, clone)
+    make(t, clone, f"DESTDIR={root}", "install")
+    shutil.rmtree(clone)
+    t.tool = root / "usr/local/bin/xtracectl"
+    stdout, report = t.record("direct", *DUK_FUNCTIONS, "--", DUK, script("small"))
+    oracle = Oracle("small")
+    equal(stdout, oracle.stdout, "Duktape's output")
+    report.check_exact(oracle.calls)
