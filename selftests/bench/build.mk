@@ -46,13 +46,28 @@ $(BUILD)/bench/duk-plain: $(BUILD)/duktape/duktape.c selftests/duktape/main.c
 	@mkdir -p $(@D)
 	$(Q)$(CLANG) -O2 -I$(DUKTAPE_SOURCE) -o $@ $^ -lm
 
+$(BUILD)/bench/tight: selftests/bench/tight.c $(wildcard selftests/programs/*.h)
+	$(call say,CLANG)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(XRAY_CFLAGS) $(PROGRAM_FLAGS) -o $@ $<
+
+$(BUILD)/bench/duk-turns: selftests/bench/turns.c selftests/programs/counted.h $(BUILD)/duk
+	$(call say,CLANG)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(XRAY_CFLAGS) $(PROGRAM_FLAGS) -o $@ $< $(DUKTAPE_OBJECTS) -Wl,--wrap=main -lm
+
+$(BUILD)/bench/duk-twin.so: $(BUILD)/duktape/duktape.c selftests/duktape/main.c
+	$(call say,CLANG)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) -O2 -shared -fPIC -Wl,-Bsymbolic -I$(DUKTAPE_SOURCE) -o $@ $^ -lm
+
 .PHONY: bench bench-programs
 bench-programs: $(BUILD)/bench/empty $(BUILD)/bench/empty-fdr $(BUILD)/bench/empty-pg \
-	$(BUILD)/bench/empty-plain $(BUILD)/bench/getppid
+	$(BUILD)/bench/empty-plain $(BUILD)/bench/getppid $(BUILD)/bench/tight
 
 bench: all bench-programs $(BUILD)/bench/duk-fdr $(BUILD)/bench/duk-pg \
 	$(BUILD)/oracle/bench.json $(BUILD)/programs/clang/workers $(BUILD)/bench/duk-plain \
-	$(BUILD)/programs/clang-O2/many
+	$(BUILD)/programs/clang-O2/many $(BUILD)/bench/duk-turns $(BUILD)/bench/duk-twin.so
 	$(Q)XTRACE_BUILD=$(abspath $(BUILD)) selftests/bench/run $(REPEATS:%=--repeats %) $(S)
 
 $(BUILD)/bench/reader: $(call objects,selftests/bench/reader.c) $(BUILD)/libxtraced.a

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import Callable
 
+import budget
 import tracers
 from figures import Bench, Case
 from harness import (HOST_ENGINES, Context, Oracle, check, counted, equal_counts, own_counts,
@@ -261,3 +262,15 @@ def export(bench: Bench, t: Context) -> None:
         bench.target(f"{name}, CPU time", cpu, 2, "s")
         bench.target(f"{name}, memory", max(run[2] for run in runs), 300, "MB")
         bench.target(f"{name}, CPU time / that of a tenth", cpu / tenth, 15)
+
+
+@section
+def budget_loop(bench: Bench, t: Context) -> None:
+    """an empty function in a tight loop, under a budget"""
+    budget.measure_tight_loop(bench, t)
+
+
+@section
+def budget_duktape(bench: Bench, t: Context) -> None:
+    """every function of Duktape on the direct engine, under a budget of 1%"""
+    budget.measure_duktape(bench, t)
