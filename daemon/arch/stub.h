@@ -13,7 +13,7 @@ extern const uint8_t runtime_code[], runtime_code_end[];
 /* How far a stub may be from its window, and from all that the window's code refers to. */
 extern const uint64_t stub_reach;
 
-#define STUB_MAX 512
+#define STUB_MAX 768
 /* The most that stub_place() skips. */
 #define STUB_GAP_MAX 256
 #define STUB_HITS_MAX 8
@@ -51,7 +51,24 @@ struct stub_plan {
 
 #define STUB_NOT_MOVED UINT16_MAX
 
+/* The most that one store can change in code that threads are running. */
+#define TOGGLE_MAX 4
+extern const size_t toggle_size;
+
+/* The places at which a stub can be held back. Each is one toggle. */
+enum stub_switch {
+	SWITCH_BYPASS, /* when thrown, the stub only runs the window's code */
+	SWITCH_MUTE,   /* it counts, and sends no events; only where it does both */
+	SWITCHES,
+};
+
+struct toggle {
+	uint8_t offset; /* in the stub; 0 if it has no such switch */
+	uint8_t normal[TOGGLE_MAX], thrown[TOGGLE_MAX];
+};
+
 struct stub {
+	struct toggle switches[SWITCHES];
 	size_t size;
 	/* For each instruction of the window, by its offset: where the stub goes on with it. */
 	uint16_t moved[WINDOW_MAX];
@@ -79,6 +96,16 @@ uint64_t stub_place_landing(const struct window *window, uint64_t bias, uint64_t
  * stays valid code when another tracer's uprobe comes and goes.
  */
 bool stub_suits_running_code(const struct window *window);
+
+/*
+ * Whether the patched window does what the file's code does, once its first @toggle_size bytes
+ * alone are the file's again.
+ */
+bool stub_can_unhook(const struct window *window);
+
+/* An empty function with an entry and an exit sled, at address 0, on which to measure stubs. */
+#define SAMPLE_WINDOWS 2
+extern const struct window stub_sample[SAMPLE_WINDOWS];
 
 /* -EINVAL if the window holds something that cannot be moved, -ERANGE if it is out of reach. */
 int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jumps *jumps);

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#define RUNTIME_VERSION 3
+#define RUNTIME_VERSION 4
 
 #define RUNTIME_SLOTS 128
 #define RUNTIME_COUNTERS (1 << 17)

@@ -12,9 +12,21 @@
 #define JRCXZ 0xe3
 #define JNE (OPCODE_SHORT_JCC | 5)
 #define STUB_ALIGNMENT 16
+#define MODRM_SHOWS_JUMP 0x00 /* (%rax) */
+#define MODRM_HIDES_JUMP 0x84 /* an operand of five more bytes */
 
 /* Short of 2 GB, so that stubs above a non-PIE program stay clear of sanitizers' shadow memory. */
 const uint64_t stub_reach = 0x70000000;
+
+const size_t toggle_size = 1;
+
+const struct window stub_sample[SAMPLE_WINDOWS] = {
+	{ .address = 0,
+	  .code_size = SHORT_JUMP_SIZE,
+	  .size = 11,
+	  .bytes = { OPCODE_SHORT_JUMP, 9 } },
+	{ .address = 11, .code_size = 1, .size = 11, .bytes = { OPCODE_RETURN } },
+};
 
 static bool starts_with(const struct window *window, uint8_t first, uint8_t size)
 {
@@ -53,6 +65,12 @@ bool stub_suits_running_code(const struct window *window)
 	return starts_with(window, OPCODE_JUMP, JUMP_SIZE) ||
 	       starts_with(window, OPCODE_RETURN, 1) || shares_second_byte(window) ||
 	       is_long_nop(window);
+}
+
+bool stub_can_unhook(const struct window *window)
+{
+	return stub_suits_running_code(window) && window->kind != WINDOW_CALL &&
+	       window->bytes[0] != OPCODE_JUMP;
 }
 
 uint64_t stub_place_landing(const struct window *window, uint64_t bias, uint64_t from)
@@ -335,35 +353,106 @@ static int build_slot_call(struct emitter *out, const struct stub_plan *plan,
 					window->address + plan->bias + 1, slot);
 }
 
-int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jumps *jumps)
+/*
+ * A switch is a jump, which a change of one byte hides in the operand of a no-op. Returns what to
+ * give aim_switch().
+ */
+static size_t emit_switch(struct emitter *out, enum stub_switch which, bool jumps_if_thrown)
+{
+	const uint8_t normal = jumps_if_thrown ? MODRM_HIDES_JUMP : MODRM_SHOWS_JUMP;
+
+	EMIT(out, 0x0f, 0x1f); /* nopl */
+	out->stub->switches[which] = (struct toggle){
+		.offset = (uint8_t)out->stub->size,
+		.normal = { normal },
+		.thrown = { jumps_if_thrown ? MODRM_SHOWS_JUMP : MODRM_HIDES_JUMP }
+	};
+	EMIT(out, normal, OPCODE_JUMP, 0, 0, 0, 0);
+	return out->stub->size;
+}
+
+static void aim_switch(struct emitter *out, size_t jump)
+{
+	const uint32_t distance = (uint32_t)(out->stub->size - jump);
+
+	memcpy(out->stub->code + jump - sizeof(distance), &distance, sizeof(distance));
+}
+
+/* The window's code with the hits of @plan. Sets @moved, unless that is NULL. */
+static void emit_body(struct emitter *out, const struct stub_plan *plan, uint16_t *moved)
 {
 	const struct window *window = plan->window;
 	const uint64_t start = window->address + plan->bias;
-	struct emitter out = { .stub = stub, .address = plan->address };
 	struct relocated last = { .falls_through = true };
 	struct inline_count count = {};
 	size_t offset = 0, hits = 0;
 
-	stub->size = 0;
-	memset(stub->moved, 0xff, sizeof(stub->moved));
 	while (offset < window->code_size && last.falls_through) {
-		stub->moved[offset] = (uint16_t)stub->size;
-		hits += emit_hits(&out, plan, window->address + offset, &count);
-		last = relocate_instruction(&out, window->bytes + offset,
-					    window->code_size - offset, start + offset,
-					    window->kind == WINDOW_CALL);
+		if (moved)
+			moved[offset] = (uint16_t)out->stub->size;
+		hits += emit_hits(out, plan, window->address + offset, &count);
+		last = relocate_instruction(out, window->bytes + offset, window->code_size - offset,
+					    start + offset, window->kind == WINDOW_CALL);
 		offset += last.length;
 	}
 	if (last.falls_through)
-		emit_branch(&out, OPCODE_JUMP, start + offset);
+		emit_branch(out, OPCODE_JUMP, start + offset);
 	if (count.hit)
-		emit_inline_count_miss(&out, plan, &count);
+		emit_inline_count_miss(out, plan, &count);
 	if (offset != window->code_size || hits != plan->n_hits)
-		return -EINVAL;
+		out->error = -EINVAL;
+}
+
+/* Make @muted do only the counting of @plan. Returns whether there is any, and events besides. */
+static bool plan_muted(const struct stub_plan *plan, struct stub_plan *muted)
+{
+	bool sends = false;
+
+	*muted = *plan;
+	muted->n_hits = 0;
+	for (const struct stub_hit *hit = plan->hits; hit < plan->hits + plan->n_hits; hit++) {
+		sends |= !!(hit->request & HIT_EVENT);
+		if (hit->request & (HIT_COUNT | HIT_UNCOUNT))
+			muted->hits[muted->n_hits++] =
+				(struct stub_hit){ .site = hit->site,
+						   .request = hit->request & ~(uint32_t)HIT_EVENT };
+	}
+	return sends && muted->n_hits;
+}
+
+/* Counting comes first, since a taken jump is a good part of its cost and none of timing's. */
+static void emit_bodies(struct emitter *out, const struct stub_plan *plan)
+{
+	const size_t bypass = emit_switch(out, SWITCH_BYPASS, true);
+	struct stub_plan lesser;
+
+	if (plan_muted(plan, &lesser)) {
+		const size_t timing = emit_switch(out, SWITCH_MUTE, false);
+
+		emit_body(out, &lesser, NULL);
+		aim_switch(out, timing);
+	}
+	emit_body(out, plan, out->stub->moved);
+	aim_switch(out, bypass);
+	lesser.n_hits = 0;
+	emit_body(out, &lesser, NULL);
+}
+
+int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jumps *jumps)
+{
+	const struct window *window = plan->window;
+	struct emitter out = { .stub = stub, .address = plan->address };
+
+	stub->size = 0;
+	memset(stub->switches, 0, sizeof(stub->switches));
+	memset(stub->moved, 0xff, sizeof(stub->moved));
+	emit_bodies(&out, plan);
+	if (out.error)
+		return out.error;
 	if (window->kind == WINDOW_CALL && window->bytes[0] == OPCODE_INDIRECT)
 		return build_slot_call(&out, plan, jumps);
 	if (plan->landing &&
 	    encode_jump(stub->landing, OPCODE_JUMP, plan->landing, plan->address) < 0)
 		return -ERANGE;
-	return out.error ?: build_jumps(plan, jumps);
+	return build_jumps(plan, jumps);
 }

@@ -25,6 +25,14 @@
 #define IDLE_AFTER_NS NS_PER_S
 #define REAP_PERIOD_NS (100 * NS_PER_MS)
 
+/* Frugal periods are powers of two, so that those of many arenas end together. */
+#define FRUGAL_SHORTEST_NS (UINT64_C(1) << 20)
+#define FRUGAL_GATE_NS (UINT64_C(1) << 24) /* a thread at the gate spins for so long */
+#define FRUGAL_ACTIVE_NS (UINT64_C(1) << 26)
+#define FRUGAL_IDLE_NS (UINT64_C(1) << 30)
+/* A period is to fill no more than one of so many parts of a ring. */
+#define FILL_PARTS 8
+
 /* Threads take slots in order: a few busy ones get large rings, and a large pool still gets some.
  */
 static const struct {
@@ -53,10 +61,15 @@ struct arena {
 	struct thread_ids ids;
 	struct gatekeeper keeper;
 	struct tenant tenants[RUNTIME_SLOTS];
-	unsigned int used; /* slots from here on have never been claimed */
+	bool discounted;
+	_Atomic unsigned int used; /* slots from here on have never been claimed */
 	uint32_t generation;
 	uint64_t overflow_lost;
 	uint64_t last_event_ns, reap_due_ns;
+	_Atomic uint64_t frugal_period_ns; /* 0 unless the last period was a frugal one */
+	uint64_t drained_ns;
+	double fill;	 /* the most of a ring that one reading has found, since then */
+	uint64_t knocks; /* at that time */
 };
 
 /* Under the reader lock. */
@@ -124,8 +137,9 @@ static void admit(struct arena *arena, struct tenant *tenant, uint64_t key)
 
 	tenant->key = key;
 	tenant->thread = (uint64_t)++arena->generation << 32 | (uint32_t)tid;
-	arena->used = MAX(arena->used, (unsigned int)(tenant - arena->tenants) + 1);
+	arena->used = MAX((unsigned int)arena->used, (unsigned int)(tenant - arena->tenants) + 1);
 	arena->reap_due_ns = 0;
+	arena->last_event_ns = now_ns();
 }
 
 /* The counters stay, since only their sum over all slots matters. */
@@ -151,22 +165,30 @@ static void reap(struct arena *arena)
 			evict(arena, t);
 }
 
-static uint64_t read_slots(struct arena *arena, bool last)
+static void read_slots(struct arena *arena, bool last)
 {
 	struct sink *sink = arena->attachment->sink;
 	const uint64_t overflow = arena->shared->overflow.lost;
-	uint64_t events = 0;
 
 	thread_ids_expire(&arena->ids);
 	for (size_t i = 0; i < RUNTIME_SLOTS; i++) {
 		const uint64_t key = __atomic_load_n(&arena->shared->claims[i], __ATOMIC_RELAXED);
 		struct tenant *tenant = &arena->tenants[i];
+		uint64_t events;
 
+		/* Passing over the rest here spares a cache miss for each. */
+		if (!key && i >= arena->used)
+			continue;
 		if (key && !tenant->key)
 			admit(arena, tenant, key);
 		if (!tenant->key)
 			continue;
-		events += ring_drain(&tenant->ring, sink, tenant->thread, last);
+		events = ring_drain(&tenant->ring, sink, tenant->thread, last);
+		if (events) {
+			arena->last_event_ns = now_ns();
+			arena->fill = MAX(arena->fill,
+					  (double)events * RING_EVENT_SIZE / tenant->ring.size);
+		}
 		if (tenant->ring.tail != RING_ORIGIN)
 			back_ring(arena, tenant);
 	}
@@ -174,27 +196,57 @@ static uint64_t read_slots(struct arena *arena, bool last)
 	if (overflow > arena->overflow_lost)
 		sink->loss(sink, 0, MIN(overflow - arena->overflow_lost, UINT32_MAX));
 	arena->overflow_lost = overflow;
-	return events;
+}
+
+/* The time to the next reading: at most twice the last period, and less as the rings fill. */
+static uint64_t pace_frugally(struct arena *arena, uint64_t now)
+{
+	const uint64_t knocks = arena->shared->gate.knocks;
+	const bool idle = now > arena->last_event_ns + IDLE_AFTER_NS;
+	uint64_t period =
+		MIN(2 * arena->frugal_period_ns, idle ? FRUGAL_IDLE_NS : FRUGAL_ACTIVE_NS);
+
+	while (period &&
+	       arena->fill * FILL_PARTS * (double)period > (double)(now - arena->drained_ns))
+		period /= 2;
+	/* Libraries tend to be loaded in a row. */
+	if (arena->keeper.socket >= 0)
+		period = knocks == arena->knocks ? MIN(period, FRUGAL_GATE_NS) : 0;
+	arena->knocks = knocks;
+	period = MAX(period, FRUGAL_SHORTEST_NS);
+	arena->frugal_period_ns = period;
+	return period - (now + period / 2) % period + period / 2;
+}
+
+static uint64_t pace(struct arena *arena, uint64_t now)
+{
+	if (arena->attachment->frugal)
+		return pace_frugally(arena, now);
+	arena->frugal_period_ns = 0;
+	if (arena->keeper.socket >= 0)
+		return BUSY_PERIOD_NS;
+	if (!arena->timing)
+		return COUNTING_PERIOD_NS;
+	return now < arena->last_event_ns + IDLE_AFTER_NS ? BUSY_PERIOD_NS : IDLE_PERIOD_NS;
 }
 
 static uint64_t drain(struct source *source)
 {
 	struct arena *arena = CONTAINER_OF(source, struct arena, source);
 	const uint64_t now = now_ns();
+	uint64_t period;
 
-	if (read_slots(arena, false))
-		arena->last_event_ns = now;
+	read_slots(arena, false);
 	if (now >= arena->reap_due_ns) {
 		reap(arena);
 		arena->reap_due_ns = now + REAP_PERIOD_NS;
 	}
-	if (arena->keeper.socket >= 0) {
+	if (arena->keeper.socket >= 0)
 		gatekeeper_tend(&arena->keeper, &arena->ids);
-		return BUSY_PERIOD_NS;
-	}
-	if (!arena->timing)
-		return COUNTING_PERIOD_NS;
-	return now - arena->last_event_ns < IDLE_AFTER_NS ? BUSY_PERIOD_NS : IDLE_PERIOD_NS;
+	period = pace(arena, now);
+	arena->drained_ns = now;
+	arena->fill = 0;
+	return period;
 }
 
 int arena_new(int fd, struct attachment *attachment, bool key_is_tid, struct arena **arena,
@@ -257,6 +309,7 @@ void arena_set_timing(struct arena *arena, bool timing)
 	/* Adding the source again makes it due at once. */
 	reader_remove(&arena->source);
 	arena->timing = timing;
+	arena->frugal_period_ns = 0;
 	arena->last_event_ns = now_ns();
 	reader_add(&arena->source);
 }
@@ -285,30 +338,91 @@ bool arena_admit(struct arena *arena)
 	return in_time;
 }
 
+/* The reader may be asleep for long, on terms that no longer hold. */
+static void rouse(struct arena *arena)
+{
+	reader_remove(&arena->source);
+	reader_add(&arena->source);
+}
+
+static void catch_up(struct arena *arena, bool last, bool reaping)
+{
+	bool oversleeps;
+
+	reader_lock();
+	read_slots(arena, last);
+	if (reaping)
+		reap(arena);
+	oversleeps = arena->frugal_period_ns && !arena->attachment->frugal;
+	reader_unlock();
+	if (oversleeps)
+		rouse(arena);
+}
+
+/* Looking for dead threads is too dear for a frugal caller's every flush, so its counts do that. */
 void arena_flush(struct arena *arena)
 {
-	reader_lock();
-	read_slots(arena, true);
-	reap(arena);
-	reader_unlock();
+	catch_up(arena, true, !arena->attachment->frugal);
+}
+
+static void add_counters(const struct slot *slot, struct probe *const *probes, size_t count,
+			 uint64_t *calls)
+{
+	for (size_t i = 0; i < count; i++)
+		calls[i] += __atomic_load_n(&slot->counters[probes[i]->number], __ATOMIC_RELAXED);
+}
+
+static void sum_counters(const struct arena *arena, unsigned int used, struct probe *const *probes,
+			 size_t count, uint64_t *calls)
+{
+	memset(calls, 0, count * sizeof(*calls));
+	for (unsigned int i = 0; i < used; i++)
+		add_counters(&arena->shared->slots[i], probes, count, calls);
+	if (used == RUNTIME_SLOTS || arena->discounted)
+		add_counters(&arena->shared->overflow, probes, count, calls);
 }
 
 void arena_count(struct arena *arena, struct probe *const *probes, size_t count, uint64_t *calls)
 {
-	unsigned int used;
+	catch_up(arena, false, arena->attachment->frugal);
+	sum_counters(arena, arena->used, probes, count, calls);
+}
 
-	reader_lock();
-	read_slots(arena, false);
-	used = arena->used;
-	reader_unlock();
+/* Threads take slots in order, and the reader notes a slot as used before it frees it. */
+static unsigned int slots_in_use(const struct arena *arena)
+{
+	unsigned int used = arena->used;
 
-	memset(calls, 0, count * sizeof(*calls));
-	for (unsigned int s = 0; s < used + (used == RUNTIME_SLOTS); s++) {
-		const struct slot *slot =
-			s < RUNTIME_SLOTS ? &arena->shared->slots[s] : &arena->shared->overflow;
+	while (used < RUNTIME_SLOTS &&
+	       __atomic_load_n(&arena->shared->claims[used], __ATOMIC_ACQUIRE))
+		used++;
+	return MAX(used, (unsigned int)arena->used);
+}
 
-		for (size_t i = 0; i < count; i++)
-			calls[i] += __atomic_load_n(&slot->counters[probes[i]->number],
-						    __ATOMIC_RELAXED);
+static bool has_backlog(const struct arena *arena, unsigned int used)
+{
+	for (const struct tenant *t = arena->tenants; t < arena->tenants + used; t++) {
+		const uint64_t tail = __atomic_load_n(&t->ring.slot->tail, __ATOMIC_RELAXED);
+		const uint64_t head = __atomic_load_n(&t->ring.slot->head, __ATOMIC_RELAXED);
+
+		if (head > (tail ?: RING_ORIGIN) + t->ring.size / FILL_PARTS)
+			return true;
 	}
+	return false;
+}
+
+void arena_peek(struct arena *arena, struct probe *const *probes, size_t count, uint64_t *calls)
+{
+	const unsigned int used = slots_in_use(arena);
+
+	/* Waiting for the lock comes first, so that the totals are fresh on return. */
+	if (arena->attachment->frugal ? has_backlog(arena, used) : arena->frugal_period_ns != 0)
+		rouse(arena);
+	sum_counters(arena, used, probes, count, calls);
+}
+
+void arena_discount(struct arena *arena, uint32_t number, uint64_t calls)
+{
+	arena->discounted = true;
+	__atomic_fetch_sub(&arena->shared->overflow.counters[number], calls, __ATOMIC_RELAXED);
 }

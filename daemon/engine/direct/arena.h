@@ -40,3 +40,9 @@ bool arena_admit(struct arena *arena);
 void arena_flush(struct arena *arena);
 
 void arena_count(struct arena *arena, struct probe *const *probes, size_t count, uint64_t *calls);
+
+/* The same without the reader's lock, unless a ring is filling faster than it is being read. */
+void arena_peek(struct arena *arena, struct probe *const *probes, size_t count, uint64_t *calls);
+
+/* Take @calls off the total of probe @number. */
+void arena_discount(struct arena *arena, uint32_t number, uint64_t calls);

@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "process/pause.h"
 #include "engine/direct/plan.h"
+#include "engine/direct/price.h"
+#include "engine/direct/throttle.h"
 #include "engine/direct/ticks.h"
 #include "engine/kmod/link.h"
 #include "engine/reader.h"
@@ -276,6 +278,7 @@ static int build_stubs(struct planner *planner, struct batch *batch)
 			r = 0;
 		}
 	}
+	r = r ?: text_flush(&planner->text);
 	for (size_t i = 0; r == 0 && i < journal->islands.count; i++)
 		r = island_commit(journal->islands.items[i], planner->residence->memory);
 	return r;
@@ -290,6 +293,7 @@ static void settle(struct direct *direct, struct change *change)
 	probe->captures = change->to ? change->to->captures : 0;
 	probe->data = TAKE_PTR(change->to);
 	probe->level = probe->wanted;
+	probe->throttle = THROTTLE_NONE;
 	/* If the library comes back to that address, its stubs will serve again. */
 	if (probe->level == PROBE_OFF && probe->image->gone)
 		map_put(&direct->old_numbers, probe->function->address + probe->image->bias,
@@ -336,10 +340,10 @@ static int adopt(struct direct *direct, struct error *error)
 	return r;
 }
 
-static int direct_arm(struct attachment *attachment, struct probe *const *probes, size_t count,
+static int arm_probes(struct direct *direct, struct probe *const *probes, size_t count,
 		      struct error *error)
 {
-	struct direct *direct = direct_of(attachment);
+	struct attachment *attachment = &direct->base;
 	CLEANUP(planner_clear) struct planner planner = {};
 	CLEANUP(batch_clear) struct batch batch = {};
 	int r = adopt(direct, error);
@@ -362,6 +366,59 @@ static int direct_arm(struct attachment *attachment, struct probe *const *probes
 					   attachment->process->pid);
 	}
 	return apply(direct, &batch, error);
+}
+
+/* A patch makes way for another only as it was made, so throttles come off for the time being. */
+static int direct_arm(struct attachment *attachment, struct probe *const *probes, size_t count,
+		      struct error *error)
+{
+	struct direct *direct = direct_of(attachment);
+	int r;
+
+	for (size_t i = 0; i < count; i++) {
+		struct patches *patches = probes[i]->data;
+
+		if (!patches || probes[i]->wanted == PROBE_OFF || probe_is_settled(probes[i]))
+			continue;
+		patches->lifted = probes[i]->throttle;
+		throttle_probe(&direct->residence, probes[i], THROTTLE_NONE);
+	}
+	r = arm_probes(direct, probes, count, error);
+	for (size_t i = 0; i < count; i++) {
+		struct patches *patches = probes[i]->data;
+
+		if (!patches || patches->lifted == THROTTLE_NONE)
+			continue;
+		throttle_probe(&direct->residence, probes[i], patches->lifted);
+		patches->lifted = THROTTLE_NONE;
+	}
+	return r;
+}
+
+static int direct_peek(struct attachment *attachment, struct probe *const *probes, size_t count,
+		       uint64_t *calls)
+{
+	struct arena *arena = direct_of(attachment)->residence.arena;
+
+	if (arena)
+		arena_peek(arena, probes, count, calls);
+	else
+		memset(calls, 0, count * sizeof(*calls));
+	return 0;
+}
+
+static void direct_throttle(struct attachment *attachment, struct probe *const *probes,
+			    size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		throttle_probe(&direct_of(attachment)->residence, probes[i],
+			       probes[i]->wanted_throttle);
+}
+
+static struct price direct_price(struct attachment *attachment, const struct probe *probe)
+{
+	return price_of(probe,
+			throttle_may_unhook(&direct_of(attachment)->residence, probe->image));
 }
 
 static int direct_count(struct attachment *attachment, struct probe *const *probes, size_t count,
@@ -449,6 +506,9 @@ const struct engine engine_direct = {
 	.number = direct_number,
 	.arm = direct_arm,
 	.count = direct_count,
+	.peek = direct_peek,
+	.throttle = direct_throttle,
+	.price = direct_price,
 	.flush = direct_flush,
 	.detach = direct_detach,
 	.gate = direct_gate,
@@ -465,6 +525,9 @@ const struct engine engine_direct_module = {
 	.number = direct_number,
 	.arm = direct_arm,
 	.count = direct_count,
+	.peek = direct_peek,
+	.throttle = direct_throttle,
+	.price = direct_price,
 	.flush = direct_flush,
 	.detach = direct_detach,
 };

@@ -27,6 +27,7 @@ struct record {
 	uint32_t number;  /* of the probe */
 	uint8_t level;	  /* enum probe_level */
 	uint8_t live;	  /* how many of the bytes at @address a thread can reach */
+	uint8_t unhooks;  /* as from stub_can_unhook() */
 	struct stub_jumps patched;
 	uint8_t original[JUMP_MAX];
 	uint8_t hop_original[JUMP_MAX];

@@ -121,7 +121,8 @@ bool patches_are_undone(struct text *text, const struct patches *patches)
 	for (size_t i = 0; i < patches_count(patches); i++) {
 		const enum patch_state state = patch_state(text, &patches->items[i].record);
 
-		if (state == PATCH_ABSENT || state == PATCH_PARTIAL)
+		if (!patches->items[i].unhooked &&
+		    (state == PATCH_ABSENT || state == PATCH_PARTIAL))
 			return true;
 	}
 	return false;

@@ -19,12 +19,19 @@ enum patch_state patch_state(struct text *text, const struct record *record);
 struct patch {
 	struct record record;
 	uint16_t moved[JUMP_MAX + LENT_MAX]; /* as in struct stub */
+	struct toggle switches[SWITCHES];    /* likewise */
+	bool counts;			     /* it has a hit that changes the count */
+
+	/* How it is held back. */
+	bool unhooked;
+	bool thrown[SWITCHES];
 };
 
 /* The patches of one probe. */
 struct patches {
 	size_t count;
-	uint8_t captures; /* those that their stubs send */
+	uint8_t captures;     /* those that their stubs send */
+	enum throttle lifted; /* the throttle that an arm() in progress has taken off */
 	struct patch items[];
 };
 
@@ -36,7 +43,7 @@ static inline size_t patches_count(const struct patches *patches)
 /* The record of the one of @patches that lies at @address, or NULL. */
 const struct record *patches_find(const struct patches *patches, uint64_t address);
 
-/* Whether something else has taken one of @patches out of code that is still there. */
+/* Whether something but a throttle has taken one of @patches out of code that is still there. */
 bool patches_are_undone(struct text *text, const struct patches *patches);
 
 /* Whether a uprobe could come, take calls away from one of @patches, and go without a trace. */

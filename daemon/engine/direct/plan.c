@@ -265,19 +265,43 @@ const char *planner_check(struct planner *planner, const struct probe *probe)
 	return covered == wanted ? NULL : "one of its sites has no room for a jump";
 }
 
+/* Whether the process holds @stub at @address, however its switches are set. */
+static bool holds_stub(struct planner *planner, uint64_t address, const struct stub *stub)
+{
+	uint8_t held[STUB_MAX];
+
+	if (text_read(&planner->text, address, held, stub->size) < 0)
+		return false;
+	for (const struct toggle *at = stub->switches; at < stub->switches + SWITCHES; at++)
+		if (at->offset && memcmp(held + at->offset, at->thrown, toggle_size) == 0)
+			memcpy(held + at->offset, at->normal, toggle_size);
+	return memcmp(held, stub->code, stub->size) == 0;
+}
+
+/* A stub keeps its switches as they were when its patch went, or when the process was forked. */
+static int reset_switches(struct planner *planner, uint64_t address, const struct stub *stub)
+{
+	int r = 0;
+
+	for (const struct toggle *at = stub->switches; r == 0 && at < stub->switches + SWITCHES;
+	     at++)
+		if (at->offset)
+			r = text_write(&planner->text, address + at->offset, at->normal,
+				       toggle_size);
+	return r;
+}
+
 static bool rebuild_at(struct planner *planner, const struct old *old, struct stub_plan *plan,
 		       struct stub *stub)
 {
 	struct stub_jumps jumps;
-	uint8_t held[STUB_MAX];
+	uint8_t held[LANDING_SIZE];
 
 	plan->address = old->record.stub;
 	plan->landing = old->record.landing;
 	plan->runtime = old->runtime;
 	plan->settings = planner->residence->journal.islands.items[0]->head.settings;
-	if (stub_build(plan, stub, &jumps) < 0 ||
-	    text_read(&planner->text, plan->address, held, stub->size) < 0 ||
-	    memcmp(held, stub->code, stub->size) != 0 ||
+	if (stub_build(plan, stub, &jumps) < 0 || !holds_stub(planner, plan->address, stub) ||
 	    memcmp(&jumps, &old->record.patched, sizeof(jumps)) != 0 ||
 	    memcmp(plan->window->bytes, old->record.original, jumps.size) != 0 ||
 	    old->record.lent != plan->window->lent ||
@@ -353,7 +377,8 @@ static int build_new(struct planner *planner, const struct probe *probe, struct 
 				   .stub = plan->address,
 				   .landing = plan->landing,
 				   .number = probe->number,
-				   .level = (uint8_t)probe->wanted };
+				   .level = (uint8_t)probe->wanted,
+				   .unhooks = stub_can_unhook(window) };
 	if (stub_build(plan, stub, &record->patched) < 0 ||
 	    (window->hop && read_hop_original(image, window, record) < 0))
 		return -EINVAL;
@@ -383,13 +408,18 @@ int planner_build(struct planner *planner, const struct probe *probe, struct pat
 			continue;
 		add_captures(&plan, built->captures);
 		old = rebuild(planner, probe, &plan, &stub);
-		if (old)
+		if (old) {
 			patch->record = old->record;
-		else
+			r = reset_switches(planner, old->record.stub, &stub);
+		} else {
 			r = build_new(planner, probe, &plan, &stub, &patch->record);
+		}
 		if (r < 0)
 			return r;
 		memcpy(patch->moved, stub.moved, sizeof(patch->moved));
+		memcpy(patch->switches, stub.switches, sizeof(patch->switches));
+		for (size_t j = 0; j < plan.n_hits; j++)
+			patch->counts |= !!(plan.hits[j].request & (HIT_COUNT | HIT_UNCOUNT));
 		built->count++;
 	}
 	*patches = TAKE_PTR(built);

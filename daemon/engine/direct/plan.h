@@ -33,6 +33,6 @@ size_t planner_demand(struct planner *planner, const struct probe *probe);
 
 /*
  * The patches of @probe at its wanted level, with new stubs queued in their island. -EINVAL if the
- * code cannot be moved.
+ * code cannot be moved. Old stubs are ready once the planner's text has been flushed.
  */
 int planner_build(struct planner *planner, const struct probe *probe, struct patches **patches);

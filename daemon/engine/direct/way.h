@@ -54,6 +54,8 @@ struct way {
 	const struct engine *engine;
 	/* How many visits to pay while a thread is in a stub, before the arena moves instead. */
 	int patience;
+	/* Its memory takes a toggle in code only if the patch is still there, in one step. */
+	bool guards_toggles;
 
 	/* Set the residence's memory. Once that is set, leave() follows. */
 	int (*open)(struct residence *residence, struct error *error);

@@ -9,6 +9,7 @@
 
 #include "engine/direct/setup.h"
 #include "engine/direct/sweep.h"
+#include "engine/direct/throttle.h"
 #include "process/inject.h"
 #include "process/memory.h"
 
@@ -220,8 +221,10 @@ static int ptrace_adopt(struct residence *residence, uint64_t *pause_ns, struct 
 {
 	size_t removed;
 
-	if (residence->process->held)
+	if (residence->process->held) {
+		throttle_rehook(residence);
 		return 0;
+	}
 	return patch_remove_all(residence->process, residence->memory, &residence->journal,
 				&removed, pause_ns, error);
 }
