@@ -14,3 +14,18 @@ bool trap_fits(const uint8_t *code, size_t size);
 
 /* Whether @size bytes of a process's code are those of its file, but for uprobes. */
 bool trap_code_is_original(const uint8_t *memory, const uint8_t *file, size_t size);
+
+/* How the kernel gets past the instruction under a uprobe, which decides what the trap costs. */
+enum trap_kind {
+	TRAP_EMULATED,
+	TRAP_STEPPED,  /* a copy runs, and traps again */
+	TRAP_LONG_NOP, /* stepped, emulated or turned into a call, by the kernel's version */
+	TRAP_KINDS,
+};
+
+enum trap_kind trap_kind(const uint8_t *code, size_t size);
+
+/* Empty functions that begin with an instruction of each kind, and one more like the first. */
+typedef void (*trap_specimen_fn)(void);
+extern const trap_specimen_fn trap_specimens[TRAP_KINDS];
+void trap_return_specimen(void);

@@ -56,6 +56,12 @@ void uprobe_set_level(const struct attachment *attachment, struct probe *probe)
 	probe->level = probe->wanted;
 }
 
+int uprobe_offset(const struct image *image, uint64_t address, uint64_t *offset)
+{
+	*offset = address;
+	return image->object ? object_file_offset(image->object, address, offset) : 0;
+}
+
 bool uprobe_can_return(const struct function *function)
 {
 	const struct site *entry = &function->sites[0];

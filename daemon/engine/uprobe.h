@@ -13,6 +13,17 @@ const char *uprobe_site_refusal(const struct probe *probe);
 /* The same, with what depends on @attachment and on the probes that others have. */
 const char *uprobe_refusal(const struct attachment *attachment, const struct probe *probe);
 
+/* The file offset of @address. An image without an object has offsets for addresses. */
+int uprobe_offset(const struct image *image, uint64_t address, uint64_t *offset);
+
+/* The level at which @probe works under @throttle. */
+static inline enum probe_level probe_level_under(const struct probe *probe, enum throttle throttle)
+{
+	if (throttle == THROTTLE_OFF)
+		return PROBE_OFF;
+	return throttle == THROTTLE_COUNT ? MIN(probe->level, PROBE_COUNT) : probe->level;
+}
+
 /* Whether its function's first instruction runs with the return address on top of the stack. */
 bool uprobe_can_return(const struct function *function);
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# The process that test_trap_engines and test_throttle trace.
+# The process that the tests of the engines trace.
 
 $(BUILD)/trap-target: selftests/trap/target.c
 	$(call say,CLANG)
@@ -7,4 +7,4 @@ $(BUILD)/trap-target: selftests/trap/target.c
 	$(Q)$(CLANG) -D_GNU_SOURCE -O2 -Wall -Wextra -pthread -fxray-instrument \
 		-fxray-instruction-threshold=1 -o $@ $<
 
-$(BUILD)/unit/test_trap_engines $(BUILD)/unit/test_throttle: | $(BUILD)/trap-target
+$(addprefix $(BUILD)/unit/test_,trap_engines trap_throttle throttle): | $(BUILD)/trap-target

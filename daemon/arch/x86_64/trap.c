@@ -10,6 +10,8 @@
 #define OPCODE_JCC_NEAR 0x80
 #define OPCODE_JCC_SHORT 0x70
 #define OPCODE_MOV_SEGMENT 0x8e
+#define OPCODE_NOP 0x90
+#define OPCODE_PUSH 0x50
 #define SEGMENT_SS 2
 
 #define IS_IN(set, byte) (memchr(set, byte, sizeof(set)) != NULL)
@@ -23,6 +25,8 @@ static const uint8_t refused_opcodes[] = {
 	0x6c, 0x6d, 0x6e, 0x6f, 0x82, 0x9a, 0xcc, 0xcd, 0xce, 0xcf, 0xd4, 0xd5, 0xd6, 0xe4,
 	0xe5, 0xe6, 0xe7, 0xea, 0xec, 0xed, 0xee, 0xef, 0xf1, 0xf4, 0xfa, 0xfb,
 };
+
+static const uint8_t long_nop[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
 
 static const uint8_t branch_opcodes[] = { 0xe8, 0xe9, 0xeb };
 
@@ -70,7 +74,6 @@ bool trap_fits(const uint8_t *code, size_t size)
 
 bool trap_code_is_original(const uint8_t *memory, const uint8_t *file, size_t size)
 {
-	static const uint8_t long_nop[] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
 	const uint8_t breakpoint = 0xcc, call = 0xe8;
 
 	for (size_t i = 0; i < size; i++) {
@@ -83,3 +86,40 @@ bool trap_code_is_original(const uint8_t *memory, const uint8_t *file, size_t si
 	}
 	return true;
 }
+
+enum trap_kind trap_kind(const uint8_t *code, size_t size)
+{
+	ZydisDecodedInstruction insn;
+	ZydisDecoder decoder;
+
+	if (size >= sizeof(long_nop) && memcmp(code, long_nop, sizeof(long_nop)) == 0)
+		return TRAP_LONG_NOP;
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &insn)))
+		return TRAP_STEPPED;
+	if (is_branch(&insn) ||
+	    (insn.opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
+	     (insn.opcode == OPCODE_NOP || (insn.opcode & 0xf8) == OPCODE_PUSH)))
+		return TRAP_EMULATED;
+	return TRAP_STEPPED;
+}
+
+#define SPECIMEN(name, code)                                                            \
+	__asm__(".pushsection .text\n.p2align 4\n.globl " #name "\n.hidden " #name "\n" \
+		".type " #name ", @function\n" #name ":\n" code "\nret\n"               \
+		".size " #name ", . - " #name "\n.popsection")
+
+void trap_emulated_specimen(void);
+void trap_stepped_specimen(void);
+void trap_long_nop_specimen(void);
+
+SPECIMEN(trap_emulated_specimen, "push %rbp\npop %rbp");
+SPECIMEN(trap_return_specimen, "push %rbp\npop %rbp");
+SPECIMEN(trap_stepped_specimen, "mov %rdi, %rax");
+SPECIMEN(trap_long_nop_specimen, ".byte 0x0f, 0x1f, 0x44, 0x00, 0x00");
+
+const trap_specimen_fn trap_specimens[TRAP_KINDS] = {
+	[TRAP_EMULATED] = trap_emulated_specimen,
+	[TRAP_STEPPED] = trap_stepped_specimen,
+	[TRAP_LONG_NOP] = trap_long_nop_specimen,
+};

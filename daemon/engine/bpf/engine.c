@@ -1,16 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The bpf engine: uprobes that run a BPF program, for hosts where no module can load. */
 #include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/log.h"
+#include "engine/bpf/calibrate.h"
 #include "engine/bpf/hook.h"
 #include "engine/reader.h"
 #include "engine/site_captures.h"
+#include "engine/trap_price.h"
 #include "engine/uprobe.h"
 
 /* The kernel compares device numbers in its internal form. */
 #define KERNEL_MINOR_BITS 20
+
+/* A slice is a batch, which has to be made anew to remove one hot function from it. */
+#define SLICE_OF_LINKS 384
+#define SLICE_OF_EVENTS 128
+/* Windows wait while so many links are closing. An event that closes would delay a window's end. */
+#define CLOSING_LINKS_MAX 32
 
 struct numbered {
 	uint32_t counter;
@@ -20,7 +31,9 @@ struct numbered {
 struct bpf_attachment {
 	struct attachment base;
 	struct program *program;
+	pthread_mutex_t lock; /* of the batches, between throttle() and the arm() of others */
 	struct batches batches;
+	struct trap_prices prices;
 	struct perf_client client; /* joined while a probe is timed */
 	ARRAY(struct numbered) numbers;
 	size_t n_timed;
@@ -117,8 +130,11 @@ static int attach(const struct process *process, struct sink *sink, struct attac
 		.process = process,
 		.sink = sink,
 		.way_in = program->on_link >= 0 ? "multi-uprobe links" : "uprobe events",
+		.slice = program->on_link >= 0 ? SLICE_OF_LINKS : SLICE_OF_EVENTS,
 	};
-	self->batches = (struct batches){ .program = program, .process = process };
+	pthread_mutex_init(&self->lock, NULL);
+	batches_init(&self->batches, program, process);
+	self->client.frugal = &self->base.frugal;
 	self->client.id = id;
 	self->client.sink = sink;
 	self->client.refused = (const uint64_t *)&program->clients[id].refused;
@@ -166,20 +182,29 @@ static void set_captures(struct bpf_attachment *self, struct probe *probe)
 			 __ATOMIC_SEQ_CST);
 }
 
+static void set_mode(struct bpf_attachment *self, const struct probe *probe, enum probe_level level)
+{
+	const uint32_t counter = self->numbers.items[probe->number].counter;
+	uint8_t mode = level == PROBE_OFF ? 0 : TRAP_COUNTING;
+
+	if (level == PROBE_TIME)
+		mode |= probe->exits == EXITS_RETURN ? TRAP_TIMING_RETURN : TRAP_TIMING_SITES;
+	__atomic_store_n(&self->program->counters[counter].mode, mode, __ATOMIC_SEQ_CST);
+}
+
 static void set_wanted_level(struct bpf_attachment *self, struct probe *probe)
 {
 	struct numbered *numbered = &self->numbers.items[probe->number];
-	uint8_t mode = probe->wanted == PROBE_OFF ? 0 : TRAP_COUNTING;
 
 	if (probe->level == PROBE_TIME)
 		self->n_timed--;
 	if (probe->wanted == PROBE_TIME) {
-		mode |= probe->exits == EXITS_RETURN ? TRAP_TIMING_RETURN : TRAP_TIMING_SITES;
 		numbered->was_timed = true;
 		self->n_timed++;
 	}
 	set_captures(self, probe);
-	__atomic_store_n(&self->program->counters[numbered->counter].mode, mode, __ATOMIC_SEQ_CST);
+	set_mode(self, probe, probe->wanted);
+	probe->throttle = probe->wanted_throttle = THROTTLE_NONE;
 	uprobe_set_level(&self->base, probe);
 }
 
@@ -235,6 +260,92 @@ static int prepare_timing(struct bpf_attachment *self, const struct rising *risi
 	return any ? perf_rings_join(&self->program->rings, &self->client, error) : 0;
 }
 
+static size_t end_of_image(const struct rising *rising, size_t first, size_t count)
+{
+	size_t end = first;
+
+	while (end < count && rising[end].probe->image == rising[first].probe->image)
+		end++;
+	return end;
+}
+
+static struct rising rising_of(const struct bpf_attachment *self, struct probe *probe,
+			       enum probe_level from, enum probe_level to)
+{
+	return (struct rising){ probe, self->numbers.items[probe->number].counter, from, to };
+}
+
+static void set_throttle(struct bpf_attachment *self, struct probe *probe)
+{
+	probe->throttle = probe->wanted_throttle;
+	set_mode(self, probe, probe_level_under(probe, probe->throttle));
+}
+
+/* Returns whether all of them, which share an image, have their wanted throttles. */
+static bool lift_image(struct bpf_attachment *self, const struct rising *rising, size_t count)
+{
+	int r = 0;
+
+	for (enum part part = 0; part < PARTS && r == 0 && !rising->probe->image->gone; part++)
+		r = batches_restore(&self->batches, part, rising, count);
+	for (size_t i = 0; i < count && r == 0; i++)
+		set_throttle(self, rising[i].probe);
+	if (r < 0 && r != -ESRCH)
+		log_debug("cannot lift the throttles of %zu functions: %s", count, strerror(-r));
+	return r == 0;
+}
+
+static void lift(struct bpf_attachment *self, struct rising *rising, size_t count)
+{
+	bool lifted = true;
+
+	batches_reap(&self->batches, self->program->on_link >= 0 ? CLOSING_LINKS_MAX : 0);
+	qsort(rising, count, sizeof(*rising), by_image_and_address);
+	for (size_t first = 0, end; first < count; first = end) {
+		end = end_of_image(rising, first, count);
+		lifted &= lift_image(self, rising + first, end - first);
+	}
+	if (!lifted)
+		batches_prune_hastily(&self->batches, 0, UINT32_MAX);
+}
+
+static void throttle(struct attachment *base, struct probe *const *probes, size_t count)
+{
+	struct bpf_attachment *self = from_base(base);
+	CLEANUP(free) struct rising *rising = calloc(count + 1, sizeof(*rising));
+	uint32_t lowest = UINT32_MAX, highest = 0;
+	size_t n_rising = 0;
+
+	pthread_mutex_lock(&self->lock);
+	for (size_t i = 0; i < count; i++) {
+		struct probe *probe = probes[i];
+		const enum probe_level from = probe_level_under(probe, probe->throttle);
+		const enum probe_level to = probe_level_under(probe, probe->wanted_throttle);
+
+		if (to > from && rising)
+			rising[n_rising++] = rising_of(self, probe, from, to);
+		if (to > from || probe->level == PROBE_OFF)
+			continue;
+		set_throttle(self, probe);
+		lowest = MIN(lowest, probe->number);
+		highest = MAX(highest, probe->number);
+	}
+	if (lowest <= highest && batches_prune_hastily(&self->batches, lowest, highest) < 0)
+		log_warning("cannot remove the uprobes of a function that is over its budget");
+	if (n_rising)
+		lift(self, rising, n_rising);
+	pthread_mutex_unlock(&self->lock);
+}
+
+static bool any_level_rises(const struct rising *rising, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (rising[i].to > rising[i].probe->level)
+			return true;
+	}
+	return false;
+}
+
 static int raise_probes(struct bpf_attachment *self, struct rising *rising, size_t count,
 			struct error *error)
 {
@@ -243,11 +354,16 @@ static int raise_probes(struct bpf_attachment *self, struct rising *rising, size
 	if (r < 0)
 		return r;
 	qsort(rising, count, sizeof(*rising), by_image_and_address);
-	for (size_t first = 0, end = 0; first < count; first = end) {
-		while (end < count && rising[end].probe->image == rising[first].probe->image)
-			end++;
+	for (size_t first = 0, end; first < count; first = end) {
+		end = end_of_image(rising, first, count);
 		for (enum part part = 0; part < PARTS; part++) {
-			r = batches_add(&self->batches, part, rising + first, end - first);
+			r = rising[first].probe->image->gone ?
+				    0 :
+				    batches_add(&self->batches, part, rising + first, end - first);
+			/* Lowering a throttled probe can take uprobes, but not once nothing runs.
+			 */
+			if (r == -ESRCH && !any_level_rises(rising, count))
+				r = 0;
 			if (r < 0)
 				return explain(self, r, error);
 		}
@@ -273,20 +389,22 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 	r = number(base, probes, count, error);
 	if (r < 0)
 		return r;
-	LIST_FOREACH(each, &attachments, node)
+	LIST_FOREACH(each, &attachments, node) {
+		pthread_mutex_lock(&each->lock);
 		batches_outlive_leader(&each->batches);
+		pthread_mutex_unlock(&each->lock);
+	}
 	for (size_t i = 0; i < count; i++) {
 		struct probe *probe = probes[i];
+		const enum probe_level working = probe_level_under(probe, probe->throttle);
 
 		probe->refusal = probe->wanted > probe->level ? hooks_refusal(base, probe) : NULL;
-		if (probe->wanted == probe->level)
-			set_captures(self, probe);
-		else if (probe->wanted < probe->level)
+		if (probe->wanted == probe->level && probe->wanted_captures == probe->captures)
+			continue;
+		if (probe->wanted > working && !probe->refusal)
+			rising[n_rising++] = rising_of(self, probe, working, probe->wanted);
+		else if (probe->wanted <= working)
 			set_wanted_level(self, probe);
-		else if (!probe->refusal)
-			rising[n_rising++] =
-				(struct rising){ probe,
-						 self->numbers.items[probe->number].counter };
 	}
 	if (n_rising)
 		r = raise_probes(self, rising, n_rising, error);
@@ -298,23 +416,38 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 	return r == 0 && pruned < 0 ? explain(self, pruned, error) : r;
 }
 
+static int peek(struct attachment *base, struct probe *const *probes, size_t count, uint64_t *calls)
+{
+	struct bpf_attachment *self = from_base(base);
+
+	for (size_t i = 0; i < count; i++) {
+		uint32_t counter;
+
+		if (!probes[i]->numbered)
+			return -EINVAL;
+		counter = self->numbers.items[probes[i]->number].counter;
+		calls[i] =
+			__atomic_load_n(&self->program->counters[counter].calls, __ATOMIC_RELAXED);
+	}
+	return 0;
+}
+
 static int read_counts(struct attachment *base, struct probe *const *probes, size_t count,
 		       uint64_t *calls)
 {
 	struct bpf_attachment *self = from_base(base);
 
 	batches_check_breakpoints(&self->batches);
-	for (size_t i = 0; i < count; i++) {
-		uint32_t counter;
-
-		if (!probes[i]->numbered)
-			return -EINVAL;
+	for (size_t i = 0; i < count; i++)
 		probes[i]->missed |= self->batches.lost_breakpoint;
-		counter = self->numbers.items[probes[i]->number].counter;
-		calls[i] =
-			__atomic_load_n(&self->program->counters[counter].calls, __ATOMIC_RELAXED);
-	}
-	return 0;
+	return peek(base, probes, count, calls);
+}
+
+static struct price price(struct attachment *base, const struct probe *probe)
+{
+	struct bpf_attachment *self = from_base(base);
+
+	return trap_price(&self->prices, bpf_costs(self->program, identify), probe);
 }
 
 static void flush(struct attachment *base)
@@ -337,8 +470,12 @@ static void detach(struct attachment *base)
 	batches_prune(&self->batches);
 	perf_rings_leave(&program->rings, &self->client);
 	slots_give(&program->client_slots, self->client.id);
-	program_put(program);
 	LIST_REMOVE(self, node);
+	if (LIST_EMPTY(&attachments))
+		bpf_calibration_end();
+	program_put(program);
+	pthread_mutex_destroy(&self->lock);
+	free(self->prices.items);
 	free(self->numbers.items);
 	free(self);
 }
@@ -351,6 +488,9 @@ const struct engine engine_bpf = {
 	.number = number,
 	.arm = arm,
 	.count = read_counts,
+	.peek = peek,
+	.throttle = throttle,
+	.price = price,
 	.flush = flush,
 	.detach = detach,
 };

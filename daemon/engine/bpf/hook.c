@@ -58,7 +58,7 @@ const char *hooks_refusal(const struct attachment *attachment, const struct prob
 static int start_hook(struct hooks *hooks, const struct image *image, uint64_t address)
 {
 	struct hook hook = { .ip = address + image->bias };
-	const int r = object_file_offset(image->object, address, &hook.offset);
+	const int r = uprobe_offset(image, address, &hook.offset);
 
 	if (hooks->file_wide)
 		hook.ip = hook.offset;
@@ -125,7 +125,7 @@ int hooks_add(struct program *program, struct hooks *hooks, enum part part,
 	const uint8_t mode = probe->exits == EXITS_RETURN ? TRAP_TIMING_RETURN : TRAP_TIMING_SITES;
 	int r = 0;
 
-	if (part == PART_COUNT ? probe->level != PROBE_OFF : probe->wanted != PROBE_TIME)
+	if (!rising_needs(rising, part))
 		return 0;
 	if (part == PART_RETURN)
 		return probe->exits == EXITS_RETURN ? add_return(program, hooks, rising) : 0;

@@ -134,6 +134,8 @@ static __always_inline bool done_by_successor(const struct trap_action *action, 
 	const __u32 successor = *(const volatile __u32 *)&action->successor;
 	struct handover note;
 
+	if (successor && (__s32)(batch - *(const volatile __u32 *)&action->oldest) < 0)
+		return true;
 	if (!successor)
 		return false;
 	note = (struct handover){ (__u32)bpf_get_current_pid_tgid(), index, successor };

@@ -5,6 +5,7 @@
 #include <bpf/btf.h>
 #include <fcntl.h>
 #include <probe.skel.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -22,7 +23,9 @@
 
 static struct program *loaded;
 
-uint32_t slots_take(struct slots *slots)
+static pthread_mutex_t slots_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static uint32_t take_locked(struct slots *slots)
 {
 	if (slots->spare.count)
 		return slots->spare.items[--slots->spare.count];
@@ -32,9 +35,21 @@ uint32_t slots_take(struct slots *slots)
 	return ++slots->last;
 }
 
+uint32_t slots_take(struct slots *slots)
+{
+	uint32_t index;
+
+	pthread_mutex_lock(&slots_lock);
+	index = take_locked(slots);
+	pthread_mutex_unlock(&slots_lock);
+	return index;
+}
+
 void slots_give(struct slots *slots, uint32_t index)
 {
+	pthread_mutex_lock(&slots_lock);
 	slots->spare.items[slots->spare.count++] = index;
+	pthread_mutex_unlock(&slots_lock);
 }
 
 static int PRINTF(2, 0)

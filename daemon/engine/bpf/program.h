@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The loaded BPF program and its tables, shared by all attachments. For the control thread. */
+/* The loaded BPF program and its tables, shared by all attachments. */
 #pragma once
 
 #include "base/array.h"
@@ -13,7 +13,7 @@ struct slots {
 	ARRAY(uint32_t) spare;
 };
 
-/* Returns 0 if there is none left. */
+/* For any thread. Returns 0 if there is none left. */
 uint32_t slots_take(struct slots *slots);
 void slots_give(struct slots *slots, uint32_t index);
 
@@ -33,10 +33,10 @@ struct program {
 	struct trap_lane *lanes;
 	struct perf_ring lane_rings[TRAP_LANES_MAX];
 	struct tracefs *tracefs; /* NULL until it is needed */
-	uint32_t last_batch;
+	_Atomic uint32_t last_batch;
 };
 
-/* Load the program, or take another reference to it. */
+/* For the control thread. Load the program, or take another reference to it. */
 int program_get(struct program **result, struct error *error);
 void program_put(struct program *program);
 DEFINE_CLEANUP(struct program *, program_put)

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -33,7 +34,8 @@ struct tracefs {
 	int root;
 	int definitions;
 	uint64_t token;
-	uint32_t last_serial;
+	_Atomic uint32_t last_serial;
+	pthread_mutex_t spares_lock;
 	/*
 	 * For each uprobe that it appends, the kernel searches all definitions, oldest first, for
 	 * the event. So large batches take events that were begun early, with one uprobe in a file
@@ -81,6 +83,7 @@ static uint32_t take_spare(struct tracefs *tracefs, bool at_return)
 	char name[NAME_SIZE];
 	uint32_t serial;
 
+	pthread_mutex_lock(&tracefs->spares_lock);
 	for (size_t i = 0; i < SPARES; i++) {
 		if (spares[i])
 			continue;
@@ -91,6 +94,7 @@ static uint32_t take_spare(struct tracefs *tracefs, bool at_return)
 	serial = spares[0];
 	memmove(spares, spares + 1, (SPARES - 1) * sizeof(*spares));
 	spares[SPARES - 1] = 0;
+	pthread_mutex_unlock(&tracefs->spares_lock);
 	return serial;
 }
 
@@ -148,7 +152,10 @@ int tracefs_open(struct tracefs **result, struct error *error)
 
 	if (!tracefs)
 		return error_memory(error);
-	*tracefs = (struct tracefs){ .root = mount_tracefs(), .definitions = -1, .unmapped = -1 };
+	*tracefs = (struct tracefs){ .root = mount_tracefs(),
+				     .definitions = -1,
+				     .unmapped = -1,
+				     .spares_lock = PTHREAD_MUTEX_INITIALIZER };
 	if (tracefs->root < 0)
 		return explain(tracefs->root, error);
 	/* Never O_TRUNC, which removes everybody's definitions. */
@@ -223,8 +230,9 @@ static int open_perf_event(int id, pid_t tid, int cpu, bool inherit)
  * No thread may inherit the carrier. In Linux 6.12 the copy has the program too, so that thread's
  * exit detaches it for everybody and waits for a grace period. The carrier outlasts its own thread.
  */
-static int open_anchors(struct tracefs_event *event, int id, const struct process *process)
+static int open_anchors(struct tracefs_event *event, const struct process *process)
 {
+	const int id = event->id;
 	CLEANUP(array_free) struct tids tids = { 0 };
 	const int r = process_list_threads(process, &tids);
 
@@ -245,11 +253,46 @@ static int open_anchors(struct tracefs_event *event, int id, const struct proces
 	return event->n_anchors && process_is_alive(process) ? 0 : -ESRCH;
 }
 
-/* One CPU's event is enough: the program runs on all. */
-static int open_global_carrier(struct tracefs_event *event, int id)
+static void *carry(void *data)
 {
-	event->carrier = open_perf_event(id, -1, sched_getcpu(), false);
+	struct tracefs_event *event = data;
+
+	event->carrier = open_perf_event(event->id, 0, -1, false);
+	return NULL;
+}
+
+/*
+ * A thread that has exited has no address space. So its carrier asks for no breakpoint, and keeps
+ * the uprobes registered while the anchors come and go, which then takes no grace period.
+ */
+static int open_idle_carrier(struct tracefs_event *event)
+{
+	pthread_t thread;
+	const int r = pthread_create(&thread, NULL, carry, event);
+
+	if (r)
+		return -r;
+	pthread_join(thread, NULL);
 	return MIN(event->carrier, 0);
+}
+
+int tracefs_resume(struct tracefs_event *event, const struct process *process)
+{
+	int fd;
+
+	if (process)
+		return open_anchors(event, process);
+	/* One CPU's event is enough: the program runs on all. */
+	fd = open_perf_event(event->id, -1, sched_getcpu(), false);
+	if (fd >= 0)
+		event->anchors[event->n_anchors++] = fd;
+	return MIN(fd, 0);
+}
+
+void tracefs_park(struct tracefs_event *event)
+{
+	while (event->n_anchors)
+		close(event->anchors[--event->n_anchors]);
 }
 
 DEFINE_CLEANUP(struct tracefs_event *, tracefs_detach)
@@ -269,8 +312,10 @@ int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *u
 						    ++tracefs->last_serial,
 		    event->name);
 	r = event->id = define(event, uprobes);
+	if (r >= 0 && !uprobes->at_return)
+		r = open_idle_carrier(event);
 	if (r >= 0)
-		r = process ? open_anchors(event, r, process) : open_global_carrier(event, r);
+		r = tracefs_resume(event, process);
 	if (r < 0)
 		return r;
 	event->link = bpf_link_create(program, event->carrier, BPF_PERF_EVENT, &options);
@@ -290,10 +335,9 @@ int tracefs_wait_for_traps(const struct tracefs_event *event)
 
 void tracefs_detach(struct tracefs_event *event)
 {
+	tracefs_park(event);
 	closep(&event->link);
 	closep(&event->carrier);
-	while (event->n_anchors)
-		close(event->anchors[--event->n_anchors]);
 	undefine(event->tracefs, event->name);
 	free(event);
 }

@@ -19,6 +19,10 @@ void tracefs_free(struct tracefs *tracefs);
 int tracefs_attach(struct tracefs *tracefs, int program, const struct uprobes *uprobes,
 		   uint32_t batch, const struct process *process, struct tracefs_event **result);
 
+/* Take the breakpoints out, unless they are of return probes, and put them back. Both are quick. */
+void tracefs_park(struct tracefs_event *event);
+int tracefs_resume(struct tracefs_event *event, const struct process *process);
+
 /* Wait for the traps that are under way at the uprobes of a process's @event. */
 int tracefs_wait_for_traps(const struct tracefs_event *event);
 

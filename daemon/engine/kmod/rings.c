@@ -56,7 +56,8 @@ static uint64_t drain(struct source *source)
 		self->reap_due_ns = now_ns() + REAP_NS;
 	}
 	charge_drops(self);
-	return MAX(busy ? idle_ns / 4 : idle_ns, INTERVAL_MIN_NS);
+	return MAX(busy ? idle_ns / 4 : idle_ns * perf_merge_leisure(&self->merge),
+		   INTERVAL_MIN_NS);
 }
 
 static void reading_free(struct kmod_reading *self)

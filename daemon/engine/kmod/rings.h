@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The module's own rings, shared by all the kernel sets of a link. They exist while they have
- * clients. Every call belongs to the control thread, and takes the reader lock itself.
+ * clients. Every call takes the reader lock itself, and belongs to the control thread, except for
+ * a flush on behalf of a client that has joined.
  */
 #pragma once
 

@@ -407,3 +407,16 @@ void perf_merge_remove(struct perf_merge *merge, struct perf_client *client,
 	client->joined = false;
 	merge->run_client = NULL;
 }
+
+unsigned int perf_merge_leisure(const struct perf_merge *merge)
+{
+	const unsigned int frugal_leisure = 8;
+
+	MAP_FOREACH(entry, &merge->clients) {
+		const struct perf_client *client = entry->value;
+
+		if (!client->frugal || !*client->frugal)
+			return 1;
+	}
+	return frugal_leisure;
+}

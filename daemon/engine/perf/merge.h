@@ -39,6 +39,7 @@ struct perf_client {
 	 * Without it, what a ring refuses is charged to the client of that ring's last record.
 	 */
 	const uint64_t *refused;
+	const _Atomic bool *frugal; /* optional: as in struct attachment */
 
 	bool joined;
 	uint64_t refused_seen;
@@ -85,6 +86,9 @@ void perf_merge_remove(struct perf_merge *merge, struct perf_client *client,
 
 /* Deliver all that happened before now. Returns the most that waited in any one ring. */
 uint64_t perf_merge_pass(struct perf_merge *merge);
+
+/* By how much the rings can be read less often than if their clients had no budgets. */
+unsigned int perf_merge_leisure(const struct perf_merge *merge);
 
 /* Events may be missing anywhere between the last pass and now. */
 void perf_merge_blind(struct perf_merge *merge);

@@ -175,7 +175,8 @@ static uint64_t drain(struct source *source)
 	if (read_rings(session) > session->ring_bytes / 32)
 		session->interval_ns = idle_ns / 4;
 	else
-		session->interval_ns = MIN(MAX(session->interval_ns * 2, idle_ns / 4), idle_ns);
+		session->interval_ns = MIN(MAX(session->interval_ns * 2, idle_ns / 4),
+					   idle_ns * perf_merge_leisure(&session->merge));
 	if (now_ns() >= session->chores_due_ns) {
 		follow_cpus(session);
 		perf_merge_reap(&session->merge, thread_is_dead);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * One perf ring per CPU, shared by all the attachments of a trap engine. The rings exist while
- * they have clients. Every call belongs to the control thread, and takes the reader lock itself.
+ * they have clients. Every call takes the reader lock itself, and belongs to the control thread,
+ * except for a flush on behalf of a client that has joined.
  */
 #pragma once
 

@@ -20,7 +20,7 @@ GUEST_TIMEOUTS = {Tier.QUICK: 900, Tier.CHECK: 1200, Tier.FULL: 7200}
 
 # cmocka programs whose subject differs between kernels. Those that skip on the host join them.
 GUEST_UNITS = ("unit.*engine*", "unit.*kmod*", "unit.*bpf*")
-SLOW_UNITS = ("unit.trap_engines",)
+SLOW_UNITS = ("unit.trap_engines", "unit.trap_throttle",)
 
 
 def parse_arguments() -> argparse.Namespace:
