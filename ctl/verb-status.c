@@ -18,6 +18,8 @@ DEFINE_CLEANUP(json_object *, json_object_put)
 
 static const char *state_of(const json_object *session)
 {
+	if (*field_text(session, "rule_state"))
+		return field_text(session, "rule_state");
 	return field_flag(session, "active") ? "active" : "disabled";
 }
 
@@ -63,9 +65,10 @@ static void print_session(FILE *out, const json_object *session)
 		   way_in, *way_in ? ")" : "");
 	if (*reason)
 		print_line(out, "        Why: %s", reason);
-	print_line(out, "    Started: %s, traced for %s",
-		   format_date(field_number(session, "started_ns")).text,
-		   format_duration(field_number(session, "duration_ns")).text);
+	if (field_number(session, "started_ns"))
+		print_line(out, "    Started: %s, traced for %s",
+			   format_date(field_number(session, "started_ns")).text,
+			   format_duration(field_number(session, "duration_ns")).text);
 	print_line(out, "  Processes: %" PRIu64, field_number(session, "processes"));
 	print_line(out, "  Functions: %" PRIu64 " traced, %" PRIu64 " called, %zu skipped",
 		   field_number(session, "traced_functions"),

@@ -137,6 +137,9 @@ static int check_config(const char *path, struct error *error)
 
 	if (r < 0)
 		return r;
+	for (size_t i = 0; i < config->rules.count; i++)
+		if (config_check_policy(config, &config->rules.items[i], error) < 0)
+			log_warning("%s, so the rule will not run", error->cause);
 	config_write(config, stdout);
 	return fflush(stdout) == 0 ? 0 : error_errno(error, -errno, "cannot write the output");
 }

@@ -24,13 +24,25 @@ struct change {
 	struct config *retired; /* earlier changes read it, so it lasts until this one has run */
 };
 
+static void configure_tracer(struct tracer *tracer, const struct config *config)
+{
+	const struct request *rules[CONFIG_RULES_MAX];
+	struct error error;
+
+	for (size_t i = 0; i < config->rules.count; i++)
+		rules[i] = &config->rules.items[i].request;
+	if (tracer_configure(tracer, &config->policy, rules, config->rules.count, &error) < 0)
+		log_error("the configuration is not in force in full: %s", error.cause);
+}
+
 /* The control thread's part of apply(). */
-static void change_run(struct job *job, UNUSED struct tracer *tracer)
+static void change_run(struct job *job, struct tracer *tracer)
 {
 	const struct change *change = CONTAINER_OF(job, struct change, job);
 	const struct config *config = change->config;
 
 	budget_cap_host(config->policy.budget_ppm);
+	configure_tracer(tracer, config);
 }
 
 static void change_finish(struct job *job)

@@ -36,6 +36,15 @@ int strings_add_all(struct strings *list, const struct strings *more)
 	return 0;
 }
 
+bool strings_equal(const struct strings *a, const struct strings *b)
+{
+	bool same = a->count == b->count;
+
+	for (size_t i = 0; same && i < a->count; i++)
+		same = strcmp(a->items[i], b->items[i]) == 0;
+	return same;
+}
+
 bool strings_contain(const struct strings *list, const char *text)
 {
 	for (size_t i = 0; i < list->count; i++)

@@ -19,6 +19,7 @@ int strings_addf(struct strings *list, const char *format, ...) PRINTF(2, 3);
 int strings_add_all(struct strings *list, const struct strings *more);
 
 bool strings_contain(const struct strings *list, const char *text);
+bool strings_equal(const struct strings *a, const struct strings *b);
 
 /* A new string of the items with @separator between them, or NULL without memory. */
 char *strings_join(const struct strings *list, const char *separator);

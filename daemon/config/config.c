@@ -7,13 +7,13 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "config/check.h"
 #include "config/keys.h"
 #include "session/budget/share.h"
 
 #define DROP_INS "conf.d"
 #define SUFFIX ".conf"
 #define FILES_MAX 1024
-#define RULES_MAX 200
 
 struct reader {
 	struct syntax syntax;
@@ -51,9 +51,9 @@ static int begin_rule(struct reader *reader, const char *name, struct error *err
 					 "rule '%s' is already defined at %s:%u", name, rule->path,
 					 rule->line);
 	}
-	if (config->rules.count == RULES_MAX)
+	if (config->rules.count == CONFIG_RULES_MAX)
 		return error_set(error, -E2BIG, "give one rule several targets",
-				 "there are more than %d rules", RULES_MAX);
+				 "there are more than %d rules", CONFIG_RULES_MAX);
 	if (ARRAY_PUSH(&config->rules, (struct rule){ .request.is_rule = true }) < 0)
 		return error_memory(error);
 	rule = &config->rules.items[config->rules.count - 1];
@@ -63,7 +63,7 @@ static int begin_rule(struct reader *reader, const char *name, struct error *err
 			reader->given[i] = 0;
 	if (text_copy(&rule->request.name, name) < 0 || text_copy(&rule->path, reader->path) < 0)
 		return error_memory(error);
-	return 0;
+	return check_part(&rule->request, error);
 }
 
 static int on_heading(struct syntax *syntax, char *text, struct error *error)
@@ -91,6 +91,14 @@ static int on_heading(struct syntax *syntax, char *text, struct error *error)
 	return 0;
 }
 
+/* The checks of 'enable' know no lines, so each setting is first put to them alone. */
+static int check_alone(const struct key *key, const struct setting *setting, struct error *error)
+{
+	CLEANUP(request_clear) struct request part = {};
+
+	return key_read(key, setting, &part, error) ?: check_part(&part, error);
+}
+
 static int on_setting(struct syntax *syntax, const struct setting *setting, struct error *error)
 {
 	struct reader *reader = CONTAINER_OF(syntax, struct reader, syntax);
@@ -112,9 +120,14 @@ static int on_setting(struct syntax *syntax, const struct setting *setting, stru
 				 "'%s' is already set on line %u", setting->key, *given);
 	*given = syntax->line;
 	if (reader->section != SECTION_RULE)
-		return key_read(key, setting, config, error);
+		return key_read(key, setting, config, error) ?:
+			       strcmp(setting->key, "deny") == 0 ?
+			       check_denial(setting->value, error) :
+			       0;
 	reader->rule_keys |= 1U << key_index(key);
-	return key_read(key, setting, &config->rules.items[config->rules.count - 1].request, error);
+	return check_alone(key, setting, error) ?:
+		       key_read(key, setting, &config->rules.items[config->rules.count - 1].request,
+				error);
 }
 
 static int read_one(struct config *config, const char *path, struct error *error)
@@ -187,6 +200,25 @@ static int read_all_files(struct config *config, const char *path, struct error 
 	return r;
 }
 
+static int check_rules(const struct config *config, struct error *error)
+{
+	for (size_t i = 0; i < config->rules.count; i++) {
+		const struct rule *rule = &config->rules.items[i];
+		const int r = check_rule(&rule->request, error);
+
+		if (r < 0)
+			return locate(rule->path, rule->line, r, error);
+	}
+	return 0;
+}
+
+int config_check_policy(const struct config *config, const struct rule *rule, struct error *error)
+{
+	const int r = check_allowed(&config->policy, &rule->request, error);
+
+	return r < 0 ? locate(rule->path, rule->line, r, error) : 0;
+}
+
 int config_read(const char *path, struct config **config, struct error *error)
 {
 	CLEANUP(config_free) struct config *new = malloc(sizeof(*new));
@@ -202,7 +234,7 @@ int config_read(const char *path, struct config **config, struct error *error)
 			     .max_bytes = UINT64_C(256) << 20 },
 		.http.max_series = HTTP_MAX_SERIES,
 	};
-	r = path ? read_all_files(new, path, error) : 0;
+	r = path ? read_all_files(new, path, error) ?: check_rules(new, error) : 0;
 	if (r < 0)
 		return r;
 	*config = TAKE_PTR(new);

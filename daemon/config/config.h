@@ -9,6 +9,7 @@
 #include "store/history.h"
 
 #define CONFIG_PATH "/etc/xtraced/xtraced.conf"
+#define CONFIG_RULES_MAX 200
 #define HTTP_MAX_SERIES 10000
 
 struct http_settings {
@@ -35,6 +36,10 @@ struct config {
  * The cause of a failure begins with the file and the line.
  */
 int config_read(const char *path, struct config **config, struct error *error);
+
+/* Fails if the policy refuses @rule. That is no fault of the file: a new denial must get through.
+ */
+int config_check_policy(const struct config *config, const struct rule *rule, struct error *error);
 
 /* Every setting, the defaults included, as a file that means the same. */
 void config_write(const struct config *config, FILE *out);

@@ -36,6 +36,8 @@ static void add_summary(struct writer *writer, const struct snapshot *snapshot)
 	add_number(writer, "pause_ns", snapshot->pause_ns);
 	add_number(writer, "ring_bytes", snapshot->ring_bytes);
 	add_flag(writer, "rule", snapshot->is_rule);
+	if (snapshot->rule_state)
+		add_text(writer, "rule_state", snapshot->rule_state);
 	add_number(writer, "budget_ppm", snapshot->budget_ppm);
 	add_number(writer, "cost_ns", snapshot->cost_ns);
 	add_number(writer, "residual_ns", snapshot->residual_ns);

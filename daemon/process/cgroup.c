@@ -11,6 +11,7 @@
 
 #include "base/array.h"
 #include "base/io.h"
+#include "process/unit.h"
 
 #define LIST_LIMIT (64U << 20)
 #define UNIFIED_LINE "0::"
@@ -19,8 +20,9 @@ DEFINE_CLEANUP(FTS *, fts_close)
 
 struct cgroup {
 	char *directory;
-	const char *path; /* the end of @directory; empty for the root */
-	int inotify;	  /* closed once it has been entered */
+	const char *path;  /* the end of @directory; empty for the root */
+	const char *units; /* only the groups of these, below the root; or NULL */
+	int inotify;	   /* closed once it has been entered */
 	int last_watch;
 	bool listed;
 };
@@ -82,6 +84,20 @@ int cgroup_new(const char *path, struct cgroup **cgroup, struct error *error)
 	return 0;
 }
 
+int cgroup_new_for_units(const char *pattern, struct cgroup **cgroup, struct error *error)
+{
+	const int r = cgroup_new("/", cgroup, error);
+
+	if (r == 0)
+		(*cgroup)->units = pattern;
+	return r;
+}
+
+const char *cgroup_path(const struct cgroup *cgroup)
+{
+	return cgroup->path;
+}
+
 void cgroup_free(struct cgroup *cgroup)
 {
 	closep(&cgroup->inotify);
@@ -124,16 +140,30 @@ static int list_group(const char *directory, struct tids *pids)
 	}
 }
 
+static enum unit_place place_of(const struct cgroup *cgroup, const char *path)
+{
+	if (cgroup->units)
+		return unit_place(cgroup->units, path);
+	return is_below(path, cgroup->path) ? UNIT_WITHIN : UNIT_APART;
+}
+
 int cgroup_list(struct cgroup *cgroup, struct tids *pids)
 {
 	char *const roots[] = { cgroup->directory, NULL };
 	CLEANUP(fts_close)
 	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
-	const FTSENT *entry;
+	FTSENT *entry;
 	int r = tree ? 0 : -ENOMEM;
 
 	while (r == 0 && (entry = fts_read(tree))) {
+		enum unit_place place;
+
 		if (entry->fts_info != FTS_D)
+			continue;
+		place = place_of(cgroup, entry->fts_path + (cgroup->path - cgroup->directory));
+		if (place == UNIT_APART)
+			fts_set(tree, entry, FTS_SKIP);
+		if (place != UNIT_WITHIN)
 			continue;
 		watch_group(cgroup, entry->fts_path);
 		r = list_group(entry->fts_path, pids);
@@ -142,18 +172,25 @@ int cgroup_list(struct cgroup *cgroup, struct tids *pids)
 	return r;
 }
 
-bool cgroup_contains(const struct cgroup *cgroup, const struct process *process)
+char *cgroup_of(const struct process *process)
 {
 	CLEANUP(close) int fd = process_open_file(process, "cgroup", O_RDONLY);
 	CLEANUP(free) char *text = NULL;
 	char *rest, *line;
 
 	if (fd < 0 || read_all(fd, LIST_LIMIT, &text, NULL) < 0)
-		return false;
+		return NULL;
 	for (rest = text; (line = strsep(&rest, "\n"));)
 		if (strncmp(line, UNIFIED_LINE, strlen(UNIFIED_LINE)) == 0)
-			return is_below(line + strlen(UNIFIED_LINE), cgroup->path);
-	return false;
+			return strdup(line + strlen(UNIFIED_LINE));
+	return NULL;
+}
+
+bool cgroup_contains(const struct cgroup *cgroup, const struct process *process)
+{
+	CLEANUP(free) char *path = cgroup_of(process);
+
+	return path && place_of(cgroup, path) == UNIT_WITHIN && !unit_is_spawning(process);
 }
 
 static bool tells_of_entry(const struct inotify_event *event)

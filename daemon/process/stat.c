@@ -16,18 +16,19 @@ enum {
 	FIELD_PARENT = 4,
 	FIELD_FLAGS = 9,
 	FIELD_START = 22,
+	FIELD_EXIT = 52,
 };
 
 static struct task_stat read_stat(int directory, const char *path)
 {
-	const char *fields[FIELD_START + 1], *next;
+	const char *fields[FIELD_EXIT + 1], *next;
 	CLEANUP(free) char *text = NULL;
 
 	if (read_file_at(directory, path, STAT_LIMIT, &text, NULL) < 0)
 		return (struct task_stat){};
 	/* The name can hold any character. */
 	next = strrchr(text, ')');
-	for (int i = FIELD_STATE; i <= FIELD_START; i++) {
+	for (int i = FIELD_STATE; i <= FIELD_EXIT; i++) {
 		next = next ? strchr(next, ' ') : NULL;
 		if (!next)
 			return (struct task_stat){};
@@ -36,7 +37,8 @@ static struct task_stat read_stat(int directory, const char *path)
 	return (struct task_stat){ .state = *fields[FIELD_STATE],
 				   .parent = (pid_t)strtol(fields[FIELD_PARENT], NULL, 10),
 				   .flags = (uint32_t)strtoul(fields[FIELD_FLAGS], NULL, 10),
-				   .start_ticks = strtoull(fields[FIELD_START], NULL, 10) };
+				   .start_ticks = strtoull(fields[FIELD_START], NULL, 10),
+				   .exit_status = (int)strtol(fields[FIELD_EXIT], NULL, 10) };
 }
 
 struct task_stat task_stat_read(pid_t tid)

@@ -17,6 +17,7 @@ struct task_stat {
 	pid_t parent;
 	uint32_t flags;
 	uint64_t start_ticks;
+	int exit_status; /* of a zombie, as wait() would give it */
 };
 
 struct task_stat task_stat_read(pid_t tid);

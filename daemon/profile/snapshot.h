@@ -137,11 +137,12 @@ struct snapshot {
 	uint64_t processes; /* how many it has covered */
 	uint64_t sites;
 	uint64_t lost_events;
-	uint64_t pause_ns;    /* the longest stop of a process */
-	uint64_t ring_bytes;  /* held now */
-	bool is_rule;	      /* the configuration has started it, under the rule's name */
-	uint32_t budget_ppm;  /* millionths of the target's CPU time; 0 without a budget */
-	uint64_t cost_ns;     /* CPU time that tracing has taken, in the target and the daemon */
+	uint64_t pause_ns;	/* the longest stop of a process */
+	uint64_t ring_bytes;	/* held now */
+	bool is_rule;		/* the configuration has started it, under the rule's name */
+	const char *rule_state; /* a constant, while the configuration has the rule; or NULL */
+	uint32_t budget_ppm;	/* millionths of the target's CPU time; 0 without a budget */
+	uint64_t cost_ns;	/* CPU time that tracing has taken, in the target and the daemon */
 	uint64_t residual_ns; /* on top of that: what sites cost that are off and cannot be removed
 			       */
 	uint64_t target_cpu_ns; /* the CPU time of its processes, where a budget has watched them */

@@ -61,6 +61,31 @@ static void explain_absence(const struct target *target, struct error *error)
 		     target->text, barred ? ": " : "", barred ? obstacle.cause : "");
 }
 
+static int refuse_for_kernel(const struct spec *spec, const struct target *target,
+			     struct error *error)
+{
+	return error_set(error, -ENOTSUP, "leave out --engine, or use --engine=kmod",
+			 "'%s' is a kernel target, which the %s engine cannot trace", target->text,
+			 spec->engine->name);
+}
+
+static int refuse_return_probes(const struct engine *engine, struct error *error)
+{
+	return error_set(error, -ENOTSUP, "leave out --exits, or add --engine=bpf or --engine=kmod",
+			 "the %s engine has no return probes", engine->name);
+}
+
+int choice_check_request(const struct spec *spec, struct error *error)
+{
+	const struct target *kernel = spec_kernel_target(spec);
+
+	if (kernel && spec->engine && !spec->engine->attach_kernel)
+		return refuse_for_kernel(spec, kernel, error);
+	if (spec->engine && spec->exits == EXITS_RETURN && !spec->engine->has_return_probes)
+		return refuse_return_probes(spec->engine, error);
+	return spec->targets.items[0].scope == &scope_file ? check_for_file(spec, error) : 0;
+}
+
 static int check_for_kernel(const struct spec *spec, const struct target *target,
 			    struct error *error)
 {
@@ -69,9 +94,7 @@ static int check_for_kernel(const struct spec *spec, const struct target *target
 	if (r < 0)
 		return r;
 	if (spec->engine && !spec->engine->attach_kernel)
-		r = error_set(error, -ENOTSUP, "leave out --engine, or use --engine=kmod",
-			      "'%s' is a kernel target, which the %s engine cannot trace",
-			      target->text, spec->engine->name);
+		r = refuse_for_kernel(spec, target, error);
 	else
 		r = engine_kmod.check(error);
 	if (r == -ENOENT)
@@ -104,6 +127,38 @@ static struct choice choose_for_file(void)
 	};
 }
 
+static bool may_serve(const struct spec *spec, const struct engine *engine)
+{
+	struct error ignored;
+
+	if (engine->patches_code &&
+	    (spec->exits == EXITS_RETURN || spec->targets.items[0].scope == &scope_file))
+		return false;
+	return limits_allow_engine(spec->limits, engine) && engine->check(&ignored) == 0;
+}
+
+/* @r is the result of the free choice. A host that allows no uprobes has accepted the stops. */
+static int keep_within_limits(const struct spec *spec, struct choice *choice, int r,
+			      struct error *error)
+{
+	static const struct engine *const others[] = { &engine_kmod, &engine_bpf, &engine_direct };
+
+	if (choice->fallback && !limits_allow_engine(spec->limits, choice->fallback))
+		choice->fallback = may_serve(spec, &engine_bpf) ? &engine_bpf : NULL;
+	if (limits_allow_engine(spec->limits, choice->engine))
+		return r;
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+		if (may_serve(spec, others[i])) {
+			*choice =
+				(struct choice){ .engine = others[i],
+						 .reason =
+							 "the host's 'engines' setting allows it" };
+			return 0;
+		}
+	}
+	return limits_refuse_engine(spec->limits, choice->engine->name, error);
+}
+
 int choose_engine(const struct spec *spec, struct choice *choice, struct error *error)
 {
 	const struct scope *scope = spec->targets.items[0].scope;
@@ -128,10 +183,8 @@ int choose_engine(const struct spec *spec, struct choice *choice, struct error *
 	if (spec->engine == &engine_direct && scope != &scope_launch)
 		prefer_module(choice, &engine_direct,
 			      "it was asked for, and the module gets in with no stop");
-	r = r ?: choice->engine->check(error);
+	r = keep_within_limits(spec, choice, r, error) ?: choice->engine->check(error);
 	if (r == 0 && spec->exits == EXITS_RETURN && !choice->engine->has_return_probes)
-		return error_set(error, -ENOTSUP,
-				 "leave out --exits, or add --engine=bpf or --engine=kmod",
-				 "the %s engine has no return probes", choice->engine->name);
+		return refuse_return_probes(choice->engine, error);
 	return r;
 }

@@ -14,4 +14,7 @@ struct choice {
 #define REASON_KERNEL "only it traces the kernel"
 #define COST_OF_UPROBES "each probe traps into the kernel, at microseconds a call"
 
+/* Refuse what no host could serve. */
+int choice_check_request(const struct spec *spec, struct error *error);
+
 int choose_engine(const struct spec *spec, struct choice *choice, struct error *error);

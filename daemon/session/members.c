@@ -151,6 +151,18 @@ static bool is_ours(pid_t pid)
 	return false;
 }
 
+bool members_allow(struct session *session, const struct process *process)
+{
+	const struct denial *denial = limits_find_process(session->spec.limits, process);
+
+	if (!denial)
+		return true;
+	session->results.curtailed = true;
+	results_note(&session->results, "processes are left out, as the host has 'deny = %s'",
+		     denial->text);
+	return false;
+}
+
 static void visit_process(struct visit *visit)
 {
 	struct session *session = visit->session;
@@ -163,6 +175,12 @@ static void visit_process(struct visit *visit)
 	sort_into_targets(visit);
 	if (tracee && is_in_other_hands(tracee))
 		return;
+	if (visit->targets.count && !members_allow(session, process)) {
+		if (watch)
+			session_drop(session, watch);
+		set_digest(visit, process_code_digest(process));
+		return;
+	}
 	if (watch && !session->launch && !has_same_targets(visit, watch)) {
 		/* Unless it is just ending, it was counted for a while after it had moved. */
 		if (!tracee_has_ended(watch->tracee))

@@ -22,5 +22,8 @@ void members_visit(struct session *session, pid_t pid);
 
 void members_survey(struct session *session, enum survey depth);
 
+/* Whether the host lets @process be traced. If not, the session gets a note. */
+bool members_allow(struct session *session, const struct process *process);
+
 /* Notices are missing or not to be had, for @reason. */
 void members_lose_sight(struct session *session, const char *reason);

@@ -71,14 +71,79 @@ static bool is_objected_to(const struct watch *watch, const struct function *fun
 struct taken {
 	struct map held; /* the index of its hold + 1 */
 	struct map omitted;
+	struct map denied; /* by the host, whether picked or not */
+	bool all_denied;
 };
 
 static void taken_clear(struct taken *taken)
 {
 	map_clear(&taken->held);
 	map_clear(&taken->omitted);
+	map_clear(&taken->denied);
 }
 #define taken_clearp taken_clear
+
+static int deny_selected(const struct watch *watch, const struct loaded *file,
+			 const struct denial *denial, struct taken *taken, struct error *error)
+{
+	CLEANUP(array_free) struct selection selection = {};
+	bool matched = false;
+	int r = select_functions(watch, file, &denial->functions, &matched, &selection, error);
+
+	for (size_t i = 0; r == 0 && i < selection.count; i++)
+		if (map_put(&taken->denied, (uintptr_t)selection.items[i], taken) < 0)
+			r = error_memory(error);
+	return r;
+}
+
+static int find_denied(const struct watch *watch, const struct loaded *file, struct taken *taken,
+		       struct error *error)
+{
+	const struct limits *limits = watch->spec->limits;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < limits->denials.count; i++) {
+		const struct denial *denial = &limits->denials.items[i];
+
+		if (!denial_covers(denial, watch->tracee->process, file))
+			continue;
+		if (denial->functions.count)
+			r = deny_selected(watch, file, denial, taken, error);
+		else
+			taken->all_denied = true;
+	}
+	return r;
+}
+
+static bool is_denied(const struct taken *taken, const struct function *function)
+{
+	return taken->all_denied || map_get(&taken->denied, (uintptr_t)function);
+}
+
+int pick_mark_denied(struct watch *watch, struct error *error)
+{
+	CLEANUP(taken_clear) struct taken taken = {};
+	const struct loaded *file = NULL;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < watch->holds.count; i++) {
+		struct hold *hold = &watch->holds.items[i];
+		const struct function *function = hold->shared->probe.function;
+
+		if (hold->file != file) {
+			file = hold->file;
+			taken_clear(&taken);
+			taken.all_denied = false;
+			r = find_denied(watch, file, &taken, error);
+		}
+		hold->denied = is_denied(&taken, function);
+		watch->results->curtailed |= hold->denied;
+		if (hold->denied &&
+		    results_skip(watch->results, file->image, function, DENIED_REASON) < 0)
+			r = error_memory(error);
+	}
+	return r;
+}
 
 static int take(struct watch *watch, struct loaded *file, const struct function *function,
 		struct taken *taken)
@@ -86,13 +151,16 @@ static int take(struct watch *watch, struct loaded *file, const struct function 
 	const struct engine *engine = watch->tracee->attachment->engine;
 	const char *refusal = engine->patches_code ? forecast_patch(engine, function, PROBE_COUNT) :
 						     function->uncountable;
-	const struct omission omission = { file->image, function, refusal };
+	const bool denied = is_denied(taken, function);
+	const struct omission omission = { file->image, function,
+					   denied ? DENIED_REASON : refusal };
 	const uint64_t key = (uintptr_t)function;
 
 	if (map_get(&taken->held, key) || map_get(&taken->omitted, key))
 		return 0;
-	watch->objections += is_objected_to(watch, function);
-	if (refusal)
+	watch->objections += !denied && is_objected_to(watch, function);
+	watch->results->curtailed |= denied;
+	if (omission.reason)
 		return ARRAY_PUSH(&watch->omissions, omission) ?:
 								 map_put(&taken->omitted, key, file);
 	return add_hold(watch, file, function) ?:
@@ -156,8 +224,9 @@ static int hold_file(struct watch *watch, struct loaded *file, struct error *err
 	for (size_t i = 0; r == 0 && i < watch->targets.count; i++) {
 		if (!target_covers(watch->targets.items[i], file))
 			continue;
+		r = covered ? 0 : find_denied(watch, file, &taken, error);
 		covered = true;
-		r = hold_selected(watch, file, watch->targets.items[i], &taken, error);
+		r = r ?: hold_selected(watch, file, watch->targets.items[i], &taken, error);
 	}
 	for (size_t i = 0; covered && r == 0 && i < focuses->list.count; i++)
 		r = hold_focus(watch, file, &focuses->list.items[i], &taken, error);

@@ -13,3 +13,6 @@ int pick_from_new_files(struct watch *watch, struct error *error);
 
 /* Why @function can only be counted here, or NULL. */
 const char *pick_why_untimable(const struct watch *watch, const struct function *function);
+
+/* Mark the holds that the host denies now, and list their functions as skipped. */
+int pick_mark_denied(struct watch *watch, struct error *error);

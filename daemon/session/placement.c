@@ -15,7 +15,7 @@ static int check_owner(const struct session *session, const struct tracee *trace
 	const struct spec *spec = &session->spec;
 	const bool is_free = !spec->engine && spec->targets.items[0].scope != &scope_launch;
 
-	if (is_free && owner == &engine_direct)
+	if (is_free && owner == &engine_direct && first != owner)
 		return error_set(
 			error, -EBUSY,
 			"add --engine=direct, or disable the tracing sessions that have it",
@@ -138,6 +138,9 @@ int placement_cover(struct session *session, struct watch *watch, bool late, str
 
 	if (watch->has_probed && !had_probed)
 		note_cost(session, watch);
+	if (watch->has_probed && !had_probed && session->results.base->is_rule &&
+	    watch->tracee->process)
+		crashes_admit(&session->crashes, watch->tracee->process);
 	if (was_committed && watch->objections > objections)
 		results_note(
 			&session->results,

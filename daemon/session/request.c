@@ -2,6 +2,7 @@
 #include "session/request.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -27,6 +28,26 @@ int request_copy(struct request *to, const struct request *from)
 		return -ENOMEM;
 	}
 	return 0;
+}
+
+static bool texts_equal(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool request_equals(const struct request *a, const struct request *b)
+{
+	return texts_equal(a->name, b->name) && strings_equal(&a->targets, &b->targets) &&
+	       strings_equal(&a->patterns, &b->patterns) &&
+	       strings_equal(&a->excludes, &b->excludes) &&
+	       strings_equal(&a->debug_dirs, &b->debug_dirs) &&
+	       strings_equal(&a->roots, &b->roots) && strings_equal(&a->slows, &b->slows) &&
+	       strings_equal(&a->arguments, &b->arguments) &&
+	       strings_equal(&a->results, &b->results) && texts_equal(a->engine, b->engine) &&
+	       texts_equal(a->exits, b->exits) && texts_equal(a->budget, b->budget) &&
+	       texts_equal(a->duration, b->duration) && a->pid == b->pid &&
+	       a->count_only == b->count_only && a->children == b->children &&
+	       a->call_sites == b->call_sites && a->is_rule == b->is_rule;
 }
 
 void request_clear(struct request *request)

@@ -26,5 +26,6 @@ struct request {
 };
 
 int request_copy(struct request *to, const struct request *from);
+bool request_equals(const struct request *a, const struct request *b);
 void request_clear(struct request *request);
 #define request_clearp request_clear

@@ -16,6 +16,7 @@ struct results {
 	struct map attempts; /* by row + 1, for the kernel's; holds enum attempt */
 	struct strings engines, ways_in, reasons; /* those that have led to a probe */
 	bool incomplete;			  /* any row may lack calls */
+	bool curtailed;				  /* the host's policy has kept something from it */
 	bool blind;				  /* a library may have been loaded unseen */
 };
 

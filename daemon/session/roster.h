@@ -4,10 +4,12 @@
 
 #include <systemd/sd-event.h>
 
+#include "session/limits.h"
 #include "session/tracee.h"
 
 struct roster {
 	sd_event *loop;
+	struct limits limits;
 	struct tracees tracees;
 	struct map members; /* by pid, so without the file-wide ones */
 	/* Called first, if it has exited: the last chance to hear what it did. */

@@ -8,6 +8,7 @@
 #include "engine/kmod/link.h"
 #include "process/census.h"
 #include "process/cgroup.h"
+#include "process/unit.h"
 #include "session/target.h"
 
 /* Parents are read one by one, so a reused pid could close a circle. */
@@ -24,13 +25,15 @@ static int pid_parse(struct target *target, const char *text, const char **glob,
 		     struct error *error)
 {
 	const long pid = strtol(text, NULL, 10);
+	int r;
 
 	if (pid <= 0 || pid > INT_MAX)
 		return error_set(error, -ESRCH, "find the pid with pgrep or ps",
 				 "no process has pid %.*s", (int)strcspn(text, "/"), text);
 	target->pid = (pid_t)pid;
 	*glob = after_slash(text);
-	return process_open(target->pid, &target->process, error);
+	r = process_open(target->pid, &target->process, error);
+	return target->patient ? 0 : r;
 }
 
 static bool pid_has_ended(const struct target *target)
@@ -128,6 +131,8 @@ static int exe_parse(struct target *target, const char *text, const char **glob,
 
 static bool exe_takes_program(const struct target *target, const char *path)
 {
+	if (target->former_path && strcmp(target->former_path, path) == 0)
+		return true;
 	return strcmp(target->path, target->path[0] == '/' ? path : basename(path)) == 0;
 }
 
@@ -188,6 +193,24 @@ const struct scope scope_cgroup = {
 	.was_entered = group_was_entered,
 };
 
+static int unit_parse(struct target *target, const char *text, const char **glob,
+		      struct error *error)
+{
+	*glob = after_slash(text);
+	return unit_pattern(text, strcspn(text, "/"), &target->path, error) ?:
+		       cgroup_new_for_units(target->path, &target->cgroup, error);
+}
+
+const struct scope scope_unit = {
+	.prefix = "unit:",
+	.inherited = true,
+	.outlasts_exec = true,
+	.parse = unit_parse,
+	.list = group_list,
+	.contains = group_contains,
+	.was_entered = group_was_entered,
+};
+
 static int file_parse(struct target *target, const char *text, const char **glob UNUSED,
 		      struct error *error)
 {
@@ -196,6 +219,8 @@ static int file_parse(struct target *target, const char *text, const char **glob
 				 "give an absolute path, such as file:/usr/lib/libfoo.so",
 				 "'file:%s' names no file", text);
 	target->path = realpath(text, NULL);
+	if (!target->path && target->patient)
+		target->path = strdup(text);
 	if (target->path)
 		return 0;
 	return error_set(error, -errno, "give the path of a file, and patterns with -f",

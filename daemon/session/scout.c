@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/scout.h"
 
+#include "session/enforce.h"
 #include "session/kernel/vigil.h"
 #include "session/members.h"
 
@@ -107,6 +108,9 @@ static int handle_tick(sd_event_source *source, uint64_t now_us UNUSED, void *da
 		lose_sight(scout, "a CPU came or went");
 	}
 	survey(scout, chores ? SURVEY_CHORES : SURVEY_MOVES);
+	for (size_t i = 0; chores && i < scout->sessions->count; i++)
+		if (is_served(scout->sessions->items[i]))
+			enforce_on_processes(scout->sessions->items[i]);
 	schedule(source, TICK_US);
 	scout_rest(scout);
 	return 0;

@@ -2,6 +2,7 @@
 #include "session/session.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -21,7 +22,10 @@ int session_new(struct roster *roster, const struct request *request, pid_t laun
 	if (!s || results_init(&s->results) < 0)
 		return error_memory(error);
 	s->roster = roster;
-	r = spec_parse(request, launched, &s->spec, error) ?:
+	r = spec_parse(request, launched, &s->spec, error);
+	s->spec.limits = &roster->limits;
+	r = r								?:
+		    limits_check_spec(&roster->limits, &s->spec, error) ?:
 		    choose_engine(&s->spec, &s->choice, error);
 	if (r)
 		return r;
@@ -86,6 +90,7 @@ void session_free(struct session *session)
 	while (session->watches.count)
 		abandon_watch(session, 0);
 	sd_event_source_disable_unref(session->expiry);
+	crashes_clear(&session->crashes);
 	free(session->watches.items);
 	results_clear(&session->results);
 	spec_clear(&session->spec);
@@ -132,8 +137,18 @@ int session_watch(struct session *session, struct target *target, pid_t pid, pid
 	char reason[REASON_SIZE];
 	struct tracee *tracee;
 
-	return placement_get(session, pid, held, &tracee, reason, error) ?:
+	return limits_check_pid(session->spec.limits, pid, error)		 ?:
+		       placement_get(session, pid, held, &tracee, reason, error) ?:
 		       watch_tracee(session, target, tracee, reason, watch, error);
+}
+
+static int watch_file(struct session *session, struct target *target, struct watch **watch,
+		      struct error *error)
+{
+	struct tracee *tracee;
+
+	return roster_get_file(session->roster, target->path, session->choice.engine, &tracee, error) ?:
+		       watch_tracee(session, target, tracee, session->choice.reason, watch, error);
 }
 
 /* For the targets that name one thing, which must lead to a probe. */
@@ -141,6 +156,7 @@ static int watch_named(struct session *session, struct target *target, struct er
 {
 	struct tracee *tracee;
 	struct watch *watch;
+	struct stat file;
 
 	if (target->scope == &scope_pid)
 		return session_watch(session, target, target->pid, 0, &watch, error);
@@ -149,8 +165,15 @@ static int watch_named(struct session *session, struct target *target, struct er
 			       watch_tracee(session, target, tracee, REASON_KERNEL, &watch, error);
 	if (target->scope != &scope_file)
 		return 0;
-	return roster_get_file(session->roster, target->path, session->choice.engine, &tracee, error) ?:
-		       watch_tracee(session, target, tracee, session->choice.reason, &watch, error);
+	if (stat(target->path, &file) == 0) {
+		target->stamp = target_stamp(&file);
+	} else if (target->patient && errno == ENOENT) {
+		results_note(&session->results,
+			     "%s did not exist as the rule began; it is traced once it does",
+			     target->path);
+		return 0;
+	}
+	return watch_file(session, target, &watch, error);
 }
 
 bool session_is_open(const struct session *session)
@@ -178,6 +201,22 @@ static int start_watch(struct session *session, struct watch *watch, struct erro
 		note_idle_patterns(&session->results, target);
 	}
 	return 0;
+}
+
+int session_add_file(struct session *session, struct target *target, struct error *error)
+{
+	struct watch *watch = NULL;
+	int r = limits_check_target(session->spec.limits, target, error) ?:
+			watch_file(session, target, &watch, error);
+
+	if (r == 0 && watch) {
+		target->traced = false;
+		r = start_watch(session, watch, error);
+		watch_doubt(watch);
+	}
+	if (r < 0 && watch && !watch->has_probed)
+		session_drop(session, watch);
+	return r;
 }
 
 int session_start(struct session *session, struct error *error)
@@ -231,6 +270,7 @@ int session_stop(struct session *session, struct error *error)
 		else
 			remove_watch(session, i);
 	}
+	crashes_clear(&session->crashes);
 	if (result == 0)
 		finish(session);
 	return result;

@@ -4,6 +4,7 @@
 
 #include "session/choice.h"
 #include "session/roster.h"
+#include "session/rules/crashes.h"
 #include "session/watch.h"
 
 struct session {
@@ -16,6 +17,7 @@ struct session {
 	struct launch *launch;	 /* while it follows a command */
 	struct vigil *vigil;	 /* while it watches the kernel */
 	sd_event_source *expiry; /* ends it, if it was given a duration */
+	struct crashes crashes;	 /* of a rule */
 	bool closing;		 /* it has been told to stop */
 };
 
@@ -33,6 +35,9 @@ int session_start(struct session *session, struct error *error);
 /* The session's watch of process @pid, made if need be, with @target among its targets. */
 int session_watch(struct session *session, struct target *target, pid_t pid, pid_t held,
 		  struct watch **watch, struct error *error);
+
+/* Also probe the file that @target names now, whose code may have run already. */
+int session_add_file(struct session *session, struct target *target, struct error *error);
 
 struct watch *session_find_watch(const struct session *session, const struct tracee *tracee);
 

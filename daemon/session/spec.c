@@ -81,8 +81,7 @@ static int parse_targets(const struct request *request, pid_t launched, struct s
 		struct target *target = &spec->targets.items[spec->targets.count++];
 
 		r = launched ? target_for_launch(launched, &request->patterns, target, error) :
-			       target_parse(request->targets.items[i], &request->patterns,
-					    request->children, target, error);
+			       target_parse(request->targets.items[i], request, target, error);
 		/* A process that both kinds reach would be counted twice. */
 		if (r == 0 &&
 		    (target->scope == &scope_file) != (spec->targets.items[0].scope == &scope_file))
@@ -100,9 +99,10 @@ const struct target *spec_kernel_target(const struct spec *spec)
 	return NULL;
 }
 
-static int parse_filter(pid_t pid, struct spec *spec, struct error *error)
+static int parse_filter(const struct request *request, struct spec *spec, struct error *error)
 {
 	CLEANUP(process_free) struct process *process = NULL;
+	const pid_t pid = request->pid;
 
 	if (!pid)
 		return 0;
@@ -115,13 +115,16 @@ static int parse_filter(pid_t pid, struct spec *spec, struct error *error)
 		return error_set(error, -ESRCH, "find the pid with pgrep or ps",
 				 "no process has pid %d", pid);
 	spec->filter = pid;
-	return process_open(pid, &process, error);
+	return request->is_rule ? 0 : process_open(pid, &process, error);
 }
 
 int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
 	       struct error *error)
 {
-	*spec = (struct spec){ .count_only = request->count_only,
+	static const struct limits none;
+
+	*spec = (struct spec){ .limits = &none,
+			       .count_only = request->count_only,
 			       .call_sites = request->call_sites };
 	if (strings_add_all(&spec->excludes, &request->excludes) < 0 ||
 	    strings_add_all(&spec->debug_dirs, &request->debug_dirs) < 0)
@@ -138,7 +141,7 @@ int spec_parse(const struct request *request, pid_t launched, struct spec *spec,
 		       parse_duration(request->duration, spec, error) ?:
 		       focuses_parse(request, &spec->focuses, error)  ?:
 		       parse_targets(request, launched, spec, error)  ?:
-		       parse_filter(request->pid, spec, error);
+		       parse_filter(request, spec, error);
 }
 
 void spec_clear(struct spec *spec)

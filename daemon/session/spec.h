@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "engine/engine.h"
 #include "session/focus.h"
+#include "session/limits.h"
 #include "session/request.h"
 #include "session/target.h"
 
@@ -12,6 +13,7 @@
 
 struct spec {
 	ARRAY(struct target) targets;
+	const struct limits *limits; /* the host's, as they are at any moment */
 	struct strings excludes;
 	struct strings debug_dirs;   /* absolute */
 	const struct engine *engine; /* NULL leaves the choice to the daemon */

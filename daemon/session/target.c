@@ -2,8 +2,10 @@
 #include "session/target.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "process/cgroup.h"
+#include "session/request.h"
 #include "session/tracee.h"
 
 static int finish(struct target *target, const char *text, const struct strings *patterns,
@@ -20,10 +22,10 @@ static int finish(struct target *target, const char *text, const struct strings 
 	return target->text && target->matched ? 0 : error_memory(error);
 }
 
-static const struct scope *find_scope(const char *text, bool children)
+const struct scope *target_find_scope(const char *text, bool children)
 {
-	static const struct scope *const named[] = { &scope_exe, &scope_cgroup, &scope_file,
-						     &scope_module };
+	static const struct scope *const named[] = { &scope_exe, &scope_unit, &scope_cgroup,
+						     &scope_file, &scope_module };
 	const size_t digits = strspn(text, "0123456789");
 
 	if (digits && (!text[digits] || text[digits] == '/'))
@@ -36,11 +38,11 @@ static const struct scope *find_scope(const char *text, bool children)
 	return NULL;
 }
 
-static int explain_no_scope(const char *text, struct error *error)
+int target_explain_no_scope(const char *text, struct error *error)
 {
 	error_format(
 		error,
-		"write PID[/GLOB], exe:NAME[/GLOB], cgroup:PATH, file:PATH, kernel/GLOB or module:NAME[/GLOB]",
+		"write PID[/GLOB], exe:NAME[/GLOB], unit:NAME[/GLOB], cgroup:PATH, file:PATH, kernel/GLOB or module:NAME[/GLOB]",
 		"'%s' is not a target", text);
 	if (text[0] == '/')
 		error_remedy(error, "did you mean exe:%s or file:%s? Otherwise, give a PID", text,
@@ -51,18 +53,21 @@ static int explain_no_scope(const char *text, struct error *error)
 	return -EINVAL;
 }
 
-int target_parse(const char *text, const struct strings *patterns, bool children,
-		 struct target *target, struct error *error)
+int target_parse(const char *text, const struct request *request, struct target *target,
+		 struct error *error)
 {
+	const struct strings *patterns = &request->patterns;
+	const bool children = request->children;
 	const char *glob = NULL;
 	int r = 0;
 
-	*target = (struct target){ .scope = find_scope(text, children) };
+	*target = (struct target){ .scope = target_find_scope(text, children),
+				   .patient = request->is_rule };
 	target->bare = !target->scope && *text && !strpbrk(text, "/:");
 	if (target->bare)
 		target->scope = &scope_kernel;
 	if (!target->scope)
-		return explain_no_scope(text, error);
+		return target_explain_no_scope(text, error);
 	if (children && target->scope != &scope_family)
 		return error_set(error, -EINVAL, "leave it out, or give a pid",
 				 "--children does not apply to '%s'", text);
@@ -98,10 +103,20 @@ void target_clear(struct target *target)
 	process_freep(&target->process);
 	cgroup_freep(&target->cgroup);
 	free(target->path);
+	free(target->former_path);
 	free(target->text);
 	free(target->matched);
 	strings_clear(&target->patterns);
 	strings_clear(&target->modules);
+}
+
+uint64_t target_stamp(const struct stat *file)
+{
+	const uint64_t parts[] = { file->st_dev, file->st_ino, (uint64_t)file->st_size,
+				   (uint64_t)file->st_mtim.tv_sec,
+				   (uint64_t)file->st_mtim.tv_nsec };
+
+	return hash_bytes(parts, sizeof(parts)) | 1;
 }
 
 bool target_covers(const struct target *target, const struct loaded *file)

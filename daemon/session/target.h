@@ -7,6 +7,8 @@
 #include "process/process.h"
 
 struct loaded;
+struct request;
+struct stat;
 struct target;
 
 /* A kind of place. Operations that a kind has no use for are NULL. */
@@ -32,7 +34,7 @@ struct scope {
 };
 
 extern const struct scope scope_pid, scope_family, scope_exe, scope_cgroup, scope_file;
-extern const struct scope scope_kernel, scope_module;
+extern const struct scope scope_unit, scope_kernel, scope_module;
 extern const struct scope scope_launch; /* a command, and all that it starts */
 
 /* A process that belongs to a target, or did a moment ago. */
@@ -47,7 +49,10 @@ struct target {
 	const struct scope *scope;
 	pid_t pid;		 /* of a pid, a family or a launch */
 	struct process *process; /* of a pid or a family */
-	char *path;		 /* of a program or a file; or a module's name */
+	char *path;		 /* of a program or a file; or a module's or a unit's name */
+	char *former_path;	 /* where a program's path led before its last upgrade; or NULL */
+	uint64_t stamp;		 /* of a rule's file, as it was last seen; or 0 */
+	bool patient;		 /* it is a rule's, so what it names need not exist */
 	struct strings modules;	 /* the kernel modules that it covers */
 	bool bare; /* a kernel function's name alone, which may be meant as a program's */
 	struct cgroup *cgroup;
@@ -60,11 +65,18 @@ struct target {
 };
 
 /* Parse SCOPE[/GLOB]. @target needs target_clear() even after a failure. */
-int target_parse(const char *text, const struct strings *patterns, bool children,
-		 struct target *target, struct error *error);
+int target_parse(const char *text, const struct request *request, struct target *target,
+		 struct error *error);
 int target_for_launch(pid_t pid, const struct strings *patterns, struct target *target,
 		      struct error *error);
 void target_clear(struct target *target);
+
+/* The scope that @text begins with, or NULL. */
+const struct scope *target_find_scope(const char *text, bool children);
+int target_explain_no_scope(const char *text, struct error *error);
+
+/* A number that changes when a file is written or replaced. Never 0. */
+uint64_t target_stamp(const struct stat *file);
 
 /* Whether @target picks functions from @file, which has an image. */
 bool target_covers(const struct target *target, const struct loaded *file);

@@ -8,7 +8,9 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "engine/direct/sweep.h"
+#include "session/enforce.h"
 #include "session/launch.h"
+#include "session/rules/rules.h"
 #include "session/scout.h"
 
 #define ACTIVE_MAX 256
@@ -19,6 +21,7 @@ struct tracer {
 	struct roster roster;
 	struct sessions sessions; /* oldest first */
 	struct scout scout;
+	struct rules *rules;
 };
 
 static const char *name_of(const struct session *session)
@@ -53,6 +56,10 @@ int tracer_new(sd_event *loop, struct tracer **tracer, struct error *error)
 		(struct roster){ .loop = loop, .exiting = tracee_exiting, .ended = tracee_ended };
 	(*tracer)->scout =
 		(struct scout){ .roster = &(*tracer)->roster, .sessions = &(*tracer)->sessions };
+	if (rules_new(loop, *tracer, &(*tracer)->rules) < 0) {
+		free(TAKE_PTR(*tracer));
+		return error_memory(error);
+	}
 	return 0;
 }
 
@@ -75,6 +82,8 @@ void tracer_free(struct tracer *tracer)
 	while (tracer->sessions.count)
 		remove_session(tracer, tracer->sessions.count - 1);
 	free(tracer->sessions.items);
+	rules_free(tracer->rules);
+	limits_clear(&tracer->roster.limits);
 	map_clear(&tracer->roster.members);
 	free(tracer);
 }
@@ -85,6 +94,13 @@ static ssize_t index_of(const struct tracer *tracer, const char *name)
 		if (strcmp(name_of(tracer->sessions.items[i]), name) == 0)
 			return (ssize_t)i;
 	return -ENOENT;
+}
+
+struct session *tracer_session(const struct tracer *tracer, const char *name)
+{
+	const ssize_t index = index_of(tracer, name);
+
+	return index < 0 ? NULL : tracer->sessions.items[index];
 }
 
 static ssize_t find(const struct tracer *tracer, const char *name, struct error *error)
@@ -106,12 +122,16 @@ static size_t count_active(const struct tracer *tracer)
 	return count;
 }
 
+/* A rule keeps its results for as long as it is configured. */
 static void drop_oldest_results(struct tracer *tracer)
 {
-	for (size_t i = 0; tracer->sessions.count - count_active(tracer) > KEPT_MAX;) {
-		if (is_active(tracer->sessions.items[i]))
-			i++;
-		else
+	size_t kept = 0;
+
+	for (size_t i = tracer->sessions.count; i-- > 0;) {
+		const struct session *session = tracer->sessions.items[i];
+
+		if (!is_active(session) && !rules_have(tracer->rules, name_of(session)) &&
+		    ++kept > KEPT_MAX)
 			remove_session(tracer, i);
 	}
 }
@@ -137,7 +157,8 @@ static char *make_name(const struct tracer *tracer, const struct target *target)
 		snprintf(stem, sizeof(stem), "%s",
 			 target->scope == &scope_launch ? "record" : "trace");
 	snprintf(name, sizeof(name), "%s", stem);
-	for (unsigned int n = 2; index_of(tracer, name) >= 0; n++)
+	for (unsigned int n = 2; index_of(tracer, name) >= 0 || rules_have(tracer->rules, name);
+	     n++)
 		snprintf(name, sizeof(name), "%s-%u", stem, n);
 	return strdup(name);
 }
@@ -149,6 +170,11 @@ static int make_session(struct tracer *tracer, const struct request *request, pi
 	struct snapshot *base;
 	int r;
 
+	if (request->name && !request->is_rule && rules_have(tracer->rules, request->name))
+		return error_set(
+			error, -EEXIST,
+			"choose another name; 'xtracectl reload' starts a rule that has stopped",
+			"'%s' is the name of a rule", request->name);
 	if (namesake >= 0 && is_active(tracer->sessions.items[namesake]))
 		return error_set(error, -EEXIST, "disable it first, or choose another name",
 				 "a tracing session named '%s' is already active", request->name);
@@ -173,14 +199,14 @@ static int make_session(struct tracer *tracer, const struct request *request, pi
 
 static int handle_expiry(UNUSED sd_event_source *source, UNUSED uint64_t now_us, void *data)
 {
-	const struct session *session = data;
+	struct session *session = data;
 	CLEANUP(free) char *name = strdup(name_of(session));
 	struct error error;
 
 	/* A launch that has traced nothing keeps its verdict for the client. */
 	if (!name || !is_active(session) || (session->launch && !session_has_probed(session)))
 		return 0;
-	if (tracer_disable(CONTAINER_OF(session->roster, struct tracer, roster), name, &error) < 0)
+	if (tracer_stop(CONTAINER_OF(session->roster, struct tracer, roster), session, &error) < 0)
 		log_warning("tracing session '%s' is past its time: %s", name, error.cause);
 	return 0;
 }
@@ -286,18 +312,59 @@ static int disable(struct session *session, struct error *error)
 	return launched ?: r;
 }
 
-int tracer_disable(struct tracer *tracer, const char *name, struct error *error)
+int tracer_stop(struct tracer *tracer, struct session *session, struct error *error)
 {
-	const ssize_t index = find(tracer, name, error);
 	int r;
 
-	if (index < 0)
-		return (int)index;
 	scout_catch_up(&tracer->scout);
-	r = disable(tracer->sessions.items[index], error);
+	r = disable(session, error);
 	scout_rest(&tracer->scout);
 	drop_oldest_results(tracer);
 	return r;
+}
+
+int tracer_disable(struct tracer *tracer, const char *name, struct error *error)
+{
+	const ssize_t index = find(tracer, name, error);
+
+	if (index < 0 || tracer->sessions.items[index]->results.base->is_rule)
+		rules_disable(tracer->rules, name);
+	if (index < 0)
+		return rules_have(tracer->rules, name) ? 0 : (int)index;
+	return tracer_stop(tracer, tracer->sessions.items[index], error);
+}
+
+static void enforce(struct session *session)
+{
+	struct error error;
+
+	if (!session_is_open(session) || enforce_policy(session, &error) == 0)
+		return;
+	log_warning("tracing session '%s' is stopped: %s", name_of(session), error.cause);
+	results_note(&session->results, "a reload has stopped it: %s", error.cause);
+	if (disable(session, &error) < 0)
+		log_error("%s; %s", error.cause, error.remedy);
+}
+
+int tracer_configure(struct tracer *tracer, const struct policy *policy,
+		     const struct request *const *rules, size_t count, struct error *error)
+{
+	struct limits limits;
+	const int r = limits_parse(policy, &limits, error);
+	const bool changed = r == 0 && !limits_equal(&limits, &tracer->roster.limits);
+
+	limits_clear(r < 0 ? &limits : &tracer->roster.limits);
+	if (r < 0)
+		return r;
+	tracer->roster.limits = limits;
+	for (size_t i = 0; changed && i < tracer->sessions.count; i++)
+		enforce(tracer->sessions.items[i]);
+	return rules_replace(tracer->rules, rules, count, changed) < 0 ? error_memory(error) : 0;
+}
+
+int tracer_list_rules(const struct tracer *tracer, struct rule_statuses *statuses)
+{
+	return rules_list(tracer->rules, statuses);
 }
 
 int tracer_forget(struct tracer *tracer, const char *name, struct error *error)
@@ -305,7 +372,7 @@ int tracer_forget(struct tracer *tracer, const char *name, struct error *error)
 	const ssize_t index = find(tracer, name, error);
 
 	if (index < 0)
-		return (int)index;
+		return rules_have(tracer->rules, name) ? 0 : (int)index;
 	if (is_active(tracer->sessions.items[index]))
 		return error_set(error, -EBUSY, "disable it first",
 				 "tracing session '%s' is still active", name);
@@ -313,12 +380,45 @@ int tracer_forget(struct tracer *tracer, const char *name, struct error *error)
 	return 0;
 }
 
+/* One that is still being tried counts as active, so that a client can disable them all. */
+static int list_idle_rules(const struct tracer *tracer, bool active_only, struct strings *names)
+{
+	CLEANUP(array_free) struct rule_statuses rules = {};
+	int r = rules_list(tracer->rules, &rules);
+
+	for (size_t i = 0; r == 0 && i < rules.count; i++) {
+		const struct session *session = tracer_session(tracer, rules.items[i].name);
+
+		if (active_only ? rules.items[i].state <= RULE_FAILED &&
+					  !(session && is_active(session)) :
+				  !session)
+			r = strings_add(names, rules.items[i].name);
+	}
+	return r;
+}
+
 int tracer_list(const struct tracer *tracer, bool active_only, struct strings *names)
 {
+	if (list_idle_rules(tracer, active_only, names) < 0)
+		return -ENOMEM;
 	for (size_t i = 0; i < tracer->sessions.count; i++)
 		if ((!active_only || is_active(tracer->sessions.items[i])) &&
 		    strings_add(names, name_of(tracer->sessions.items[i])) < 0)
 			return -ENOMEM;
+	return 0;
+}
+
+/* @session is NULL for a rule that has none. */
+static int take_snapshot(const struct tracer *tracer, const struct session *session,
+			 const char *name, enum snapshot_detail detail, struct snapshot **snapshot,
+			 struct error *error)
+{
+	CLEANUP(snapshot_free) struct snapshot *taken = NULL;
+
+	if ((session && session_snapshot(session, detail == SNAPSHOT_TREE, &taken) < 0) ||
+	    rules_describe(tracer->rules, session ? name_of(session) : name, &taken) < 0)
+		return error_memory(error);
+	*snapshot = TAKE_PTR(taken);
 	return 0;
 }
 
@@ -328,6 +428,8 @@ int tracer_snapshot(struct tracer *tracer, const char *name, enum snapshot_detai
 	const ssize_t index =
 		*name ? find(tracer, name, error) : (ssize_t)tracer->sessions.count - 1;
 
+	if (index < 0 && rules_have(tracer->rules, name))
+		return take_snapshot(tracer, NULL, name, detail, snapshot, error);
 	if (index < 0 && *name)
 		return (int)index;
 	if (index < 0)
@@ -335,15 +437,14 @@ int tracer_snapshot(struct tracer *tracer, const char *name, enum snapshot_detai
 				 "start one with 'xtracectl enable', or read a recording with -i",
 				 "there is no tracing session");
 	scout_catch_up(&tracer->scout);
-	if (session_snapshot(tracer->sessions.items[index], detail == SNAPSHOT_TREE, snapshot) < 0)
-		return error_memory(error);
-	return 0;
+	return take_snapshot(tracer, tracer->sessions.items[index], name, detail, snapshot, error);
 }
 
 int tracer_reset(struct tracer *tracer, struct strings *lines, struct error *error)
 {
 	int result = 0;
 
+	rules_disable(tracer->rules, NULL);
 	scout_catch_up(&tracer->scout);
 	for (size_t i = 0; i < tracer->sessions.count; i++) {
 		struct session *session = tracer->sessions.items[i];

@@ -11,7 +11,9 @@
 #include "base/error.h"
 #include "process/process.h"
 #include "profile/snapshot.h"
+#include "session/policy.h"
 #include "session/request.h"
+#include "session/rules/state.h"
 
 struct tracer;
 
@@ -24,6 +26,16 @@ int tracer_new(sd_event *loop, struct tracer **tracer, struct error *error);
 
 /* Disables every session first. */
 void tracer_free(struct tracer *tracer);
+
+/*
+ * Hold every session to @policy, and make @rules the rules: only those that changed are started or
+ * stopped. Rules that cannot start within a second do so after this has returned.
+ */
+int tracer_configure(struct tracer *tracer, const struct policy *policy,
+		     const struct request *const *rules, size_t count, struct error *error);
+
+/* Append every configured rule to @statuses, whose items are the caller's to free. */
+int tracer_list_rules(const struct tracer *tracer, struct rule_statuses *statuses);
 
 /* Start a session, and give its first flat snapshot. A failure leaves nothing attached. */
 int tracer_enable(struct tracer *tracer, const struct request *request, struct snapshot **snapshot,
@@ -50,7 +62,7 @@ int tracer_disable(struct tracer *tracer, const char *name, struct error *error)
 /* Drop the results of a disabled session. */
 int tracer_forget(struct tracer *tracer, const char *name, struct error *error);
 
-/* The names of the sessions, oldest first. */
+/* The names of the rules that have no session, and then of the sessions, oldest first. */
 int tracer_list(const struct tracer *tracer, bool active_only, struct strings *names);
 
 /* An empty @name means the latest session. */

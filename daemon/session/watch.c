@@ -44,7 +44,8 @@ void watch_free(struct watch *watch)
 	free(watch);
 }
 
-static int release_gone(struct watch *watch, struct error *error)
+/* Put the holds that @leaves picks at the end, and return how many others there are. */
+static size_t set_aside(struct watch *watch, bool (*leaves)(const struct hold *))
 {
 	struct hold *holds = watch->holds.items;
 	size_t kept = 0;
@@ -53,17 +54,45 @@ static int release_gone(struct watch *watch, struct error *error)
 	for (size_t i = 0; i < watch->holds.count; i++) {
 		const struct hold hold = holds[i];
 
-		if (hold.file->gone)
+		if (leaves(&hold))
 			continue;
 		holds[i] = holds[kept];
 		holds[kept++] = hold;
 	}
+	return kept;
+}
+
+static int release_from(struct watch *watch, size_t kept, struct error *error)
+{
 	if (kept == watch->holds.count)
 		return 0;
-	for (size_t i = kept; i < watch->holds.count; i++)
-		results_note_unload(watch->results, holds[i].file->image->path);
 	return holds_release(watch, kept, error) ?:
 						   (bind_holds(watch) < 0 ? error_memory(error) : 0);
+}
+
+static bool is_gone(const struct hold *hold)
+{
+	return hold->file->gone;
+}
+
+static int release_gone(struct watch *watch, struct error *error)
+{
+	const size_t kept = set_aside(watch, is_gone);
+
+	for (size_t i = kept; i < watch->holds.count; i++)
+		results_note_unload(watch->results, watch->holds.items[i].file->image->path);
+	return release_from(watch, kept, error);
+}
+
+static bool is_denied(const struct hold *hold)
+{
+	return hold->denied;
+}
+
+int watch_release_denied(struct watch *watch, struct error *error)
+{
+	return pick_mark_denied(watch, error) ?:
+		       release_from(watch, set_aside(watch, is_denied), error);
 }
 
 /* A library that comes back to its old address looks unchanged, but has lost its patches. */

@@ -13,6 +13,7 @@ struct hold {
 	enum probe_level level;
 	struct treatment treatment;
 	uint32_t row;
+	bool denied;		/* by the host, since it began */
 	uint64_t baseline;	/* the probe's total of calls when the hold began */
 	uint64_t unseen_before; /* the same of its gauge */
 	uint32_t spells_before[PACES];
@@ -39,6 +40,7 @@ struct watch {
 	size_t objections; /* functions that get less than they would on another way in */
 	uint64_t covered;  /* the serial of the last file that it has been through */
 	uint32_t owner;	   /* its process in the profile, if the tracee has one */
+	pid_t last_user;   /* a process that maps its file, if that has been replaced; or 0 */
 	bool has_probed;
 	bool is_governed;
 	struct spending spent_before; /* by the governor, when that began */
@@ -71,5 +73,8 @@ int watch_add_calls(const struct watch *watch, struct snapshot *snapshot);
 /* Let go of the probes, and move their counts to the results. After a failure, it still has them.
  */
 int watch_release(struct watch *watch, struct error *error);
+
+/* The same for the probes that the host denies. */
+int watch_release_denied(struct watch *watch, struct error *error);
 
 void watch_free(struct watch *watch);
