@@ -130,7 +130,7 @@ int pick_mark_denied(struct watch *watch, struct error *error)
 		struct hold *hold = &watch->holds.items[i];
 		const struct function *function = hold->shared->probe.function;
 
-		if (hold->file != file) {
+		if (!file || hold->file != file) {
 			file = hold->file;
 			taken_clear(&taken);
 			taken.all_denied = false;
