@@ -19,6 +19,7 @@ enum option_group {
 	GROUP_SELECT = 1 << 7,
 	GROUP_DRY_RUN = 1 << 8,
 	GROUP_KERNEL = 1 << 9,
+	GROUP_RANGE = 1 << 13,
 	GROUP_DIFF = 1 << 14,
 	GROUP_SLOW = 1 << 15,
 };
@@ -48,6 +49,7 @@ struct arguments {
 	bool tree, json;
 
 	const char *input, *output, *format, *value;
+	const char *since, *until;
 	bool all, dry_run;
 
 	const char *socket;

@@ -287,6 +287,26 @@ int client_export(struct client *client, const struct export_request *request, i
 	return fetch_built(client, r, call, fd, error);
 }
 
+int client_history(struct client *client, const char *name, const struct time_range *range, int *fd,
+		   struct error *error)
+{
+	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;
+	int r = client_new_call(client, "History", &call);
+
+	if (r >= 0)
+		r = sd_bus_message_append(call, "sttb", name, range->since_ns, range->until_ns,
+					  range->strict_end);
+	return fetch_built(client, r, call, fd, error);
+}
+
+int client_history_status(struct client *client, sd_bus_message **reply, struct error *error)
+{
+	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;
+	const int r = client_new_call(client, "HistoryStatus", &call);
+
+	return send_built(client, r, call, reply, error);
+}
+
 int client_compare(struct client *client, const struct arguments *arguments, int before, int after,
 		   int *fd, struct error *error)
 {

@@ -55,6 +55,16 @@ struct export_request {
 int client_export(struct client *client, const struct export_request *request, int *fd,
 		  struct error *error);
 
+struct time_range {
+	uint64_t since_ns, until_ns;
+	bool strict_end; /* leave out an interval that goes on past the end */
+};
+
+/* Gives a recording in @fd. */
+int client_history(struct client *client, const char *name, const struct time_range *range, int *fd,
+		   struct error *error);
+int client_history_status(struct client *client, sd_bus_message **reply, struct error *error);
+
 /* Compare the open recordings that the two words name. */
 int client_compare(struct client *client, const struct arguments *arguments, int before, int after,
 		   int *fd, struct error *error);

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "history.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/moment.h"
+#include "results.h"
 #include "source.h"
+#include "table.h"
+
+#define BYTES_PER_KIB 1024
 
 /* Either time may be NULL or empty. An end that is not in the past is left open. */
 static int parse_range(const char *since, const char *until, uint64_t now_ns,
@@ -21,14 +26,16 @@ static int parse_range(const char *since, const char *until, uint64_t now_ns,
 	if (r < 0)
 		return r;
 	if (range->since_ns > now_ns)
-		return error_set(error, -EINVAL, "give a time in the past, such as -2h or 'yesterday 14:00'",
+		return error_set(error, -EINVAL,
+				 "give a time in the past, such as -2h or 'yesterday 14:00'",
 				 "the range starts in the future, at %s",
 				 moment_format(range->since_ns).text);
 	if (range->until_ns >= now_ns)
 		range->until_ns = UINT64_MAX;
 	if (range->since_ns >= range->until_ns)
 		return error_set(error, -EINVAL, "give the earlier time first",
-				 "the range from %s to %s is empty", moment_format(range->since_ns).text,
+				 "the range from %s to %s is empty",
+				 moment_format(range->since_ns).text,
 				 moment_format(range->until_ns).text);
 	return 0;
 }
@@ -47,10 +54,10 @@ int history_fetch(const struct arguments *arguments, int *fd, struct error *erro
 	struct time_range range;
 
 	if (arguments->input)
-		return error_set(error, -EINVAL, "leave out -i to read the daemon's history",
-				 "--since and --until do not go with a recording, which is one sum");
-	return parse_range(arguments->since, arguments->until, clock_ns(CLOCK_REALTIME), &range,
-			   error) ?:
+		return error_set(
+			error, -EINVAL, "leave out -i to read the daemon's history",
+			"--since and --until do not go with a recording, which is one sum");
+	return parse_range(arguments->since, arguments->until, clock_ns(CLOCK_REALTIME), &range, error) ?:
 		       fetch(arguments, arguments->words.count ? arguments->words.items[0] : "",
 			     &range, fd, error);
 }
@@ -69,7 +76,8 @@ static int split_range(char *word, uint64_t now_ns, struct time_range *range, st
 	char *dots = at ? strstr(at, "..") : NULL;
 
 	if (!dots)
-		return error_set(error, -EINVAL, "write NAME@SINCE..UNTIL", "'%s' is no range", word);
+		return error_set(error, -EINVAL, "write NAME@SINCE..UNTIL", "'%s' is no range",
+				 word);
 	*at = *dots = '\0';
 	return parse_range(at + 1, dots + strlen(".."), now_ns, range, error);
 }
@@ -99,4 +107,35 @@ int history_open_pair(const struct arguments *arguments, int *fds[2], struct err
 		r = ranged[i] ? fetch(arguments, words.items[i], &ranges[i], fds[i], error) :
 				source_open_recording(words.items[i], fds[i], error);
 	return r;
+}
+
+int history_describe(struct client *client, json_object **history, struct error *error)
+{
+	CLEANUP(sd_bus_message_unref) sd_bus_message *reply = NULL;
+	const int r = client_history_status(client, &reply, error);
+	const char *state, *problem;
+	uint64_t bytes;
+
+	if (r < 0)
+		return r;
+	if (sd_bus_message_read(reply, "sst", &state, &problem, &bytes) <= 0)
+		return reply_unreadable(error);
+	*history = json_object_new_object();
+	if (!*history || json_object_object_add(*history, "state", json_object_new_string(state)) ||
+	    json_object_object_add(*history, "problem", json_object_new_string(problem)) ||
+	    json_object_object_add(*history, "bytes", json_object_new_uint64(bytes)))
+		return error_memory(error);
+	return 0;
+}
+
+void history_print(FILE *out, const json_object *history)
+{
+	if (!history || strcmp(field_text(history, "state"), "off") == 0)
+		return;
+	fputc('\n', out);
+	if (*field_text(history, "problem"))
+		print_line(out, "    History: stopped: %s", field_text(history, "problem"));
+	else
+		print_line(out, "    History: on, %" PRIu64 " KiB",
+			   field_number(history, "bytes") / BYTES_PER_KIB);
 }

@@ -2,6 +2,8 @@
 /* Ranges of the service's history. Each comes as a recording, for a private daemon to read. */
 #pragma once
 
+#include <json.h>
+
 #include "client.h"
 
 static inline bool history_is_asked(const struct arguments *arguments)
@@ -17,3 +19,7 @@ bool history_is_range(const char *word);
 
 /* Open the two words of diff, each a range or a recording. The caller closes @fds in any case. */
 int history_open_pair(const struct arguments *arguments, int *fds[2], struct error *error);
+
+/* The state of the service's history, as status shows it. NULL prints nothing. */
+int history_describe(struct client *client, json_object **history, struct error *error);
+void history_print(FILE *out, const json_object *history);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <xtrace/bus.h>
 
+#include "history.h"
 #include "output.h"
 
 #define NAME_ONE "name a file that 'xtracectl record -o' or 'xtracectl export' wrote"
@@ -58,11 +59,15 @@ int source_export_with_status(struct client *client, const struct arguments *arg
 		.histogram = arguments->histogram,
 		.callers = arguments->callers,
 	};
-	int r = path ? source_open_recording(path, &recording, error) : 0;
+	int r = 0;
 
+	if (history_is_asked(arguments))
+		r = history_fetch(arguments, &recording, error);
+	else if (path)
+		r = source_open_recording(path, &recording, error);
 	if (r >= 0)
-		r = path ? client_open_private(client, error) :
-			   client_open_service(client, arguments, error);
+		r = recording >= 0 ? client_open_private(client, error) :
+				     client_open_service(client, arguments, error);
 	if (r < 0)
 		return r;
 	request.recording = recording;

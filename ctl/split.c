@@ -67,7 +67,9 @@ static int add_row(struct libscols_table *table, struct rows *rows, const json_o
 	cells[COLUMN_CALLS] = format_number(field_number(row, "calls"));
 	cells[COLUMN_TIMED] = format_number(field_number(row, "timed_calls"));
 	for (size_t i = 0; i < ARRAY_SIZE(time_fields); i++)
-		cells[COLUMN_TOTAL + i] = format_time(row, time_fields[i]);
+		cells[COLUMN_TOTAL + i] = json_object_object_get_ex(row, time_fields[i], NULL) ?
+						  format_time(row, time_fields[i]) :
+						  (struct cell){ "-" };
 	cells[COLUMN_MARK] = format_marks(marks);
 	cells[COLUMN_PID] =
 		*reason ? (struct cell){ "-" } : format_number(field_number(row, "pid"));

@@ -3,18 +3,11 @@
 #include <xtrace/bus.h>
 
 #include "changes.h"
+#include "history.h"
 #include "output.h"
-#include "source.h"
 #include "verbs.h"
 
 #define SVG "svg"
-
-static bool is_time_range(const char *word)
-{
-	const char *at = strchr(word, '@');
-
-	return at && strstr(at, "..") && access(word, F_OK) < 0;
-}
 
 static int check(const struct arguments *arguments, struct error *error)
 {
@@ -23,13 +16,6 @@ static int check(const struct arguments *arguments, struct error *error)
 	if (words->count != 2)
 		return error_set(error, -EINVAL, "name the earlier one, and then the later one",
 				 "diff needs two recordings");
-	for (size_t i = 0; i < words->count; i++)
-		if (is_time_range(words->items[i]))
-			return error_set(
-				error, -EOPNOTSUPP,
-				"compare two files from 'xtracectl export --format recording'",
-				"'%s' is a time range, and diff compares only recordings",
-				words->items[i]);
 	if (strcmp(words->items[0], "-") == 0 && strcmp(words->items[1], "-") == 0)
 		return error_set(error, -EINVAL, "name a file for one of them",
 				 "standard input holds only one recording");
@@ -50,10 +36,8 @@ static int compare(const struct arguments *arguments, int *fd, struct error *err
 	CLEANUP(client_close) struct client client = {};
 	CLEANUP(close) int before = -1;
 	CLEANUP(close) int after = -1;
-	int r = source_open_recording(arguments->words.items[0], &before, error);
+	int r = history_open_pair(arguments, (int *[]){ &before, &after }, error);
 
-	if (r >= 0)
-		r = source_open_recording(arguments->words.items[1], &after, error);
 	if (r >= 0)
 		r = client_open_private(&client, error);
 	return r < 0 ? r : client_compare(&client, arguments, before, after, fd, error);
@@ -82,8 +66,9 @@ static int run(const struct arguments *arguments, struct error *error)
 const struct verb verb_diff = {
 	.name = "diff",
 	.synopsis = "A B",
-	.summary = "Compare two recordings, the largest change first",
+	.summary = "Compare two recordings or ranges, the largest change first",
 	.examples = "  xtracectl diff old.xtrace new.xtrace --sort self\n"
+		    "  xtracectl diff web@-2h..-1h web@-1h..\n"
 		    "  xtracectl diff old.xtrace new.xtrace --format svg -o change.svg\n",
 	.groups = GROUP_DIFF | GROUP_JSON | GROUP_OUTPUT,
 	.max_words = 2,

@@ -79,7 +79,7 @@ const struct verb verb_export = {
 	.examples = "  xtracectl export --format recording -o run.xtrace\n"
 		    "  xtracectl export --format svg -i run.xtrace -o flame.svg\n"
 		    "  xtracectl export --format folded --value calls\n",
-	.groups = GROUP_FORMAT | GROUP_OUTPUT | GROUP_INPUT,
+	.groups = GROUP_FORMAT | GROUP_OUTPUT | GROUP_INPUT | GROUP_RANGE,
 	.max_words = 1,
 	.run = run,
 };

@@ -22,9 +22,10 @@ const struct verb verb_report = {
 		    "  xtracectl report -i run.xtrace --tree\n"
 		    "  xtracectl report --slow --top 3\n"
 		    "  xtracectl report --by pid\n"
+		    "  xtracectl report web --since -2h --until -1h\n"
 		    "  xtracectl report --histogram 'parse_*'\n"
 		    "  xtracectl report parser --json | jq '.functions[0]'\n",
-	.groups = GROUP_SLOW | GROUP_VIEW | GROUP_JSON | GROUP_INPUT,
+	.groups = GROUP_SLOW | GROUP_VIEW | GROUP_JSON | GROUP_INPUT | GROUP_RANGE,
 	.max_words = 1,
 	.run = run,
 };

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "budget.h"
+#include "history.h"
 #include "results.h"
 #include "source.h"
 #include "table.h"
@@ -120,13 +121,15 @@ static int print_sessions(const struct screen *screen, const json_object *sessio
 	return table ? table_print(table) : -ENOMEM;
 }
 
-static int print_text(const struct arguments *arguments, const json_object *sessions)
+static int print_text(const struct arguments *arguments, const json_object *sessions,
+		      const json_object *history)
 {
 	const size_t count = json_object_array_length(sessions);
 	struct screen screen;
 
 	if (count == 0) {
 		puts("xtraced is running, with no tracing sessions. Start one with 'xtracectl enable PID'.");
+		history_print(stdout, history);
 		return 0;
 	}
 	screen = screen_paged(!arguments->no_pager);
@@ -136,11 +139,12 @@ static int print_text(const struct arguments *arguments, const json_object *sess
 		fputc('\n', screen.out);
 	}
 	print_session(screen.out, json_object_array_get_idx(sessions, count - 1));
+	history_print(screen.out, history);
 	return 0;
 }
 
 /* The fields of the last session, as for one that is named, and then the list. */
-static int print_json(json_object *sessions)
+static int print_json(json_object *sessions, json_object *history)
 {
 	CLEANUP(json_object_put) json_object *top = NULL;
 	const size_t count = json_object_array_length(sessions);
@@ -154,6 +158,8 @@ static int print_json(json_object *sessions)
 	if (!top || json_object_object_add(top, "sessions", sessions) < 0)
 		return -ENOMEM;
 	json_object_get(sessions);
+	if (history && json_object_object_add(top, "history", json_object_get(history)) < 0)
+		return -ENOMEM;
 	text = json_object_to_json_string_ext(top, JSON_STYLE);
 	if (text)
 		puts(text);
@@ -193,14 +199,16 @@ static int fetch_all(struct client *client, json_object *sessions, struct error 
 	return r;
 }
 
-static int fetch(const struct arguments *arguments, json_object *sessions, struct error *error)
+static int fetch(const struct arguments *arguments, json_object *sessions, json_object **history,
+		 struct error *error)
 {
 	CLEANUP(client_close) struct client client = {};
 	CLEANUP(close) int fd = -1;
 
 	if (!arguments->input && !arguments->words.count)
 		return client_open_service(&client, arguments, error) ?:
-			       fetch_all(&client, sessions, error);
+			       fetch_all(&client, sessions, error)    ?:
+			       history_describe(&client, history, error);
 	return source_export(&client, arguments, XTRACE_FORMAT_STATUS, &fd, error) ?:
 		       append_status(sessions, fd, error);
 }
@@ -208,11 +216,13 @@ static int fetch(const struct arguments *arguments, json_object *sessions, struc
 static int run(const struct arguments *arguments, struct error *error)
 {
 	CLEANUP(json_object_put) json_object *sessions = json_object_new_array();
-	int r = sessions ? fetch(arguments, sessions, error) : error_memory(error);
+	CLEANUP(json_object_put) json_object *history = NULL;
+	int r = sessions ? fetch(arguments, sessions, &history, error) : error_memory(error);
 
 	if (r < 0)
 		return r;
-	r = arguments->json ? print_json(sessions) : print_text(arguments, sessions);
+	r = arguments->json ? print_json(sessions, history) :
+			      print_text(arguments, sessions, history);
 	return r < 0 ? error_memory(error) : 0;
 }
 

@@ -32,11 +32,13 @@ struct call {
 	char *paths[SIDES];
 	const struct export_format *format;
 	struct export_options export;
+	struct history_range range;
 
 	int result;
 	struct error error;
 	struct snapshot *snapshot;
 	struct strings lines;
+	uint64_t history_bytes;
 	int fd;
 };
 
@@ -70,6 +72,8 @@ extern const struct method method_disable;
 extern const struct method method_forget;
 extern const struct method method_list;
 extern const struct method method_export;
+extern const struct method method_history;
+extern const struct method method_history_status;
 extern const struct method method_convert;
 extern const struct method method_compare;
 extern const struct method method_rehearse;

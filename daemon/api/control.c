@@ -87,7 +87,11 @@ static int on_waiting(sd_event_source *source, UNUSED int fd, UNUSED uint32_t ev
 	job = queue_pop(&control->waiting);
 	if (job) {
 		job->run(job, control->tracer);
-		queue_push(&control->done, job);
+		job->control = control;
+		if (job->hand_on)
+			job->hand_on(job, control->tracer);
+		else
+			control_hand_back(job);
 	}
 	return 0;
 }
@@ -184,4 +188,9 @@ int control_submit(struct control *control, struct job *job, struct error *error
 	control->pending++;
 	queue_push(&control->waiting, job);
 	return 0;
+}
+
+void control_hand_back(struct job *job)
+{
+	queue_push(&job->control->done, job);
 }

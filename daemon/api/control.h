@@ -12,6 +12,9 @@ struct control;
 struct job {
 	void (*run)(struct job *job, struct tracer *tracer); /* on the control thread */
 	void (*finish)(struct job *job); /* on the main thread, even if it never ran; frees it */
+	/* If @run sets it, it is called next, and must see to control_hand_back(). */
+	void (*hand_on)(struct job *job, struct tracer *tracer);
+	struct control *control;
 	struct job *next;
 };
 
@@ -24,3 +27,6 @@ DEFINE_CLEANUP(struct control *, control_free)
 
 /* Jobs run one at a time, in order. After a failure the job is still the caller's. */
 int control_submit(struct control *control, struct job *job, struct error *error);
+
+/* From any thread, at the latest while the tracer is freed: let @job finish. */
+void control_hand_back(struct job *job);

@@ -8,10 +8,10 @@
 static int read_range(struct call *call)
 {
 	int strict_end = false;
-	const int r = call_read_name(call)			      ?:
+	const int r = call_read_name(call)					?:
 			      call_read_basic(call, 't', &call->range.since_ns) ?:
 			      call_read_basic(call, 't', &call->range.until_ns) ?:
-								      call_read_basic(call, 'b', &strict_end);
+			      call_read_basic(call, 'b', &strict_end);
 
 	call->range.strict_end = strict_end;
 	if (r == 0 && call->range.since_ns >= call->range.until_ns)

@@ -17,6 +17,8 @@ HANDLER(disable)
 HANDLER(forget)
 HANDLER(list)
 HANDLER(export)
+HANDLER(history)
+HANDLER(history_status)
 HANDLER(convert)
 HANDLER(compare)
 HANDLER(rehearse)
@@ -46,6 +48,12 @@ static const sd_bus_vtable vtable[] = {
 				on_list, FLAGS),
 	SD_BUS_METHOD_WITH_ARGS("Export", SD_BUS_ARGS("s", name, "s", format, "a{sv}", options),
 				SD_BUS_RESULT("h", data), on_export, FLAGS),
+	SD_BUS_METHOD_WITH_ARGS(
+		"History", SD_BUS_ARGS("s", name, "t", since_ns, "t", until_ns, "b", strict_end),
+		SD_BUS_RESULT("h", recording), on_history, FLAGS),
+	SD_BUS_METHOD_WITH_ARGS("HistoryStatus", SD_BUS_NO_ARGS,
+				SD_BUS_RESULT("s", state, "s", problem, "t", bytes),
+				on_history_status, FLAGS),
 	SD_BUS_METHOD_WITH_ARGS("Convert",
 				SD_BUS_ARGS("h", recording, "s", format, "a{sv}", options),
 				SD_BUS_RESULT("h", data), on_convert, FLAGS),

@@ -35,6 +35,15 @@ static void configure_tracer(struct tracer *tracer, const struct config *config)
 		log_error("the configuration is not in force in full: %s", error.cause);
 }
 
+static void keep_history(const struct change *change, struct tracer *tracer)
+{
+	struct error error;
+
+	if (change->state_dir &&
+	    tracer_keep_history(tracer, change->state_dir, &change->config->history, &error) < 0)
+		log_error("no history is kept: %s", error.cause);
+}
+
 /* The control thread's part of apply(). */
 static void change_run(struct job *job, struct tracer *tracer)
 {
@@ -42,6 +51,7 @@ static void change_run(struct job *job, struct tracer *tracer)
 	const struct config *config = change->config;
 
 	budget_cap_host(config->policy.budget_ppm);
+	keep_history(change, tracer);
 	configure_tracer(tracer, config);
 }
 

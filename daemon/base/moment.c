@@ -114,8 +114,12 @@ static bool read_calendar(const char *text, uint64_t now_ns, uint64_t *ns)
 	if (!end && (*rest || rest == text))
 		return false;
 	rest = skip_spaces(end ?: rest);
-	date = (struct tm){ .tm_year = date.tm_year, .tm_mon = date.tm_mon, .tm_mday = date.tm_mday,
-			    .tm_hour = clock.tm_hour, .tm_min = clock.tm_min, .tm_sec = clock.tm_sec,
+	date = (struct tm){ .tm_year = date.tm_year,
+			    .tm_mon = date.tm_mon,
+			    .tm_mday = date.tm_mday,
+			    .tm_hour = clock.tm_hour,
+			    .tm_min = clock.tm_min,
+			    .tm_sec = clock.tm_sec,
 			    .tm_isdst = -1 };
 	if (*rest && strcasecmp(rest, "UTC") != 0) {
 		end = strptime(rest, "%z", &zone);

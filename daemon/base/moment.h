@@ -6,7 +6,8 @@
 
 #include "base/error.h"
 
-/* Read "-2h", "1h30m ago", "2026-12-25 14:00", "14:00", "now", "today", "@1798207200" and the like. */
+/* Read "-2h", "1h30m ago", "2026-12-25 14:00", "14:00", "now", "today", "@1798207200" and the like.
+ */
 int moment_parse(const char *text, uint64_t now_ns, uint64_t *ns, struct error *error);
 
 struct moment_text {

@@ -65,6 +65,9 @@ static void add_figures(struct writer *writer, const struct row *row)
 	add_number(writer, "cut_calls", row->figures.cut_calls);
 	add_number(writer, "estimated_calls", row->figures.estimated_calls);
 	add_number(writer, "self_ns", row->figures.self_ns);
+	/* In a range of history, a process has no histogram of its own. */
+	if (row->figures.timed_calls && !row->figures.p99_ns && row->figures.self_ns)
+		return;
 	add_number(writer, "p50_ns", row->figures.p50_ns);
 	add_number(writer, "p99_ns", row->figures.p99_ns);
 	add_number(writer, "max_ns", row->figures.max_ns);

@@ -7,6 +7,8 @@
 #include "session/limits.h"
 #include "session/tracee.h"
 
+struct session;
+
 struct roster {
 	sd_event *loop;
 	struct limits limits;
@@ -16,6 +18,8 @@ struct roster {
 	void (*exiting)(struct roster *roster);
 	/* Called when a tracee has ended. It must free every watch of it. */
 	void (*ended)(struct roster *roster, struct tracee *tracee);
+	/* Called when a session has become inactive, with all its results. */
+	void (*finished)(struct roster *roster, const struct session *session);
 };
 
 /* The tracee of @pid, or NULL. One that has ended is taken off first. */

@@ -238,9 +238,12 @@ static void finish(struct session *session)
 {
 	struct snapshot *base = session->results.base;
 
-	if (base->active)
-		base->duration_ns = now_ns() - session->since_ns;
+	if (!base->active)
+		return;
+	base->duration_ns = now_ns() - session->since_ns;
 	base->active = false;
+	if (session->roster->finished)
+		session->roster->finished(session->roster, session);
 }
 
 void session_finish_if_over(struct session *session)

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "engine/direct/sweep.h"
 #include "session/enforce.h"
+#include "session/chronicle.h"
 #include "session/launch.h"
 #include "session/rules/rules.h"
 #include "session/scout.h"
@@ -22,6 +23,7 @@ struct tracer {
 	struct sessions sessions; /* oldest first */
 	struct scout scout;
 	struct rules *rules;
+	struct chronicle chronicle;
 };
 
 static const char *name_of(const struct session *session)
@@ -45,6 +47,24 @@ static void tracee_ended(struct roster *roster, struct tracee *tracee)
 static void tracee_exiting(struct roster *roster)
 {
 	scout_listen(&CONTAINER_OF(roster, struct tracer, roster)->scout);
+}
+
+static void session_finished(struct roster *roster, const struct session *session)
+{
+	chronicle_end(&CONTAINER_OF(roster, struct tracer, roster)->chronicle, session);
+}
+
+int tracer_keep_history(struct tracer *tracer, const char *directory,
+			const struct history_settings *settings, struct error *error)
+{
+	tracer->roster.finished = session_finished;
+	tracer->chronicle.scout = &tracer->scout;
+	return chronicle_configure(&tracer->chronicle, directory, settings, error);
+}
+
+struct history *tracer_history(const struct tracer *tracer)
+{
+	return tracer->chronicle.history;
 }
 
 int tracer_new(sd_event *loop, struct tracer **tracer, struct error *error)
@@ -73,6 +93,8 @@ static void remove_session(struct tracer *tracer, size_t index)
 		(--tracer->sessions.count - index) * sizeof(struct session *));
 	if (session->launch)
 		launch_finish(session, &ignored);
+	if (is_active(session))
+		chronicle_end(&tracer->chronicle, session);
 	session_free(session);
 	scout_rest(&tracer->scout);
 }
@@ -81,6 +103,7 @@ void tracer_free(struct tracer *tracer)
 {
 	while (tracer->sessions.count)
 		remove_session(tracer, tracer->sessions.count - 1);
+	chronicle_clear(&tracer->chronicle);
 	free(tracer->sessions.items);
 	rules_free(tracer->rules);
 	limits_clear(&tracer->roster.limits);

@@ -14,6 +14,7 @@
 #include "session/policy.h"
 #include "session/request.h"
 #include "session/rules/state.h"
+#include "store/history.h"
 
 struct tracer;
 
@@ -36,6 +37,13 @@ int tracer_configure(struct tracer *tracer, const struct policy *policy,
 
 /* Append every configured rule to @statuses, whose items are the caller's to free. */
 int tracer_list_rules(const struct tracer *tracer, struct rule_statuses *statuses);
+
+/* Keep a history of every session in @directory from now on, or change its settings. */
+int tracer_keep_history(struct tracer *tracer, const char *directory,
+			const struct history_settings *settings, struct error *error);
+
+/* NULL if none is kept. */
+struct history *tracer_history(const struct tracer *tracer);
 
 /* Start a session, and give its first flat snapshot. A failure leaves nothing attached. */
 int tracer_enable(struct tracer *tracer, const struct request *request, struct snapshot **snapshot,

@@ -121,7 +121,7 @@ def what_cannot_be_compared(t):
     check(not picture.exists(), "a failure left a file")
     refused(t.try_ctl("diff", timed, timed, "--value", "calls"), cause="not take", remedy="--help")
     refused(t.try_ctl("diff", timed), cause="two recordings", remedy="earlier")
-    refused(t.try_ctl("diff", "web@-2h..-1h", "web@-1h.."), cause="time range", remedy="export")
+    refused(t.try_ctl("diff", "web@-2h..soon", "web@-1h.."), cause="not a time", remedy="-2h")
     refused(t.try_ctl("diff", timed, program("routes")), cause="routes: ", remedy="")
     refused(t.try_ctl("diff", timed, timed, "--sort", "p99"), cause="percentiles", remedy="self")
     refused(t.try_ctl("diff", timed, timed, "--format", "png"), cause="not a format", remedy="svg")
