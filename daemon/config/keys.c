@@ -51,7 +51,7 @@ static const struct key {
 	  100 * NS_PER_MS, NS_PER_DAY },
 	{ SECTION_HISTORY, KIND_DURATION, "max_age", IN_CONFIG(history.max_age_ns), NS_PER_S,
 	  3650 * NS_PER_DAY },
-	{ SECTION_HISTORY, KIND_SIZE, "max_size", IN_CONFIG(history.max_bytes), MIB / 8,
+	{ SECTION_HISTORY, KIND_SIZE, "max_size", IN_CONFIG(history.max_bytes), MIB / 2,
 	  (MIB * MIB) },
 	{ SECTION_HTTP, KIND_LISTEN, "listen", IN_CONFIG(http), 0, 0 },
 	{ SECTION_HTTP, KIND_COUNT, "max_series", IN_CONFIG(http.max_series), 1, 10000000 },

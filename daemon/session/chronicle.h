@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Hands the sessions' snapshots to history: at each round multiple of the interval, and at their end. */
+/* Hands the sessions' snapshots to history: at each round multiple of the interval, and at their
+ * end. */
 #pragma once
 
 #include "session/scout.h"

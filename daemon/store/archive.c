@@ -88,10 +88,10 @@ static int fail(struct archive *archive, int status, struct error *error)
 
 static int create(sqlite3 *db)
 {
-	return ask(db, NULL, "PRAGMA page_size = %d", PAGE_BYTES)    ?:
-		       run(db, "PRAGMA auto_vacuum = FULL; BEGIN")   ?:
+	return ask(db, NULL, "PRAGMA page_size = %d", PAGE_BYTES)     ?:
+		       run(db, "PRAGMA auto_vacuum = FULL; BEGIN")    ?:
 		       rows_create_tables(db, HISTORY_APPLICATION_ID) ?:
-								       run(db, "COMMIT");
+									run(db, "COMMIT");
 }
 
 /* Gives SQLITE_CORRUPT for a file that is not a sound history, unless it is of a newer version. */
@@ -107,7 +107,8 @@ static int examine(sqlite3 *db, int64_t *version)
 			 ask(db, version, "PRAGMA user_version");
 	if (status != SQLITE_OK || *version > SCHEMA_VERSION)
 		return status;
-	status = ask(db, &faults, "SELECT count(*) FROM pragma_quick_check WHERE quick_check != 'ok'");
+	status = ask(db, &faults,
+		     "SELECT count(*) FROM pragma_quick_check WHERE quick_check != 'ok'");
 	if (status == SQLITE_OK && (faults || application != HISTORY_APPLICATION_ID ||
 				    database_check_schema(db, TABLES, &ignored) == -EBADMSG))
 		return SQLITE_CORRUPT;
@@ -151,7 +152,8 @@ static int connect_file(struct archive *archive, struct error *error)
 	if (status != SQLITE_OK)
 		return -EBADMSG;
 	return error_set(error, -EPROTONOSUPPORT, "run a newer xtraced, or move the file away",
-			 "%s has format version %" PRId64 ", and this xtraced knows up to version %d",
+			 "%s has format version %" PRId64
+			 ", and this xtraced knows up to version %d",
 			 archive->path, version, SCHEMA_VERSION);
 }
 
@@ -170,9 +172,11 @@ static int set_aside(const struct archive *archive, struct error *error)
 
 		if (fd >= 0)
 			unlink(aside);
-		return error_errno(error, r, "%s is damaged, and cannot be set aside", archive->path);
+		return error_errno(error, r, "%s is damaged, and cannot be set aside",
+				   archive->path);
 	}
-	log_warning("%s is damaged; it is kept as %s, and history starts anew", archive->path, aside);
+	log_warning("%s is damaged; it is kept as %s, and history starts anew", archive->path,
+		    aside);
 	return 0;
 }
 
@@ -201,8 +205,8 @@ static int drop(sqlite3 *db, int64_t profile)
 	for (int id = 0; status == SQLITE_OK && id < TABLES; id++)
 		if (!schema_is_shared(id))
 			status = ask(db, NULL, "DELETE FROM %s WHERE %s = %" PRId64,
-				     schema_tables[id].name, id == TABLE_PROFILES ? "id" : "profile",
-				     profile);
+				     schema_tables[id].name,
+				     id == TABLE_PROFILES ? "id" : "profile", profile);
 	return status;
 }
 
@@ -303,8 +307,9 @@ static int list_where(sqlite3 *db, const char *name, archived_list *list, const 
 	return status == SQLITE_DONE ? SQLITE_OK : status;
 }
 
-#define LIST(condition) \
-	"SELECT id, started_ns, end_ns, clock_ns " INTERVALS "WHERE " condition " ORDER BY clock_ns, id"
+#define LIST(condition)                                                         \
+	"SELECT id, started_ns, end_ns, clock_ns " INTERVALS "WHERE " condition \
+	" ORDER BY clock_ns, id"
 
 int archive_list(struct archive *archive, const char *name, archived_list *list,
 		 struct error *error)
@@ -407,8 +412,9 @@ static int find_group(sqlite3 *db, uint64_t period_ns, int64_t before_ns, archiv
 static int expire(sqlite3 *db, int64_t before_ns)
 {
 	CLEANUP(array_free) archived_list old = {};
-	int status = list_where(db, NULL, &old,
-				LIST("clock_ns - max(end_ns - started_ns, 0) < %" PRId64), before_ns);
+	int status =
+		list_where(db, NULL, &old,
+			   LIST("clock_ns - max(end_ns - started_ns, 0) < %" PRId64), before_ns);
 
 	for (size_t i = 0; status == SQLITE_OK && i < old.count; i++)
 		status = drop(db, (int64_t)old.items[i].profile);

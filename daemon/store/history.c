@@ -51,8 +51,8 @@ static void publish(struct history *history)
 	if (stat(ledger->archive.path, &file) == 0)
 		status.bytes = (uint64_t)file.st_size;
 	if (ledger->stopped && status.enabled)
-		snprintf(status.problem, sizeof(status.problem), "%s; %s", ledger->why_stopped.cause,
-			 ledger->why_stopped.remedy);
+		snprintf(status.problem, sizeof(status.problem), "%s; %s",
+			 ledger->why_stopped.cause, ledger->why_stopped.remedy);
 	pthread_mutex_lock(&history->lock);
 	history->status = status;
 	pthread_mutex_unlock(&history->lock);
@@ -214,7 +214,8 @@ static bool submit(struct history *history, const struct task *model, size_t lim
 
 void history_configure(struct history *history, const struct history_settings *settings)
 {
-	if (!submit(history, &(struct task){ .kind = TASK_SETTINGS, .settings = *settings }, SIZE_MAX))
+	if (!submit(history, &(struct task){ .kind = TASK_SETTINGS, .settings = *settings },
+		    SIZE_MAX))
 		log_warning("history keeps its old settings, for lack of memory");
 	history_tidy(history);
 }

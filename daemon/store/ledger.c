@@ -45,7 +45,8 @@ static int open_archive(struct ledger *ledger, struct error *error)
 	if (r == 0 && !ledger->has_clock) {
 		const struct instant now = instant_now();
 
-		ledger->clock_offset_ns = archive_clock(&ledger->archive, now.wall_ns) - now.boot_ns;
+		ledger->clock_offset_ns =
+			archive_clock(&ledger->archive, now.wall_ns) - now.boot_ns;
 		ledger->has_clock = true;
 	}
 	return r;
@@ -188,8 +189,8 @@ void ledger_clear(struct ledger *ledger)
 		if (account->unwritten)
 			write_account(ledger, account);
 		if (account->unwritten && !interval_is_idle(account->unwritten))
-			log_warning("the last history of '%s' is lost: %s", account->unwritten->name,
-				    ledger->why_stopped.cause);
+			log_warning("the last history of '%s' is lost: %s",
+				    account->unwritten->name, ledger->why_stopped.cause);
 		snapshot_free(account->unwritten);
 		snapshot_free(account->last);
 	}

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Sums the intervals of a range of time: those in the file, those that wait, and the current one. */
+/* Sums the intervals of a range of time: those in the file, those that wait, and the current one.
+ */
 #include <string.h>
 #include <sys/stat.h>
 
@@ -121,7 +122,8 @@ static int gather_stored(struct reading *reading, const archived_list *list,
 		if (!is_wanted(reading, entry->start_ns, entry->end.end_ns))
 			continue;
 		if (!pause(reading->ledger))
-			return error_set(error, -ECANCELED, "start it again", "xtraced is stopping");
+			return error_set(error, -ECANCELED, "start it again",
+					 "xtraced is stopping");
 		r = archive_read(&reading->ledger->archive, entry->profile, &part, error);
 		if (r == -ENOENT)
 			continue;
@@ -143,9 +145,10 @@ static int explain_nothing(const struct reading *reading, const struct strings *
 	CLEANUP(free) char *list = strings_join(names, ", ");
 
 	if (reading->longest_ns)
-		return error_set(error, -ENOENT, "give a longer range",
-				 "the range holds no whole interval of '%s': they are %.0f s long there",
-				 reading->name, (double)reading->longest_ns / NS_PER_S);
+		return error_set(
+			error, -ENOENT, "give a longer range",
+			"the range holds no whole interval of '%s': they are %.0f s long there",
+			reading->name, (double)reading->longest_ns / NS_PER_S);
 	if (reading->known.intervals) {
 		error_format(error, "", "'%s' has no history in that range", reading->name);
 		error_remedy(error, "its history runs from %s to %s",

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* History: differences and sums of snapshots, roll-up and caps at given times, and times as text. */
+/* History: differences and sums of snapshots, roll-up and caps at given times, and times as text.
+ */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -100,12 +101,15 @@ static void assert_holds(const struct snapshot *snapshot, const struct tally *wa
 
 		got->ns[f] = rows[i].total_ns;
 		for (size_t b = 0; b < rows[i].buckets.count; b++) {
-			got->buckets[f][rows[i].buckets.items[b].index] = rows[i].buckets.items[b].calls;
+			got->buckets[f][rows[i].buckets.items[b].index] =
+				rows[i].buckets.items[b].calls;
 			calls += rows[i].buckets.items[b].calls;
 		}
 		assert_int_equal(rows[i].calls, calls);
-		assert_int_equal(histogram_index(rows[i].min_ns), histogram_index(wanted->min_ns[f]));
-		assert_int_equal(histogram_index(rows[i].max_ns), histogram_index(wanted->max_ns[f]));
+		assert_int_equal(histogram_index(rows[i].min_ns),
+				 histogram_index(wanted->min_ns[f]));
+		assert_int_equal(histogram_index(rows[i].max_ns),
+				 histogram_index(wanted->max_ns[f]));
 		assert_true(!whole || rows[i].max_ns == wanted->max_ns[f]);
 	}
 	for (size_t i = 0; i < snapshot->nodes.count; i++) {
@@ -272,7 +276,8 @@ static void test_times(UNUSED void **state)
 		{ "2026-12-25 14:00 +0200", MIDNIGHT_NS + 12 * HOUR_NS },
 		{ "@12.5", 12500 * NS_PER_MS },
 	};
-	const char *const bad[] = { "", "-", "2", "@", "@1x", "25:00", "2026-02-30", "2h later", "9999-01-01" };
+	const char *const bad[] = { "",	     "-",	   "2",	       "@",	    "@1x",
+				    "25:00", "2026-02-30", "2h later", "9999-01-01" };
 	struct error error;
 	uint64_t ns;
 
@@ -291,7 +296,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_intervals_sum_to_the_whole),
 		cmocka_unit_test_setup_teardown(test_roll_up_and_age, open_archive, remove_archive),
-		cmocka_unit_test_setup_teardown(test_oldest_make_room, open_archive, remove_archive),
+		cmocka_unit_test_setup_teardown(test_oldest_make_room, open_archive,
+						remove_archive),
 		cmocka_unit_test(test_times),
 	};
 
