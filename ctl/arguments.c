@@ -92,6 +92,8 @@ static const struct option_spec {
 	  "Reach xtraced at PATH (also $" XTRACE_SOCKET_VARIABLE ")" },
 	{ "system-bus", 0, NULL, FLAG, 0, FIELD(system_bus),
 	  "Reach xtraced through the system bus" },
+	{ "no-ask-password", 0, NULL, FLAG, 0, FIELD(no_ask_password),
+	  "Fail instead of asking for authentication" },
 	{ "no-pager", 0, NULL, FLAG, 0, FIELD(no_pager), "Do not page the output" },
 	{ "help", 'h', NULL, FLAG, 0, FIELD(help), "Show this help" },
 	{ "version", 0, NULL, FLAG, 0, FIELD(version), "Show the version" },
@@ -283,6 +285,18 @@ static int check_by(const struct arguments *arguments, struct error *error)
 static bool takes(const struct verb *verb, const struct option_spec *spec)
 {
 	return !spec->group || (verb && (verb->groups & spec->group));
+}
+
+bool arguments_option(const struct verb *verb, size_t index, struct option_form *form)
+{
+	for (const struct option_spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) {
+		if (takes(verb, spec) && index-- == 0) {
+			*form = (struct option_form){ spec->name, spec->letter, spec->value,
+						      spec->help };
+			return true;
+		}
+	}
+	return false;
 }
 
 static int check_for_verb(const struct parser *parser, const struct arguments *arguments,

@@ -53,8 +53,20 @@ struct arguments {
 	bool all, dry_run;
 
 	const char *socket;
+	bool no_ask_password;
 	bool system_bus, no_pager, help, version;
 };
+
+/* An option as the help shows it. */
+struct option_form {
+	const char *name;
+	char letter;
+	const char *value; /* NULL for a flag */
+	const char *help;
+};
+
+/* The option at @index among those of @verb, which may be NULL. Returns false past the last. */
+bool arguments_option(const struct verb *verb, size_t index, struct option_form *form);
 
 int arguments_parse(int argc, char **argv, struct arguments *arguments, struct error *error);
 

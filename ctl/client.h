@@ -11,12 +11,16 @@
 struct client {
 	sd_bus *bus;
 	pid_t daemon; /* 0 for the service */
+	pid_t agent;  /* asks for a password when polkit wants one; or 0 */
 	struct waiter waiter;
 };
 
 /* -ECONNREFUSED if no service is running. */
 int client_open_service(struct client *client, const struct arguments *arguments,
 			struct error *error);
+
+/* The same, but it neither starts the service nor an agent for passwords. */
+int client_open_quietly(struct client *client, const struct arguments *arguments);
 int client_open_private(struct client *client, struct error *error);
 
 /* Waits until a private daemon has detached and gone. */

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <xtrace/bus.h>
 
+#include "agent.h"
 #include "client.h"
 
 #define DAEMON "xtraced"
@@ -51,14 +52,19 @@ static int open_socket(struct client *client, const char *path, struct error *er
 }
 
 /* The ping starts the service where the bus knows how to. */
-static bool open_system_bus(struct client *client)
+static bool open_system_bus(struct client *client, const struct arguments *arguments)
 {
-	if (sd_bus_open_system(&client->bus) >= 0 &&
+	if (sd_bus_open_system(&client->bus) < 0 ||
 	    sd_bus_call_method(client->bus, XTRACE_BUS_NAME, XTRACE_BUS_PATH,
-			       "org.freedesktop.DBus.Peer", "Ping", NULL, NULL, NULL) >= 0)
-		return true;
-	client_close(client);
-	return false;
+			       "org.freedesktop.DBus.Peer", "Ping", NULL, NULL, NULL) < 0) {
+		client_close(client);
+		return false;
+	}
+	if (!arguments->no_ask_password && geteuid() != 0) {
+		sd_bus_set_allow_interactive_authorization(client->bus, true);
+		client->agent = agent_start();
+	}
+	return true;
 }
 
 int client_open_service(struct client *client, const struct arguments *arguments,
@@ -68,14 +74,27 @@ int client_open_service(struct client *client, const struct arguments *arguments
 	int r;
 
 	if (arguments->system_bus)
-		return open_system_bus(client) ?
+		return open_system_bus(client, arguments) ?
 			       0 :
 			       error_set(error, -ECONNREFUSED, START_IT,
 					 DAEMON " is not running on the system bus");
 	if (path && *path)
 		return open_socket(client, path, error);
 	r = open_socket(client, XTRACE_SOCKET_PATH, error);
-	return r < 0 && !client->bus && open_system_bus(client) ? 0 : r;
+	return r < 0 && !client->bus && open_system_bus(client, arguments) ? 0 : r;
+}
+
+int client_open_quietly(struct client *client, const struct arguments *arguments)
+{
+	const char *path = arguments->socket ?: getenv(XTRACE_SOCKET_VARIABLE);
+	struct error ignored;
+
+	if (!arguments->system_bus && path && *path)
+		return open_socket(client, path, &ignored);
+	if (!arguments->system_bus && open_socket(client, XTRACE_SOCKET_PATH, &ignored) == 0)
+		return 0;
+	client_close(client);
+	return sd_bus_open_system(&client->bus);
 }
 
 /* A session of its own keeps the terminal's signals from it, and it gets no descriptor of ours. */
@@ -149,6 +168,7 @@ int client_open_private(struct client *client, struct error *error)
 void client_close(struct client *client)
 {
 	sd_bus_close_unref(client->bus);
+	agent_stop(client->agent);
 	if (client->daemon > 0)
 		TEMP_FAILURE_RETRY(waitpid(client->daemon, NULL, 0));
 	*client = (struct client){};

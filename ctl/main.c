@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
+#include <string.h>
 
+#include "complete.h"
 #include "terminal.h"
 #include "verbs.h"
 
@@ -33,6 +35,8 @@ int main(int argc, char **argv)
 	int r = 0;
 
 	reserve_standard_streams();
+	if (argc > 2 && strcmp(argv[1], "--complete") == 0)
+		return complete(argv + 2, (size_t)argc - 2);
 	if (arguments_parse(argc, argv, &arguments, &error) < 0) {
 		print_error(&error);
 		return EXIT_USAGE;

@@ -61,11 +61,13 @@ remove_file = $(Q)rm -f '$(DESTDIR)$(3)'
 CONFIG_SAMPLE := $(wildcard daemon/config/xtraced.conf)
 CONFIG_DIR = $(DESTDIR)$(sysconfdir)/xtraced
 
+SERVICE_OPTIONS = $(if $(filter-out /etc,$(sysconfdir)), --config $(sysconfdir)/xtraced/xtraced.conf)
+
 # Made anew each time, since the directories may differ from the last run's.
 $(BUILD)/service/%: daemon/api/%.in FORCE
 	@mkdir -p $(@D)
 	$(Q)sed -e 's|@bindir@|$(bindir)|g' -e 's|@sbindir@|$(sbindir)|g' \
-		-e 's|@sysconfdir@|$(sysconfdir)|g' $< >$@.new && mv -f $@.new $@
+		-e 's|@options@|$(SERVICE_OPTIONS)|g' $< >$@.new && mv -f $@.new $@
 
 .PHONY: man install uninstall install-module uninstall-module
 man: $(MAN_PAGES)

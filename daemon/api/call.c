@@ -84,19 +84,8 @@ static int send_reply(const struct call *call)
 	return r < 0 ? r : sd_bus_send(NULL, reply, NULL);
 }
 
-static void call_run(struct job *job, struct tracer *tracer)
+void call_answer(struct call *call)
 {
-	struct call *call = CONTAINER_OF(job, struct call, job);
-
-	progress_clear();
-	call->ticker.running = true;
-	call->result = call->method->run(call, tracer);
-}
-
-static void call_finish(struct job *job)
-{
-	struct call *call = CONTAINER_OF(job, struct call, job);
-
 	if (call->result >= 0) {
 		call->result = send_reply(call);
 		if (call->result < 0)
@@ -107,68 +96,38 @@ static void call_finish(struct job *job)
 	call_free(call);
 }
 
-static int caller_uid(sd_bus_message *message, uid_t *uid)
-{
-	CLEANUP(sd_bus_creds_unref) sd_bus_creds *creds = NULL;
-	sd_bus *bus = sd_bus_message_get_bus(message);
-	int r;
-
-	/* A direct peer writes the sender field itself, so only its socket can vouch for it. */
-	if (sd_bus_is_bus_client(bus) > 0)
-		r = sd_bus_query_sender_creds(message, SD_BUS_CREDS_EUID, &creds);
-	else
-		r = sd_bus_get_owner_creds(bus, SD_BUS_CREDS_EUID, &creds);
-	return r < 0 ? r : sd_bus_creds_get_euid(creds, uid);
-}
-
-/* Every call passes here before its arguments are read. */
-static int authorize(struct call *call, const struct methods *methods)
-{
-	const char *member = sd_bus_message_get_member(call->message);
-	uid_t uid;
-	const int r = caller_uid(call->message, &uid);
-
-	if (r < 0)
-		return error_errno(&call->error, r, "cannot tell who calls %s", member);
-	if (uid != 0 && uid != geteuid())
-		return error_set(&call->error, -EACCES,
-				 "run as root; 'xtracectl record' needs no privilege",
-				 "user %u has no permission to use this xtraced", uid);
-	if (call->method->private_only && !methods->is_private)
-		return error_set(&call->error, -EOPNOTSUPP,
-				 "start 'xtraced --private', as xtracectl does",
-				 "only a private daemon serves %s", member);
-	return 0;
-}
-
-int call_dispatch(sd_bus_message *message, struct methods *methods, const struct method *method)
+struct call *call_new(sd_bus_message *message, const struct method *method)
 {
 	struct call *call = malloc(sizeof(*call));
-	int r;
 
-	if (!call)
-		return -ENOMEM;
-	*call = (struct call){
-		.job = { .run = call_run, .finish = call_finish },
-		.method = method,
-		.service = methods->service,
-		.message = sd_bus_message_ref(message),
-		.file = -1,
-		.compared = { -1, -1 },
-		.fd = -1,
-	};
-	/* This stands if the job never runs. */
-	call->result = error_set(&call->error, -ECANCELED, "start it again", "xtraced is stopping");
-	r = authorize(call, methods);
-	if (r >= 0 && method->read)
-		r = method->read(call);
-	if (r >= 0)
-		r = control_submit(methods->control, &call->job, &call->error);
-	if (r < 0) {
-		call->result = r;
-		call_finish(&call->job);
-	} else {
-		ticker_start(&call->ticker, message);
-	}
-	return 1;
+	if (call)
+		*call = (struct call){
+			.method = method,
+			.message = sd_bus_message_ref(message),
+			.file = -1,
+			.compared = { -1, -1 },
+			.fd = -1,
+		};
+	return call;
+}
+
+static bool has_values(const struct snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->functions.count; i++)
+		if (snapshot->functions.items[i].values.count)
+			return true;
+	for (size_t i = 0; i < snapshot->timelines.spans.count; i++)
+		if (snapshot->timelines.spans.items[i].captured)
+			return true;
+	return false;
+}
+
+int call_check_values(struct call *call, const struct snapshot *snapshot)
+{
+	if (has_values(snapshot))
+		call->needed |= ACTION_BIT(ACTION_CAPTURE);
+	if (call->needed & ~call->granted)
+		return error_set(&call->error, -EACCES, "run as root",
+				 "no permission to read captured values");
+	return 0;
 }

@@ -2,18 +2,13 @@
 /* The life of a method call, and the steps that several methods share. */
 #pragma once
 
+#include "api/caller.h"
 #include "api/message.h"
 #include "api/methods.h"
+#include "api/polkit.h"
 #include "api/ticker.h"
 #include "export/comparison.h"
 #include "export/export.h"
-
-/* What a caller must be allowed. A method that names none needs the right to trace. */
-enum action {
-	ACTION_TRACE,
-	ACTION_READ,
-	ACTION_CAPTURE,
-};
 
 /* A method call on its way to the control thread and back. Only the main thread uses the bus. */
 struct call {
@@ -22,6 +17,15 @@ struct call {
 	struct service *service; /* for the main thread */
 	sd_bus_message *message;
 	struct ticker ticker;
+
+	struct methods *methods;
+	struct caller caller;
+	struct client *client;
+	TAILQ_ENTRY(call) link;
+	unsigned int needed, granted; /* ACTION_BIT()s */
+	struct question question;
+	bool asking;
+	bool refused; /* for lack of a right, or at a cap */
 
 	struct options options;
 	char *name;
@@ -49,10 +53,22 @@ struct method {
 	int (*reply)(const struct call *call, sd_bus_message *reply);
 	enum action action;
 	bool private_only;
+	bool is_trial; /* it changes nothing, so only a refusal is audited */
 };
 
 /* Takes @message through @method, and answers it. Returns as an sd-bus handler does. */
 int call_dispatch(sd_bus_message *message, struct methods *methods, const struct method *method);
+
+struct call *call_new(sd_bus_message *message, const struct method *method);
+
+/* Send the reply or the error, and free the call. */
+void call_answer(struct call *call);
+
+/*
+ * For a run step that is about to give out the values in @snapshot. If it fails, the step must
+ * return its error having changed nothing, and runs again once the caller has the right to them.
+ */
+int call_check_values(struct call *call, const struct snapshot *snapshot);
 
 int call_read_basic(struct call *call, char type, void *value);
 int call_read_name(struct call *call);

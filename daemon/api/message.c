@@ -46,6 +46,28 @@ void options_clear(struct options *options)
 	free(TAKE_PTR(options->histogram));
 }
 
+static void describe(const struct option_key *key, const void *field, struct strings *words)
+{
+	const struct strings *list = field;
+
+	if (key->signature[0] == 'a')
+		for (size_t i = 0; i < list->count; i++)
+			strings_addf(words, "%s=%s", key->name, list->items[i]);
+	else if (key->signature[0] == 's' && *(char *const *)field)
+		strings_addf(words, "%s=%s", key->name, *(char *const *)field);
+	else if (key->signature[0] == 'i' && *(const int32_t *)field)
+		strings_addf(words, "%s=%d", key->name, *(const int32_t *)field);
+	else if (key->signature[0] == 'b' && *(const bool *)field)
+		strings_addf(words, "%s=yes", key->name);
+}
+
+/* The lists come last, so that a long one hides nothing else where the text is cut. */
+void options_describe(const struct options *options, struct strings *words)
+{
+	for (size_t i = ARRAY_SIZE(keys); i-- > 0;)
+		describe(&keys[i], (const char *)options + keys[i].offset, words);
+}
+
 static int malformed(struct error *error)
 {
 	return error_set(error, -EINVAL, SEE_MANUAL, "the request is malformed");

@@ -22,6 +22,9 @@ enum option_group {
 
 void options_clear(struct options *options);
 
+/* Append KEY=VALUE for each option that is set. Without memory some are missing. */
+void options_describe(const struct options *options, struct strings *words);
+
 /* Each reads the next argument: s into a new string, as, and a{sv}. */
 int message_read_text(sd_bus_message *message, char **text, struct error *error);
 int message_read_texts(sd_bus_message *message, struct strings *texts, struct error *error);

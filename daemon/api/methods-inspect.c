@@ -61,6 +61,7 @@ const struct method method_rehearse = {
 	.read = call_read_targets,
 	.run = run_rehearse,
 	.reply = call_reply_fd,
+	.is_trial = true,
 };
 
 const struct method method_inspect_file = {

@@ -53,6 +53,20 @@ static int read_compare(struct call *call)
 	return r < 0 ? r : sort_key_parse(call->options.sort, &call->export.sort, &call->error);
 }
 
+/* A format that is not listed here is taken to show them. */
+static bool shows_values(const char *format)
+{
+	static const char *const without[] = {
+		XTRACE_FORMAT_STATUS, XTRACE_FORMAT_FOLDED,    XTRACE_FORMAT_FOLDED_CALLS,
+		XTRACE_FORMAT_SVG,    XTRACE_FORMAT_SVG_CALLS, XTRACE_FORMAT_PPROF,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(without); i++)
+		if (strcmp(format, without[i]) == 0)
+			return false;
+	return true;
+}
+
 static int write_snapshot(struct call *call, struct snapshot *snapshot)
 {
 	const char *callers = call->options.callers, *format = call->format->name;
@@ -62,6 +76,8 @@ static int write_snapshot(struct call *call, struct snapshot *snapshot)
 	    strcmp(format, XTRACE_FORMAT_TREE_ROWS) != 0)
 		return error_set(&call->error, -EINVAL, "use the format tree or tree-rows",
 				 "the format %s cannot show callers", format);
+	if (shows_values(format) && call_check_values(call, snapshot) < 0)
+		return -EACCES;
 	r = callers ? callers_invert(snapshot, callers, &call->error) : 0;
 	return r < 0 ? r : call->format->write(snapshot, &call->export, &call->fd, &call->error);
 }

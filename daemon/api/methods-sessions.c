@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The methods that start, list and end sessions. */
+#include <string.h>
+
 #include "api/call.h"
 
 static int read_list(struct call *call)
@@ -7,9 +9,46 @@ static int read_list(struct call *call)
 	return call_read_basic(call, 'b', &call->active_only);
 }
 
+/* Drops the claims on sessions that have ended. Returns how many @uid still has. */
+static ssize_t count_claims(struct methods *methods, const struct tracer *tracer, uid_t uid)
+{
+	CLEANUP(strings_clear) struct strings active = {};
+	ssize_t count = 0;
+
+	if (methods->claims.count && tracer_list(tracer, true, &active) < 0)
+		return -ENOMEM;
+	for (size_t i = methods->claims.count; i-- > 0;) {
+		const struct claim *claim = &methods->claims.items[i];
+
+		if (strings_contain(&active, claim->session)) {
+			count += claim->uid == uid;
+		} else {
+			free(claim->session);
+			ARRAY_SWAP_REMOVE(&methods->claims, i);
+		}
+	}
+	return count;
+}
+
 static int run_enable(struct call *call, struct tracer *tracer)
 {
-	return tracer_enable(tracer, &call->options.request, &call->snapshot, &call->error);
+	struct methods *methods = call->methods;
+	const uid_t uid = call->caller.uid;
+	const ssize_t held = count_claims(methods, tracer, uid);
+	char *session;
+	int r;
+
+	if (held < 0 || ARRAY_RESERVE(&methods->claims, methods->claims.count + 1) < 0)
+		return error_memory(&call->error);
+	call->refused = (size_t)held >= caps_of(uid)->sessions;
+	if (call->refused)
+		return error_set(&call->error, -ENOBUFS, "disable one, or run as root",
+				 "user %u has %zd active sessions, which is the limit", uid, held);
+	r = tracer_enable(tracer, &call->options.request, &call->snapshot, &call->error);
+	session = r < 0 ? NULL : strdup(call->snapshot->name);
+	if (session)
+		methods->claims.items[methods->claims.count++] = (struct claim){ session, uid };
+	return r;
 }
 
 static int run_launch(struct call *call, struct tracer *tracer)

@@ -7,12 +7,23 @@
 #include <xtrace/bus.h>
 
 #include "api/listener.h"
+#include "api/message.h"
 #include "api/methods.h"
+#include "api/watchdog.h"
 #include "base/log.h"
 
-#define MAX_PEERS 128
+/* Connections past a cap, which are kept to be told so. The oldest makes way for a new one. */
+#define MAX_SURPLUS 16
+/* Of all the users together who can reach the socket only if its mode was changed. */
+#define MAX_STRANGERS 32
 #define ACCEPT_PAUSE_US 100000
 #define ACCEPTS_PER_PAUSE 1000
+
+struct peer {
+	sd_bus *bus;
+	uid_t uid;
+	bool surplus;
+};
 
 struct server {
 	sd_event *loop;
@@ -20,7 +31,8 @@ struct server {
 	struct listener *listener;
 	sd_event_source *accept_source;
 	sd_bus *system_bus;
-	ARRAY(sd_bus *) peers;
+	struct watchdog *watchdog;
+	ARRAY(struct peer) peers; /* oldest first */
 };
 
 /* Not flushed: a peer that has stopped reading must not hold the daemon. */
@@ -30,6 +42,14 @@ static void drop_bus(sd_bus *bus)
 	sd_bus_close_unref(bus);
 }
 
+static void drop_peer(struct server *server, size_t index)
+{
+	struct peer *peer = &server->peers.items[index];
+
+	drop_bus(peer->bus);
+	memmove(peer, peer + 1, (--server->peers.count - index) * sizeof(*peer));
+}
+
 static int on_disconnected(sd_bus_message *message, void *data, UNUSED sd_bus_error *unused)
 {
 	sd_bus *bus = sd_bus_message_get_bus(message);
@@ -37,9 +57,8 @@ static int on_disconnected(sd_bus_message *message, void *data, UNUSED sd_bus_er
 
 	/* A peer can send this signal too, which only ends its own connection. */
 	for (size_t i = 0; i < server->peers.count; i++) {
-		if (server->peers.items[i] == bus) {
-			ARRAY_SWAP_REMOVE(&server->peers, i);
-			drop_bus(bus);
+		if (server->peers.items[i].bus == bus) {
+			drop_peer(server, i);
 			return server->methods.is_private ? sd_event_exit(server->loop, 0) : 0;
 		}
 	}
@@ -59,8 +78,21 @@ static int serve(struct server *server, sd_bus *bus)
 	return r < 0 ? r : sd_bus_attach_event(bus, server->loop, SD_EVENT_PRIORITY_NORMAL);
 }
 
+static int on_surplus_message(sd_bus_message *message, UNUSED void *data,
+			      UNUSED sd_bus_error *unused)
+{
+	struct error error;
+
+	if (sd_bus_message_is_method_call(message, NULL, NULL) <= 0)
+		return 0;
+	error_format(&error, "close some, and connect again",
+		     "this user is at the limit of connections to xtraced");
+	message_reply_error(message, -ENOBUFS, &error);
+	return 1;
+}
+
 /* Takes @fd, whatever the result. */
-static int add_peer(struct server *server, int fd)
+static int add_peer(struct server *server, int fd, uid_t uid, bool surplus)
 {
 	CLEANUP(sd_bus_close_unref) sd_bus *bus = NULL;
 	sd_id128_t id;
@@ -79,11 +111,39 @@ static int add_peer(struct server *server, int fd)
 		r = sd_bus_start(bus);
 	if (r >= 0)
 		r = serve(server, bus);
+	if (r >= 0 && surplus)
+		r = sd_bus_add_filter(bus, NULL, on_surplus_message, NULL);
 	if (r >= 0)
-		r = ARRAY_PUSH(&server->peers, bus);
+		r = ARRAY_PUSH(&server->peers, (struct peer){ bus, uid, surplus });
 	if (r >= 0)
 		bus = NULL;
 	return r;
+}
+
+static bool has_room(const struct server *server, uid_t uid)
+{
+	size_t own = 0, strangers = 0;
+
+	for (size_t i = 0; i < server->peers.count; i++) {
+		const struct peer *peer = &server->peers.items[i];
+
+		own += !peer->surplus && peer->uid == uid;
+		strangers += !peer->surplus && !uid_is_trusted(peer->uid);
+	}
+	return own < caps_of(uid)->connections &&
+	       (uid_is_trusted(uid) || strangers < MAX_STRANGERS);
+}
+
+static void make_way_for_surplus(struct server *server, uid_t uid)
+{
+	struct client *client = clients_get(&server->methods.clients, uid);
+	size_t count = 0;
+
+	if (client && client_logs_refusal(client))
+		log_warning("audit: uid %u is refused at the limit of connections", uid);
+	for (size_t i = server->peers.count; i-- > 0;)
+		if (server->peers.items[i].surplus && ++count >= MAX_SURPLUS)
+			drop_peer(server, i);
 }
 
 static int on_connection(UNUSED sd_event_source *source, int listener, UNUSED uint32_t events,
@@ -91,16 +151,21 @@ static int on_connection(UNUSED sd_event_source *source, int listener, UNUSED ui
 {
 	const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	struct server *server = data;
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+	bool surplus;
 	int r;
 
 	if (fd < 0)
 		return 0;
-	if (server->peers.count == MAX_PEERS) {
-		log_warning("refused a client, since %d are connected", MAX_PEERS);
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0) {
 		close(fd);
 		return 0;
 	}
-	r = add_peer(server, fd);
+	surplus = !has_room(server, peer.uid);
+	if (surplus)
+		make_way_for_surplus(server, peer.uid);
+	r = add_peer(server, fd, peer.uid, surplus);
 	if (r < 0)
 		log_debug("cannot serve a client: %s", strerror(-r));
 	return 0;
@@ -155,7 +220,7 @@ static int check_private_fd(struct error *error)
 
 static int serve_private(struct server *server, struct error *error)
 {
-	const int r = add_peer(server, XTRACE_PRIVATE_FD);
+	const int r = add_peer(server, XTRACE_PRIVATE_FD, geteuid(), false);
 
 	return r < 0 ? error_errno(error, r, "cannot serve xtracectl") : 0;
 }
@@ -169,6 +234,7 @@ int server_new(sd_event *loop, const struct server_config *config, struct server
 	if (!new)
 		return error_memory(error);
 	new->loop = loop;
+	new->methods.clients.loop = loop;
 	new->methods.is_private = config->is_private;
 	/* A second daemon is turned away before it has a tracer. */
 	r = config->is_private ? check_private_fd(error) :
@@ -177,6 +243,8 @@ int server_new(sd_event *loop, const struct server_config *config, struct server
 		r = service_new(loop, &config->paths, &new->methods.service, error);
 	if (r >= 0)
 		r = control_new(loop, &new->methods.control, error);
+	if (r >= 0 && !config->is_private)
+		r = watchdog_new(loop, new->methods.control, &new->watchdog, error);
 	if (r >= 0)
 		r = service_start(new->methods.service, new->methods.control, error);
 	if (r >= 0)
@@ -198,12 +266,15 @@ void server_reload(struct server *server)
 
 void server_free(struct server *server)
 {
+	methods_stop(&server->methods);
 	control_freep(&server->methods.control);
+	watchdog_freep(&server->watchdog);
+	methods_clear(&server->methods);
 	service_freep(&server->methods.service);
 	sd_event_source_disable_unref(server->accept_source);
 	listener_freep(&server->listener);
 	for (size_t i = 0; i < server->peers.count; i++)
-		drop_bus(server->peers.items[i]);
+		drop_bus(server->peers.items[i].bus);
 	free(server->peers.items);
 	if (server->system_bus)
 		drop_bus(server->system_bus);

@@ -28,6 +28,15 @@
 #define XTRACE_ERROR_LIMIT XTRACE_ERROR_PREFIX "Limit"
 #define XTRACE_ERROR_FAILED XTRACE_ERROR_PREFIX "Failed"
 
+/* The actions that polkit is asked about. */
+#define XTRACE_ACTION_READ "org.xtrace.tracer1.read"
+#define XTRACE_ACTION_TRACE "org.xtrace.tracer1.trace"
+#define XTRACE_ACTION_CAPTURE "org.xtrace.tracer1.capture"
+
+/* The journal's MESSAGE_ID for a call that was let through, and for one that was refused. */
+#define XTRACE_MESSAGE_AUDIT "6c1f0b7e52d84a3c9e47a1d05b38f2c6"
+#define XTRACE_MESSAGE_REFUSED "d94a27c3810e4f65b2c8537fe6a09d14"
+
 /* The most items in a list of a request, and the most bytes in one of its strings. */
 #define XTRACE_MAX_ITEMS 4096
 #define XTRACE_MAX_STRING 16384
