@@ -17,7 +17,8 @@ struct pprof {
 	size_t room;
 	uint64_t texts;
 	ARRAY(const struct label *) mappings; /* a function of each */
-	struct map sites; /* the ids of the call sites' locations that are written */
+	struct map sites;   /* the ids of the call sites' locations that are written */
+	uint64_t locations; /* Parca takes their ids only in sequence */
 	bool failed;
 };
 
@@ -74,6 +75,9 @@ static void write_head(struct pprof *pprof, const struct snapshot *snapshot)
 	wall.unit = write_text(pprof, "nanoseconds");
 	part.n_units = ARRAY_SIZE(units);
 	part.units = units;
+	/* Every call counts once. Stores name a profile's type after this, too. */
+	part.period_unit = &wall;
+	part.period = 1;
 	part.started_ns = snapshot->started_ns;
 	part.duration_ns = snapshot->duration_ns;
 	write_part(pprof, &part);
@@ -142,7 +146,8 @@ static uint64_t write_site(struct pprof *pprof, const struct snapshot *snapshot,
 			   const struct snapshot_node *node, uint32_t site)
 {
 	const uint64_t function = node_name(snapshot, node) + 1,
-		       id = (uint64_t)site << 32 | function;
+		       key = (uint64_t)site << 32 | function;
+	uint64_t id;
 	Pprof__Location location;
 	Pprof__Profile part;
 	Pprof__Line line;
@@ -150,9 +155,11 @@ static uint64_t write_site(struct pprof *pprof, const struct snapshot *snapshot,
 
 	if (!site || node->function == NODE_OTHER)
 		return function;
-	if (map_get(&pprof->sites, id))
+	id = (uintptr_t)map_get(&pprof->sites, key);
+	if (id)
 		return id;
-	pprof->failed |= map_put(&pprof->sites, id, pprof) < 0;
+	id = ++pprof->locations;
+	pprof->failed |= map_put(&pprof->sites, key, (void *)(uintptr_t)id) < 0;
 	label = &snapshot->functions.items[node->function].label;
 	location = (Pprof__Location)PPROF__LOCATION__INIT;
 	part = (Pprof__Profile)PPROF__PROFILE__INIT;
@@ -198,7 +205,7 @@ static int write_profile(int file, const struct snapshot *snapshot, const struct
 {
 	static const struct label no_label;
 	const int copy = fcntl(file, F_DUPFD_CLOEXEC, 0);
-	struct pprof pprof = { .out = gzdopen(copy, "wb1") };
+	struct pprof pprof = { .out = gzdopen(copy, "wb1"), .locations = names->count };
 
 	if (!pprof.out) {
 		if (copy >= 0)
@@ -217,14 +224,12 @@ static int write_profile(int file, const struct snapshot *snapshot, const struct
 	return gzclose(pprof.out) != Z_OK || pprof.failed ? -ENOMEM : 0;
 }
 
-int pprof_write(const struct snapshot *snapshot, int *fd, struct error *error)
+int pprof_write_any(const struct snapshot *snapshot, int *fd, struct error *error)
 {
 	CLEANUP(strings_clear) struct strings names = {};
 	struct writer writer;
-	int r = stacks_check(snapshot, true, error);
+	int r;
 
-	if (r < 0)
-		return r;
 	if (stacks_names(snapshot, &names) < 0)
 		return error_memory(error);
 	r = writer_open(&writer, error);
@@ -232,4 +237,9 @@ int pprof_write(const struct snapshot *snapshot, int *fd, struct error *error)
 		return r;
 	writer.failed = write_profile(fileno(writer.out), snapshot, &names) < 0;
 	return writer_close(&writer, fd, error);
+}
+
+int pprof_write(const struct snapshot *snapshot, int *fd, struct error *error)
+{
+	return stacks_check(snapshot, true, error) ?: pprof_write_any(snapshot, fd, error);
 }

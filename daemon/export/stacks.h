@@ -34,3 +34,6 @@ int folded_write(const struct snapshot *snapshot, bool by_calls, int *fd, struct
 
 /* Give a memfd with a gzipped pprof profile of calls and wall time. */
 int pprof_write(const struct snapshot *snapshot, int *fd, struct error *error);
+
+/* The same, also if it has no sample. */
+int pprof_write_any(const struct snapshot *snapshot, int *fd, struct error *error);

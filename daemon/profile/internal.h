@@ -39,6 +39,7 @@ struct tally {
 	uint64_t entries;	/* seen in the events */
 	uint64_t counted_calls; /* by the process's own counters, once they are let go */
 	bool counted;		/* it has such counters, so the entries do not matter */
+	uint16_t unit;
 	uint32_t owner;
 	struct tally *next; /* of the same function */
 };
@@ -71,12 +72,47 @@ struct callers {
 	uint64_t words[CALLERS_MAX];
 };
 
+/* What the profile knows of an owner besides who it is. */
+struct standing {
+	uint16_t unit;
+	uint32_t users; /* profile_enrol() less profile_retire() */
+	bool enrolled;	/* so its unit is known */
+	bool pinned;	/* a thread of a feed without an owner may point to its tallies */
+	bool vacant;	/* it has been folded, and its place is free */
+};
+
+/* The first named unit, which takes the processes past UNITS_MAX and the tallies past TALLIES_MAX.
+ */
+#define UNIT_OTHER 1U
+#define UNITS_MAX 1024U
+#define TALLIES_MAX (4 * SHARES_MAX)
+
+/* Each unit has an owner for the processes that have none of their own, or no longer. */
+static inline uint32_t rest_of_unit(uint32_t unit)
+{
+	return OWNER_OTHER - unit;
+}
+
+static inline bool owner_is_rest(uint32_t owner)
+{
+	return owner >= OWNERS_MAX;
+}
+
+static inline uint64_t tally_key(uint32_t owner, uint32_t function, bool counted)
+{
+	return (uint64_t)(uint32_t)(owner + 1) << 33 | (uint64_t)counted << 32 | function;
+}
+
 struct profile {
 	ARRAY(struct profile_function) functions;
 	struct map tallies;
 	struct map values; /* by function and capture */
 	ARRAY(struct owner) owners;
-	struct map pids; /* the latest owner of each; holds its index + 1 */
+	ARRAY(struct standing) standings; /* of each owner */
+	struct strings units;
+	uint32_t vacancies;
+	uint32_t retired; /* owners, since the last folding */
+	struct map pids;  /* the latest owner of each; holds its index + 1 */
 	struct tree tree;
 	struct keeper keeper;
 	struct lookout lookout;
@@ -251,6 +287,18 @@ static inline void tally_call(struct tally *tally, struct node *node, const stru
 /* shares.c: makes the tally if need be, past the cap for OWNER_OTHER. NULL without memory. */
 struct tally *profile_tally(struct profile *profile, uint32_t owner, uint32_t function,
 			    bool counted);
+
+/* The same as profile_owner(), but the owner is not pinned. */
+uint32_t owner_find(struct profile *profile, uint32_t pid);
+
+/* units.c: figures by unit. Those that can fail return 0 or -ENOMEM. */
+uint16_t owner_unit(const struct profile *profile, uint32_t owner);
+/* After a failure @sum is as it was. */
+int tally_merge(struct tally *sum, const struct tally *part);
+/* Add the units and the portions' times. */
+int units_fill(const struct profile *profile, struct snapshot *snapshot);
+/* Once all calls are in @snapshot: leave one portion for each function and unit. */
+void units_settle(struct snapshot *snapshot);
 
 /* thread.c: a thread's memory. Those that allocate fail with NULL or false. */
 struct thread *thread_get(struct feed *feed, uint64_t key);

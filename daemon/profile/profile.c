@@ -31,6 +31,8 @@ void profile_free(struct profile *profile)
 	for (size_t i = 0; i < profile->owners.count; i++)
 		free(profile->owners.items[i].command);
 	free(profile->owners.items);
+	free(profile->standings.items);
+	strings_clear(&profile->units);
 	map_clear(&profile->pids);
 	keeper_clear(&profile->keeper);
 	free(profile->functions.items);
@@ -85,6 +87,37 @@ static struct share add_tally(const struct tally *tally, struct snapshot_functio
 			       .figures = snapshot_figures(&part) };
 }
 
+static int push_share(const struct tally *tally, uint32_t index, struct merger *merger,
+		      struct snapshot *snapshot)
+{
+	struct share share = add_tally(tally, &snapshot->functions.items[index], merger);
+
+	share.function = index;
+	return ARRAY_PUSH(&snapshot->shares, share);
+}
+
+/* The rest of every unit makes one share. */
+static int fill_shares(const struct profile *profile, uint32_t index, struct merger *merger,
+		       struct snapshot *snapshot)
+{
+	struct tally rest = { .min_ns = UINT64_MAX, .counted = true };
+	int r = 0;
+
+	for (const struct tally *tally = profile->functions.items[index].tallies; r == 0 && tally;
+	     tally = tally->next) {
+		if (tally->counted && owner_is_rest(tally->owner)) {
+			rest.owner = OWNER_OTHER;
+			r = tally_merge(&rest, tally);
+		} else {
+			r = push_share(tally, index, merger, snapshot);
+		}
+	}
+	if (r == 0 && rest.owner == OWNER_OTHER)
+		r = push_share(&rest, index, merger, snapshot);
+	histogram_clear(&rest.histogram);
+	return r;
+}
+
 static int fill_function(const struct profile *profile, uint32_t index, struct merger *merger,
 			 struct snapshot *snapshot)
 {
@@ -93,14 +126,8 @@ static int fill_function(const struct profile *profile, uint32_t index, struct m
 	function->min_ns = UINT64_MAX;
 	merger->first = HISTOGRAM_BUCKETS;
 	merger->end = 0;
-	for (const struct tally *tally = profile->functions.items[index].tallies; tally;
-	     tally = tally->next) {
-		struct share share = add_tally(tally, function, merger);
-
-		share.function = index;
-		if (ARRAY_PUSH(&snapshot->shares, share) < 0)
-			return -ENOMEM;
-	}
+	if (fill_shares(profile, index, merger, snapshot) < 0)
+		return -ENOMEM;
 	for (uint32_t i = merger->first; i < merger->end; i++) {
 		const struct bucket bucket = { i, merger->counts[i] };
 
@@ -137,7 +164,7 @@ int profile_fill(const struct profile *profile, struct snapshot *snapshot, bool 
 	for (uint32_t i = 0; i < MIN(profile->functions.count, snapshot->functions.count); i++)
 		if (fill_function(profile, i, &merger, snapshot) < 0)
 			return -ENOMEM;
-	if (values_fill(profile, snapshot) < 0)
+	if (values_fill(profile, snapshot) < 0 || units_fill(profile, snapshot) < 0)
 		return -ENOMEM;
 	if (tree && keeper_fill(&profile->keeper, &snapshot->timelines) < 0)
 		return -ENOMEM;

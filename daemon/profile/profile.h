@@ -35,6 +35,15 @@ int profile_fill(const struct profile *profile, struct snapshot *snapshot, bool 
 /* The owner that stands for the process which has @pid now, or had it last. It reads /proc. */
 uint32_t profile_owner(struct profile *profile, uint32_t pid);
 
+/* The owner for a feed of that process alone, which is in systemd's @unit; NULL for none. */
+uint32_t profile_enrol(struct profile *profile, uint32_t pid, const char *unit);
+
+/*
+ * Once that feed is freed and its calls are credited. Sooner or later the owner's figures are
+ * folded into those of its unit, and show as OWNER_OTHER's.
+ */
+void profile_retire(struct profile *profile, uint32_t owner);
+
 /*
  * Credit @owner with @calls from counters of its own: for good, or only in a filled @snapshot.
  * Without memory they stay unattributed.

@@ -25,31 +25,54 @@ static void read_command(struct owner *owner)
 	owner->command = text;
 }
 
-uint32_t profile_owner(struct profile *profile, uint32_t pid)
+/* Returns the index + 1 of a place for an owner, or 0. */
+static size_t find_place(struct profile *profile)
+{
+	const size_t count = profile->owners.count;
+
+	/* Only a profile that folds has vacancies, and its list stays short. */
+	for (size_t i = 0; profile->vacancies && i < count; i++) {
+		if (profile->standings.items[i].vacant) {
+			profile->vacancies--;
+			return i + 1;
+		}
+	}
+	if (count >= OWNERS_MAX || ARRAY_RESERVE(&profile->owners, count + 1) < 0 ||
+	    ARRAY_RESERVE(&profile->standings, count + 1) < 0)
+		return 0;
+	profile->standings.count = ++profile->owners.count;
+	return count + 1;
+}
+
+uint32_t owner_find(struct profile *profile, uint32_t pid)
 {
 	uintptr_t place = (uintptr_t)map_get(&profile->pids, pid);
-	const bool full = profile->owners.count >= OWNERS_MAX;
 	uint64_t start;
 
-	if (!place && full)
+	if (!place && profile->owners.count >= OWNERS_MAX && !profile->vacancies)
 		return OWNER_OTHER;
 	start = pid ? process_start_time((pid_t)pid) : 0;
 	if (!place || (start && start != profile->owners.items[place - 1].start)) {
-		place = profile->owners.count + 1;
-		if (full || ARRAY_RESERVE(&profile->owners, place) < 0 ||
-		    map_put(&profile->pids, pid, (void *)place) < 0)
+		place = find_place(profile);
+		if (!place)
 			return OWNER_OTHER;
-		profile->owners.items[profile->owners.count++] =
-			(struct owner){ .pid = pid, .start = start };
+		profile->owners.items[place - 1] = (struct owner){ .pid = pid, .start = start };
+		profile->standings.items[place - 1] = (struct standing){};
+		if (map_put(&profile->pids, pid, (void *)place) < 0)
+			return OWNER_OTHER;
 	}
 	if (start)
 		read_command(&profile->owners.items[place - 1]);
 	return (uint32_t)(place - 1);
 }
 
-static uint64_t tally_key(uint32_t owner, uint32_t function, bool counted)
+uint32_t profile_owner(struct profile *profile, uint32_t pid)
 {
-	return (uint64_t)(uint32_t)(owner + 1) << 33 | (uint64_t)counted << 32 | function;
+	const uint32_t owner = owner_find(profile, pid);
+
+	if (!owner_is_rest(owner))
+		profile->standings.items[owner].pinned = true;
+	return owner;
 }
 
 struct tally *profile_tally(struct profile *profile, uint32_t owner, uint32_t function,
@@ -57,9 +80,15 @@ struct tally *profile_tally(struct profile *profile, uint32_t owner, uint32_t fu
 {
 	struct tally *tally = map_get(&profile->tallies, tally_key(owner, function, counted));
 	struct tally **first = &profile->functions.items[function].tallies;
+	uint16_t unit = counted ? owner_unit(profile, owner) : UNIT_NONE;
 
 	if (!tally && profile->tallies.count >= SHARES_MAX) {
-		owner = OWNER_OTHER;
+		owner = rest_of_unit(unit);
+		tally = map_get(&profile->tallies, tally_key(owner, function, counted));
+	}
+	if (!tally && unit != UNIT_NONE && profile->tallies.count >= TALLIES_MAX) {
+		unit = UNIT_OTHER;
+		owner = rest_of_unit(unit);
 		tally = map_get(&profile->tallies, tally_key(owner, function, counted));
 	}
 	if (tally)
@@ -69,9 +98,11 @@ struct tally *profile_tally(struct profile *profile, uint32_t owner, uint32_t fu
 		free(tally);
 		return NULL;
 	}
-	*tally = (struct tally){
-		.min_ns = UINT64_MAX, .owner = owner, .counted = counted, .next = *first
-	};
+	*tally = (struct tally){ .min_ns = UINT64_MAX,
+				 .owner = owner,
+				 .unit = unit,
+				 .counted = counted,
+				 .next = *first };
 	*first = tally;
 	return tally;
 }
@@ -81,13 +112,22 @@ void profile_count(struct profile *profile, uint32_t owner, uint32_t function, u
 {
 	struct tally *tally = profile_tally(profile, owner, function, true);
 
-	if (tally && !snapshot)
+	if (!tally)
+		return;
+	if (!snapshot) {
 		tally->counted_calls += calls;
-	else if (tally)
-		ARRAY_PUSH(&snapshot->shares, (struct share){ .owner = tally->owner,
-							      .function = function,
-							      .counted = true,
-							      .figures.calls = calls });
+		return;
+	}
+	ARRAY_PUSH(
+		&snapshot->shares,
+		(struct share){ .owner = owner_is_rest(tally->owner) ? OWNER_OTHER : tally->owner,
+				.function = function,
+				.counted = true,
+				.figures.calls = calls });
+	if (tally->unit != UNIT_NONE)
+		ARRAY_PUSH(&snapshot->portions, (struct portion){ .function = function,
+								  .unit = tally->unit,
+								  .counters.calls = calls });
 }
 
 static int compare_shares(const void *left, const void *right)
@@ -146,6 +186,7 @@ void snapshot_settle(struct snapshot *snapshot)
 {
 	struct share *shares = snapshot->shares.items;
 
+	units_settle(snapshot);
 	if (!shares)
 		return;
 	merge_shares(snapshot);

@@ -59,6 +59,8 @@ void snapshot_free(struct snapshot *snapshot)
 		free(snapshot->owners.items[i].command);
 	free(snapshot->owners.items);
 	free(snapshot->shares.items);
+	free(snapshot->portions.items);
+	strings_clear(&snapshot->units);
 	free(snapshot->name);
 	strings_clear(&snapshot->targets);
 	free(snapshot->engine);

@@ -102,6 +102,30 @@ static inline bool share_has_times(const struct share *share)
 	return share->figures.timed_calls || share->figures.unwound_calls;
 }
 
+/* The upper bounds of the few buckets that are kept per unit. One more has no bound. */
+#define BAND_BOUNDS 12
+extern const uint64_t band_bounds_ns[BAND_BOUNDS];
+
+/* Figures that only rise, and that add up. */
+struct counters {
+	uint64_t calls;
+	uint64_t total_ns, self_ns;
+	uint64_t floor_ns; /* no more than the sum of the durations, recursive calls included */
+	uint64_t bands[BAND_BOUNDS + 1]; /* the timed calls */
+};
+
+void counters_add(struct counters *sum, const struct counters *part);
+
+/* Of processes outside any unit, and of probes that are not tied to a process. */
+#define UNIT_NONE 0U
+
+/* One systemd unit's part of a function's figures. The parts add up to the whole. */
+struct portion {
+	uint32_t function;
+	uint32_t unit; /* UNIT_NONE, or the index of its name + 1 */
+	struct counters counters;
+};
+
 #define NODE_NO_PARENT UINT32_MAX
 /* The function of the node that takes the calls past the tree's cap. */
 #define NODE_OTHER UINT32_MAX
@@ -152,6 +176,8 @@ struct snapshot {
 	ARRAY(struct snapshot_node) nodes;
 	struct timelines timelines;
 	uint64_t *inverted_totals; /* of the nodes, if export/callers.h has made them; else NULL */
+	struct strings units;	   /* these two only in the snapshot of a live session */
+	ARRAY(struct portion) portions;
 	ARRAY(struct owner) owners;
 	ARRAY(struct share) shares; /* by rising function */
 	bool unsplit;		    /* it is from a recording whose format has no shares */

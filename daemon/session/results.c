@@ -213,6 +213,15 @@ static void renumber(struct snapshot *snapshot, const uint32_t *places)
 			snapshot->shares.items[kept++] = share;
 	}
 	snapshot->shares.count = kept;
+	kept = 0;
+	for (size_t i = 0; i < snapshot->portions.count; i++) {
+		struct portion portion = snapshot->portions.items[i];
+
+		portion.function = places[portion.function];
+		if (portion.function != NODE_OTHER)
+			snapshot->portions.items[kept++] = portion;
+	}
+	snapshot->portions.count = kept;
 }
 
 int results_drop_refused(const struct results *results, struct snapshot *snapshot)

@@ -445,6 +445,19 @@ static int take_snapshot(const struct tracer *tracer, const struct session *sess
 	return 0;
 }
 
+int tracer_list_recent(const struct tracer *tracer, uint64_t span_ns, struct strings *names)
+{
+	for (size_t i = 0; i < tracer->sessions.count; i++) {
+		const struct session *session = tracer->sessions.items[i];
+		const uint64_t ended_ns = session->since_ns + session->results.base->duration_ns;
+
+		if ((is_active(session) || now_ns() - ended_ns <= span_ns) &&
+		    strings_add(names, name_of(session)) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 int tracer_snapshot(struct tracer *tracer, const char *name, enum snapshot_detail detail,
 		    struct snapshot **snapshot, struct error *error)
 {

@@ -73,6 +73,9 @@ int tracer_forget(struct tracer *tracer, const char *name, struct error *error);
 /* The names of the rules that have no session, and then of the sessions, oldest first. */
 int tracer_list(const struct tracer *tracer, bool active_only, struct strings *names);
 
+/* The same of those that are active, or have ended within the last @span_ns. */
+int tracer_list_recent(const struct tracer *tracer, uint64_t span_ns, struct strings *names);
+
 /* An empty @name means the latest session. */
 int tracer_snapshot(struct tracer *tracer, const char *name, enum snapshot_detail detail,
 		    struct snapshot **snapshot, struct error *error);

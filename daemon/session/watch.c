@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/watch.h"
 
+#include <systemd/sd-login.h>
+
 #include "engine/reader.h"
 #include "session/bind.h"
 #include "session/budget/budget.h"
@@ -12,14 +14,18 @@
 struct watch *watch_new(struct tracee *tracee, struct spec *spec, struct results *results)
 {
 	struct watch *watch = calloc(1, sizeof(*watch));
+	CLEANUP(free) char *unit = NULL;
 
 	if (!watch)
 		return NULL;
 	*watch = (struct watch){ .tracee = tracee, .spec = spec, .results = results };
+	if (tracee->process)
+		sd_pid_get_unit(tracee->process->pid, &unit);
 	reader_lock();
 	watch->listener.feed = spec->count_only ? NULL : feed_new(results->profile);
 	if (tracee->process)
-		watch->owner = profile_owner(results->profile, (uint32_t)tracee->process->pid);
+		watch->owner =
+			profile_enrol(results->profile, (uint32_t)tracee->process->pid, unit);
 	if (tracee->process && watch->listener.feed)
 		feed_own(watch->listener.feed, watch->owner);
 	LIST_INSERT_HEAD(&tracee->listeners, &watch->listener, link);
@@ -36,6 +42,9 @@ void watch_free(struct watch *watch)
 	LIST_REMOVE(&watch->listener, link);
 	if (watch->listener.feed)
 		feed_free(watch->listener.feed);
+	/* A rule outlives any number of processes. */
+	if (watch->tracee->process && watch->results->base->is_rule)
+		profile_retire(watch->results->profile, watch->owner);
 	reader_unlock();
 	holds_drop(watch, 0);
 	free(watch->targets.items);

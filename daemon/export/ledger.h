@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Which functions have series of their own, and what those said last. It lasts from one scrape to
+ * the next, so that the choice is stable and no counter falls. For one thread at a time.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "profile/snapshot.h"
+
+struct snapshots {
+	struct snapshot **items;
+	size_t count, capacity;
+};
+
+void snapshots_clear(struct snapshots *snapshots);
+
+/* The functions of one name in the objects of one name, as one unit calls them. */
+struct entry {
+	char *labels; /* as they stand between the braces */
+	struct counters shown, fresh;
+	bool missed;	   /* calls may have been missed */
+	bool estimated;	   /* some calls are an estimate */
+	uint32_t pace_now; /* enum pace */
+};
+
+/* The entries of one tracing session. */
+struct account {
+	const struct snapshot *snapshot; /* that of the last update */
+	char *name;
+	uint64_t started_ns;
+	uint64_t cost_ns; /* the highest so far: without a budget, old calls get today's price */
+	uint32_t weight;  /* the most series that one of its entries can have */
+	ARRAY(struct entry *) entries;
+	struct map by_key;
+	struct entry
+		overflow; /* the sum of all that have no entry; without labels until it is needed */
+	size_t overflowed; /* how many those are */
+};
+
+struct ledger {
+	ARRAY(struct account *) accounts;
+	uint32_t max_series;
+	size_t series; /* the weight of all entries */
+};
+
+/* Take in the flat snapshots of all sessions. Another @max_series starts anew. 0 or -ENOMEM. */
+int ledger_update(struct ledger *ledger, const struct snapshots *snapshots, uint32_t max_series);
+void ledger_clear(struct ledger *ledger);
+
+/* Write @text as a label's value, in quotes. Different texts stay different. 0 or -ENOMEM. */
+int label_value_write(FILE *out, const char *text);
