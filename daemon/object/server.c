@@ -22,6 +22,14 @@ static struct {
 	sd_event_source *idle;
 } server = { .control = -1, .pidfd = -1 };
 
+/* A program that does not know the parser's argument would run as itself again, without end. */
+static bool can_be_parser;
+
+void server_permit(void)
+{
+	can_be_parser = true;
+}
+
 /* The one variable without which this program may be unable to start again. */
 static char *library_path(void)
 {
@@ -92,6 +100,8 @@ static int server_start(void)
 	int pair[2], r;
 	pid_t pid = 0;
 
+	if (!can_be_parser)
+		return -ENOEXEC;
 	server_stop();
 	if (!server.owner && atexit(server_stop))
 		return -ENOMEM;

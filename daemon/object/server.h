@@ -16,3 +16,6 @@ int server_fork(const int *fds, size_t n_fds);
 
 /* End the server and its child, if there are any. */
 void server_stop(void);
+
+/* This program serves as the parser when it is started as one. Until then nothing is started. */
+void server_permit(void);

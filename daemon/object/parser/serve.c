@@ -13,6 +13,7 @@
 #include "object/parser/names.h"
 #include "object/parser/plain/plain.h"
 #include "object/parser/traits.h"
+#include "object/server.h"
 #include "object/wire.h"
 
 /* A name that cannot be traced is suggested after those that can and are as near. */
@@ -259,8 +260,10 @@ void object_parser_main(int argc, char **argv)
 	struct error error;
 	int r;
 
-	if (argc != 2 || strcmp(argv[1], PARSER_ARGUMENT) != 0)
+	if (argc != 2 || strcmp(argv[1], PARSER_ARGUMENT) != 0) {
+		server_permit();
 		return;
+	}
 	forks_serve();
 	r = serve(&answer, &error);
 	if (r < 0) {
