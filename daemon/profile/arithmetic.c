@@ -374,7 +374,17 @@ static void deduct_share(struct figures *now, const struct figures *before)
 		now->p50_ns = now->p99_ns = now->max_ns = 0;
 }
 
-/* A session only ever appends owners, so their numbers hold. */
+/* An owner keeps its number until it is folded, which moves all its figures to the rest. */
+static uint32_t later_owner(const struct difference *difference, uint32_t owner)
+{
+	const struct snapshot *now = difference->now, *before = difference->before;
+
+	if (owner >= now->owners.count ||
+	    now->owners.items[owner].serial != before->owners.items[owner].serial)
+		return OWNER_OTHER;
+	return owner;
+}
+
 static int deduct_shares(struct difference *difference, struct share *left)
 {
 	for (size_t i = 0; i < difference->before->shares.count; i++) {
@@ -382,6 +392,7 @@ static int deduct_shares(struct difference *difference, struct share *left)
 		uint32_t place;
 
 		share.function = difference->later[share.function];
+		share.owner = later_owner(difference, share.owner);
 		if (matcher_find(&difference->matcher, MATCH_SHARE, &share, &place) < 0)
 			return -ENOMEM;
 		if (place != MATCH_NONE)

@@ -75,10 +75,11 @@ struct callers {
 /* What the profile knows of an owner besides who it is. */
 struct standing {
 	uint16_t unit;
-	uint32_t users; /* profile_enrol() less profile_retire() */
-	bool enrolled;	/* so its unit is known */
-	bool pinned;	/* a thread of a feed without an owner may point to its tallies */
-	bool vacant;	/* it has been folded, and its place is free */
+	uint32_t users;	  /* profile_enrol() less profile_retire() */
+	bool enrolled;	  /* so its unit is known */
+	bool pinned;	  /* a thread of a feed without an owner may point to its tallies */
+	bool vacant;	  /* it has been folded, and its place is free */
+	bool crowded_out; /* it has met SHARES_MAX, and gets no more tallies */
 };
 
 /* The first named unit, which takes the processes past UNITS_MAX and the tallies past TALLIES_MAX.
@@ -86,6 +87,8 @@ struct standing {
 #define UNIT_OTHER 1U
 #define UNITS_MAX 1024U
 #define TALLIES_MAX (4 * SHARES_MAX)
+/* Folding walks every tally, so it waits for this many retirements while there is room. */
+#define RETIRED_MAX 64U
 
 /* Each unit has an owner for the processes that have none of their own, or no longer. */
 static inline uint32_t rest_of_unit(uint32_t unit)
@@ -111,6 +114,7 @@ struct profile {
 	ARRAY(struct standing) standings; /* of each owner */
 	struct strings units;
 	uint32_t vacancies;
+	uint64_t serials; /* how many owners there have been */
 	uint32_t retired; /* owners, since the last folding */
 	struct map pids;  /* the latest owner of each; holds its index + 1 */
 	struct tree tree;

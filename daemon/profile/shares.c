@@ -56,7 +56,8 @@ uint32_t owner_find(struct profile *profile, uint32_t pid)
 		place = find_place(profile);
 		if (!place)
 			return OWNER_OTHER;
-		profile->owners.items[place - 1] = (struct owner){ .pid = pid, .start = start };
+		profile->owners.items[place - 1] =
+			(struct owner){ .pid = pid, .start = start, .serial = ++profile->serials };
 		profile->standings.items[place - 1] = (struct standing){};
 		if (map_put(&profile->pids, pid, (void *)place) < 0)
 			return OWNER_OTHER;
@@ -75,6 +76,17 @@ uint32_t profile_owner(struct profile *profile, uint32_t pid)
 	return owner;
 }
 
+/* It lasts when folding makes room, or the calls of a running counter would change hands. */
+static bool is_crowded_out(struct profile *profile, uint32_t owner)
+{
+	const bool full = profile->tallies.count >= SHARES_MAX;
+
+	if (owner_is_rest(owner))
+		return full;
+	profile->standings.items[owner].crowded_out |= full;
+	return profile->standings.items[owner].crowded_out;
+}
+
 struct tally *profile_tally(struct profile *profile, uint32_t owner, uint32_t function,
 			    bool counted)
 {
@@ -82,7 +94,7 @@ struct tally *profile_tally(struct profile *profile, uint32_t owner, uint32_t fu
 	struct tally **first = &profile->functions.items[function].tallies;
 	uint16_t unit = counted ? owner_unit(profile, owner) : UNIT_NONE;
 
-	if (!tally && profile->tallies.count >= SHARES_MAX) {
+	if (!tally && is_crowded_out(profile, owner)) {
 		owner = rest_of_unit(unit);
 		tally = map_get(&profile->tallies, tally_key(owner, function, counted));
 	}

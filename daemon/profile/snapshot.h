@@ -80,9 +80,10 @@ struct figures {
 
 /* A process. Two may have had the same pid. */
 struct owner {
-	uint32_t pid;	/* 0 for idle tasks and interrupts */
-	uint64_t start; /* from process_start_time() */
-	char *command;	/* NULL if it was gone before that could be read */
+	uint32_t pid;	 /* 0 for idle tasks and interrupts */
+	uint64_t start;	 /* from process_start_time() */
+	char *command;	 /* NULL if it was gone before that could be read */
+	uint64_t serial; /* in a live session, tells it from others that have had its place */
 };
 
 /* The owner of the shares past a profile's caps. */

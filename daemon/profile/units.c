@@ -6,9 +6,6 @@
 #include "base/clock.h"
 #include "profile/internal.h"
 
-/* Folding walks every tally, so it waits for this many retirements while there is room. */
-#define RETIRED_MAX 64U
-
 const uint64_t band_bounds_ns[BAND_BOUNDS] = {
 	NS_PER_US,	10 * NS_PER_US, 100 * NS_PER_US, 300 * NS_PER_US, NS_PER_MS, 3 * NS_PER_MS,
 	10 * NS_PER_MS, 30 * NS_PER_MS, 100 * NS_PER_MS, 300 * NS_PER_MS, NS_PER_S,  10 * NS_PER_S,

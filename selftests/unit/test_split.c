@@ -11,6 +11,7 @@
 
 #include "base/io.h"
 #include "export/export.h"
+#include "profile/arithmetic.h"
 #include "profile/internal.h"
 #include "rig.h"
 #include "store/recording.h"
@@ -169,6 +170,75 @@ static void test_past_the_cap(UNUSED void **state)
 	assert_int_equal(snapshot->functions.items[rig.n_functions - 1].total_ns, 20);
 }
 
+static void come_and_go(struct rig *rig, uint32_t processes)
+{
+	for (uint32_t i = 1; i <= processes; i++) {
+		const uint32_t owner = profile_enrol(rig->profile, GONE - i, i % 2 ? "u" : NULL);
+
+		profile_count(rig->profile, owner, 0, 1, NULL);
+		profile_retire(rig->profile, owner);
+	}
+}
+
+/* One process stays, one ends, and one is folded and comes back to the place that it had. */
+static void test_an_interval_spans_a_fold(UNUSED void **state)
+{
+	CLEANUP(rig_clear) struct rig rig;
+	CLEANUP(snapshot_free) struct snapshot *before = NULL, *interval = NULL;
+	CLEANUP(json_object_put) json_object *rows = NULL;
+	uint32_t returns, stays, ends;
+
+	rig_init(&rig, 1);
+	returns = profile_enrol(rig.profile, GONE, "u");
+	stays = profile_enrol(rig.profile, (uint32_t)getpid(), "u");
+	ends = profile_enrol(rig.profile, GONE - 1000, NULL);
+	feed_own(rig.feed, stays);
+	make_calls(&rig, 1, 0, 2, 10);
+	profile_count(rig.profile, stays, 0, 2, NULL);
+	profile_count(rig.profile, returns, 0, 1000, NULL);
+	profile_count(rig.profile, ends, 0, 500, NULL);
+	snapshot_settle(look(&rig, (uint64_t[]){ 1502 }, 1));
+	before = TAKE_PTR(rig.snapshot);
+
+	profile_count(rig.profile, ends, 0, 8, NULL);
+	profile_retire(rig.profile, returns);
+	profile_retire(rig.profile, ends);
+	come_and_go(&rig, RETIRED_MAX - 2);
+	assert_int_equal(profile_enrol(rig.profile, GONE, "u"), returns);
+	profile_count(rig.profile, returns, 0, 7, NULL);
+	make_calls(&rig, 1, 0, 3, 10);
+	profile_count(rig.profile, stays, 0, 3, NULL);
+	snapshot_settle(look(&rig, (uint64_t[]){ 1502 + 70 + 7 + 3 }, 1));
+
+	assert_int_equal(snapshot_since(rig.snapshot, before, &interval), 0);
+	rows = rows_of(interval, "by-pid", SORT_CALLS);
+	assert_column(rows, "kind", "other,process,process");
+	assert_column(rows, "calls", "70,7,3");
+	assert_column(rows, "total_ns", "0,0,30");
+	assert_column(rows, "exact", "true,true,true");
+}
+
+static void test_a_running_counter_stays_with_the_rest(UNUSED void **state)
+{
+	CLEANUP(rig_clear) struct rig rig;
+	const struct tally *rest;
+	uint32_t early[2], late;
+
+	rig_init(&rig, SHARES_MAX / 2);
+	for (uint32_t i = 0; i < ARRAY_SIZE(early); i++) {
+		early[i] = profile_enrol(rig.profile, GONE - i, NULL);
+		for (uint32_t function = 0; function < rig.n_functions; function++)
+			profile_count(rig.profile, early[i], function, 1, NULL);
+	}
+	late = profile_enrol(rig.profile, (uint32_t)getpid(), NULL);
+	rest = profile_tally(rig.profile, late, 0, true);
+	assert_true(owner_is_rest(rest->owner));
+	profile_retire(rig.profile, early[0]);
+	profile_retire(rig.profile, early[1]);
+	assert_int_equal(rig.profile->tallies.count, rig.n_functions);
+	assert_ptr_equal(profile_tally(rig.profile, late, 0, true), rest);
+}
+
 static void test_objects(UNUSED void **state)
 {
 	CLEANUP(rig_clear) struct rig rig;
@@ -202,6 +272,8 @@ int main(void)
 		cmocka_unit_test(test_events_tell_the_process),
 		cmocka_unit_test(test_own_counters_and_a_reused_pid),
 		cmocka_unit_test(test_past_the_cap),
+		cmocka_unit_test(test_an_interval_spans_a_fold),
+		cmocka_unit_test(test_a_running_counter_stays_with_the_rest),
 		cmocka_unit_test(test_objects),
 		cmocka_unit_test(test_version_1_has_no_split),
 	};
