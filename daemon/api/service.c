@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <systemd/sd-daemon.h>
 
+#include "api/http/http.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "config/config.h"
@@ -12,6 +13,7 @@
 struct service {
 	sd_event *loop;
 	struct control *control;
+	struct http *http;
 	struct service_paths paths;
 	struct config *config; /* never changed, so the control thread may read it */
 };
@@ -75,10 +77,16 @@ static int apply(struct service *service, struct config *config, struct error *e
 				   .config = config,
 				   .state_dir = service->paths.state_dir,
 				   .retired = service->config };
-	/* What can fail comes before this, which cannot be taken back. */
-	r = control_submit(service->control, &change->job, error);
+	r = http_configure(service->http, &config->http, error);
 	if (r < 0)
 		return r;
+	/* What can fail comes before this, which cannot be taken back. */
+	r = control_submit(service->control, &change->job, error);
+	if (r < 0) {
+		if (service->config)
+			http_configure(service->http, &service->config->http, error);
+		return r;
+	}
 	change = NULL;
 	service->config = config;
 	return 0;
@@ -103,6 +111,7 @@ int service_new(sd_event *loop, const struct service_paths *paths, struct servic
 
 void service_free(struct service *service)
 {
+	http_freep(&service->http);
 	config_freep(&service->config);
 	free(service);
 }
@@ -113,7 +122,8 @@ int service_start(struct service *service, struct control *control, struct error
 	int r;
 
 	service->control = control;
-	r = apply(service, config, error);
+	r = http_new(service->loop, control, &service->http, error) ?:
+								      apply(service, config, error);
 	if (r < 0)
 		config_free(config);
 	return r;

@@ -128,7 +128,7 @@ static void account_free(struct account *account)
 	free(account);
 }
 
-void ledger_clear(struct ledger *ledger)
+void ledger_reset(struct ledger *ledger)
 {
 	for (size_t i = 0; i < ledger->accounts.count; i++)
 		account_free(ledger->accounts.items[i]);
@@ -291,7 +291,7 @@ int ledger_update(struct ledger *ledger, const struct snapshots *snapshots, uint
 	int r;
 
 	if (ledger->max_series != max_series)
-		ledger_clear(ledger);
+		ledger_reset(ledger);
 	ledger->max_series = max_series;
 	r = match_accounts(ledger, snapshots);
 	for (size_t i = 0; r == 0 && i < ledger->accounts.count; i++)

@@ -46,7 +46,7 @@ struct ledger {
 
 /* Take in the flat snapshots of all sessions. Another @max_series starts anew. 0 or -ENOMEM. */
 int ledger_update(struct ledger *ledger, const struct snapshots *snapshots, uint32_t max_series);
-void ledger_clear(struct ledger *ledger);
+void ledger_reset(struct ledger *ledger);
 
 /* Write @text as a label's value, in quotes. Different texts stay different. 0 or -ENOMEM. */
 int label_value_write(FILE *out, const char *text);
