@@ -161,10 +161,10 @@ static int on_stop(sd_event_source *source, UNUSED const struct signalfd_siginfo
 	return sd_event_exit(sd_event_source_get_event(source), EXIT_SUCCESS);
 }
 
-static int on_reload(UNUSED sd_event_source *source, UNUSED const struct signalfd_siginfo *info,
+static int on_reload(UNUSED sd_event_source *source, const struct signalfd_siginfo *info,
 		     void *data)
 {
-	server_reload(*(struct server **)data);
+	server_reload(*(struct server **)data, info->ssi_uid, (pid_t)info->ssi_pid);
 	return 0;
 }
 

@@ -38,9 +38,14 @@ static int refuse(struct call *call, int code)
 
 static int submit(struct call *call)
 {
+	int r;
+
 	if (call->method->reply == call_reply_fd &&
 	    client_check_replies(call->client, &call->error) < 0)
 		return refuse(call, -ENOBUFS);
+	r = call->method->begin ? call->method->begin(call) : 0;
+	if (r < 0)
+		return r;
 	/* This stands if the job never runs. */
 	call->result = error_set(&call->error, -ECANCELED, "start it again", "xtraced is stopping");
 	return control_submit(call->methods->control, &call->job, &call->error);

@@ -54,53 +54,82 @@ static void add_list(struct entry *entry, const char *field, const char *label,
 	add(entry, field, label, text);
 }
 
-static void add_request(struct entry *entry, const struct call *call)
+static void add_request(struct entry *entry, const char *session, const struct options *options)
 {
-	CLEANUP(strings_clear) struct strings options = {};
+	CLEANUP(strings_clear) struct strings words = {};
 
-	add(entry, "SESSION", "session", call->snapshot ? call->snapshot->name : call->name);
-	add_list(entry, "TARGETS", "targets", &call->options.request.targets);
-	options_describe(&call->options, &options);
-	add_list(entry, "OPTIONS", "options", &options);
+	add(entry, "SESSION", "session", session);
+	add_list(entry, "TARGETS", "targets", &options->request.targets);
+	options_describe(options, &words);
+	add_list(entry, "OPTIONS", "options", &words);
 }
 
-static void write_entry(const struct call *call, const char *result)
+static void add_caller(struct entry *entry, const struct caller *caller)
 {
-	const char *method = sd_bus_message_get_member(call->message);
-	const struct caller *caller = &call->caller;
-	CLEANUP(free) char *line = NULL;
-	struct entry entry = {};
-
-	strings_addf(&entry.fields, "MESSAGE_ID=%s",
-		     call->refused ? XTRACE_MESSAGE_REFUSED : XTRACE_MESSAGE_AUDIT);
-	strings_addf(&entry.fields, "XTRACE_METHOD=%s", method);
-	strings_addf(&entry.fields, "XTRACE_RESULT=%s", result);
-	add_number(&entry, "UID", "uid", caller->uid);
+	add_number(entry, "UID", "uid", caller->uid);
 	if (caller->login_uid != NO_LOGIN)
-		add_number(&entry, "LOGIN_UID", "login_uid", caller->login_uid);
-	add_number(&entry, "PID", "pid", (unsigned int)caller->pid);
-	add(&entry, "COMMAND", "command", caller->command);
-	add_request(&entry, call);
-	if (call->result < 0)
-		add(&entry, "ERROR", "error", call->error.cause);
-	line = strings_join(&entry.shown, " ");
-	log_fields(call->refused ? LOG_WARNING : LOG_NOTICE, &entry.fields, "audit: %s %s: %s",
-		   method, result, line ?: "");
-	strings_clear(&entry.fields);
-	strings_clear(&entry.shown);
+		add_number(entry, "LOGIN_UID", "login_uid", caller->login_uid);
+	add_number(entry, "PID", "pid", (unsigned int)caller->pid);
+	add(entry, "COMMAND", "command", caller->command);
+}
+
+/* Clears @entry. */
+static void write_entry(struct entry *entry, const char *method, int result, bool refused)
+{
+	const char *outcome = result < 0 ? "failed" : "done";
+	CLEANUP(free) char *line = strings_join(&entry->shown, " ");
+
+	if (refused)
+		outcome = "refused";
+	strings_addf(&entry->fields, "MESSAGE_ID=%s",
+		     refused ? XTRACE_MESSAGE_REFUSED : XTRACE_MESSAGE_AUDIT);
+	strings_addf(&entry->fields, "XTRACE_METHOD=%s", method);
+	strings_addf(&entry->fields, "XTRACE_RESULT=%s", outcome);
+	log_fields(refused ? LOG_WARNING : LOG_NOTICE, &entry->fields, "audit: %s %s: %s", method,
+		   outcome, line ?: "");
+	strings_clear(&entry->fields);
+	strings_clear(&entry->shown);
+}
+
+static bool is_audited(const struct call *call)
+{
+	const struct method *method = call->method;
+
+	if (call->refused)
+		return client_logs_refusal(call->client);
+	if (method->action == ACTION_TRACE && !method->private_only && !method->is_trial)
+		return true;
+	return call->needed & ACTION_BIT(ACTION_CAPTURE) && !call->client->trusted;
 }
 
 void audit_call(const struct call *call)
 {
-	const struct method *method = call->method;
-	const bool changes =
-		method->action == ACTION_TRACE && !method->private_only && !method->is_trial;
+	struct entry entry = {};
 
-	if (call->refused) {
-		if (client_logs_refusal(call->client))
-			write_entry(call, "refused");
-	} else if (changes ||
-		   (call->needed & ACTION_BIT(ACTION_CAPTURE) && !call->client->trusted)) {
-		write_entry(call, call->result < 0 ? "failed" : "done");
-	}
+	if (!is_audited(call))
+		return;
+	add_caller(&entry, &call->caller);
+	add_request(&entry, call->values_of ?: (call->snapshot ? call->snapshot->name : call->name),
+		    &call->options);
+	if (call->result < 0)
+		add(&entry, "ERROR", "error", call->error.cause);
+	write_entry(&entry, sd_bus_message_get_member(call->message), call->result, call->refused);
+}
+
+void audit_signal(const struct caller *sender, int result, const struct error *error)
+{
+	struct entry entry = {};
+
+	add_caller(&entry, sender);
+	if (result < 0)
+		add(&entry, "ERROR", "error", error->cause);
+	write_entry(&entry, "SIGHUP", result, false);
+}
+
+void audit_rule(const struct request *rule)
+{
+	struct entry entry = {};
+
+	add_request(&entry, rule->name, &(const struct options){ .request = *rule });
+	write_entry(&entry, "Rule", 0, false);
 }

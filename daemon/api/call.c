@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/log.h"
+#include "base/text.h"
 
 static void call_free(struct call *call)
 {
@@ -11,6 +12,7 @@ static void call_free(struct call *call)
 	sd_bus_message_unref(call->message);
 	options_clear(&call->options);
 	free(call->name);
+	free(call->values_of);
 	closep(&call->file);
 	for (enum side side = 0; side < SIDES; side++) {
 		closep(&call->compared[side]);
@@ -124,8 +126,11 @@ static bool has_values(const struct snapshot *snapshot)
 
 int call_check_values(struct call *call, const struct snapshot *snapshot)
 {
-	if (has_values(snapshot))
+	if (has_values(snapshot)) {
 		call->needed |= ACTION_BIT(ACTION_CAPTURE);
+		free(TAKE_PTR(call->values_of));
+		text_copy(&call->values_of, snapshot->name);
+	}
 	if (call->needed & ~call->granted)
 		return error_set(&call->error, -EACCES, "run as root",
 				 "no permission to read captured values");

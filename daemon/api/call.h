@@ -14,7 +14,6 @@
 struct call {
 	struct job job;
 	const struct method *method;
-	struct service *service; /* for the main thread */
 	sd_bus_message *message;
 	struct ticker ticker;
 
@@ -25,7 +24,8 @@ struct call {
 	unsigned int needed, granted; /* ACTION_BIT()s */
 	struct question question;
 	bool asking;
-	bool refused; /* for lack of a right, or at a cap */
+	char *values_of; /* the session whose captured values it has met */
+	bool refused;	 /* for lack of a right, or at a cap */
 
 	struct options options;
 	char *name;
@@ -46,9 +46,10 @@ struct call {
 	int fd;
 };
 
-/* The three steps of a method. Those on the main thread may be missing. */
+/* The steps of a method. All but run() are on the main thread, and may be missing. */
 struct method {
-	int (*read)(struct call *call);
+	int (*read)(struct call *call);	 /* for anyone, so it must only take the arguments */
+	int (*begin)(struct call *call); /* once the caller has permission, and its turn */
 	int (*run)(struct call *call, struct tracer *tracer);
 	int (*reply)(const struct call *call, sd_bus_message *reply);
 	enum action action;

@@ -30,12 +30,23 @@ static void on_read(void *context, int result, int fd, const struct error *error
 	control_hand_back(&call->job);
 }
 
+static int vet(void *context, const struct snapshot *sum, struct error *error)
+{
+	struct call *call = context;
+	const int r = call_check_values(call, sum);
+
+	if (r < 0)
+		*error = call->error;
+	return r;
+}
+
 static void start_read(struct job *job, struct tracer *tracer)
 {
 	struct call *call = CONTAINER_OF(job, struct call, job);
 	const struct history_read read = { .name = call->name,
 					   .range = call->range,
 					   .live = TAKE_PTR(call->snapshot),
+					   .vet = vet,
 					   .done = on_read,
 					   .context = call };
 
@@ -46,6 +57,8 @@ static int run_history(struct call *call, struct tracer *tracer)
 {
 	int r;
 
+	/* A call that has met captured values comes here twice. */
+	call->job.hand_on = NULL;
 	if (!tracer_history(tracer))
 		return error_set(&call->error, -EOPNOTSUPP, "start it with --state-dir DIRECTORY",
 				 "this xtraced keeps no history");

@@ -80,7 +80,7 @@ static int run_reset(struct call *call, struct tracer *tracer)
 
 static int begin_reload(struct call *call)
 {
-	return service_reload(call->service, &call->error);
+	return service_reload(call->methods->service, &call->error);
 }
 
 /* Jobs run in order, so the reply follows the change. */
@@ -138,7 +138,7 @@ const struct method method_list = {
 };
 
 const struct method method_reload = {
-	.read = begin_reload,
+	.begin = begin_reload,
 	.run = await_reload,
 };
 

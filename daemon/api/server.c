@@ -6,11 +6,14 @@
 #include <sys/socket.h>
 #include <xtrace/bus.h>
 
+#include "api/audit.h"
+#include "api/caller.h"
 #include "api/listener.h"
 #include "api/message.h"
 #include "api/methods.h"
 #include "api/watchdog.h"
 #include "base/log.h"
+#include "session/rules/rules.h"
 
 /* Connections past a cap, which are kept to be told so. The oldest makes way for a new one. */
 #define MAX_SURPLUS 16
@@ -233,6 +236,7 @@ int server_new(sd_event *loop, const struct server_config *config, struct server
 
 	if (!new)
 		return error_memory(error);
+	rules_set_witness(audit_rule);
 	new->loop = loop;
 	new->methods.clients.loop = loop;
 	new->methods.is_private = config->is_private;
@@ -257,11 +261,14 @@ int server_new(sd_event *loop, const struct server_config *config, struct server
 	return 0;
 }
 
-void server_reload(struct server *server)
+void server_reload(struct server *server, uid_t sender_uid, pid_t sender_pid)
 {
-	struct error logged;
+	const struct caller sender = { .uid = sender_uid,
+				       .login_uid = NO_LOGIN,
+				       .pid = sender_pid };
+	struct error error;
 
-	service_reload(server->methods.service, &logged);
+	audit_signal(&sender, service_reload(server->methods.service, &error), &error);
 }
 
 void server_free(struct server *server)

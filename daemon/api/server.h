@@ -21,7 +21,7 @@ int server_new(sd_event *loop, const struct server_config *config, struct server
 	       struct error *error);
 
 /* Read the configuration again. A failure goes to the log. */
-void server_reload(struct server *server);
+void server_reload(struct server *server, uid_t sender_uid, pid_t sender_pid);
 
 /* Detaches everything before the peers see their connections close. */
 void server_free(struct server *server);

@@ -45,6 +45,8 @@ struct history_read {
 	const char *name; /* empty for the session that was written last */
 	struct history_range range;
 	struct snapshot *live; /* of the active session of that name, or NULL; it is taken */
+	/* If set, it sees the sum on the history's thread, and can refuse to have it given out. */
+	int (*vet)(void *context, const struct snapshot *sum, struct error *error);
 	/* Called once, on any thread, with a recording in @fd if @result is 0. */
 	void (*done)(void *context, int result, int fd, const struct error *error);
 	void *context;

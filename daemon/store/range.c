@@ -211,6 +211,9 @@ int ledger_read(struct ledger *ledger, const struct history_read *read, struct i
 		return r;
 	if (!reading.covered.intervals)
 		return explain_nothing(&reading, &names, error);
+	r = read->vet ? read->vet(read->context, reading.sum, error) : 0;
+	if (r < 0)
+		return r;
 	reading.sum->active = read->live && reading.recent->active;
 	return note_span(&reading) < 0 ? error_memory(error) :
 					 recording_write(reading.sum, fd, error);

@@ -36,6 +36,13 @@ struct rules {
 	bool has_warned;
 };
 
+static void (*witness)(const struct request *rule);
+
+void rules_set_witness(void (*started)(const struct request *rule))
+{
+	witness = started;
+}
+
 const char *rule_state_name(enum rule_state state)
 {
 	static const char *const names[RULE_STATES] = {
@@ -105,6 +112,8 @@ static void start(struct rules *rules, struct standing *rule)
 	set_state(rule, RULE_ACTIVE, NULL);
 	rule->retry_ns = 0;
 	rule->first_rows = rule->rows = snapshot->functions.count + snapshot->skipped.count;
+	if (witness)
+		witness(&rule->request);
 	log_info("rule '%s' has started, with %zu functions so far", rule->request.name,
 		 snapshot->functions.count);
 }

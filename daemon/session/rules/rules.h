@@ -31,3 +31,6 @@ int rules_describe(const struct rules *rules, const char *name, struct snapshot 
 /* These two are the tracer's, for the rules alone. */
 struct session *tracer_session(const struct tracer *tracer, const char *name);
 int tracer_stop(struct tracer *tracer, struct session *session, struct error *error);
+
+/* Have @started told of each start of a rule. To be called before the control thread exists. */
+void rules_set_witness(void (*started)(const struct request *rule));
