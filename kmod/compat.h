@@ -44,6 +44,10 @@ static inline void xt_consumer_sync(void)
 	uprobe_unregister_sync();
 }
 
+static inline void xt_consumer_prepare(struct inode *inode)
+{
+}
+
 #else
 
 #define XT_FILTER_PARAMETERS(self, mm) \
@@ -63,6 +67,28 @@ static inline void xt_consumer_unregister(struct xt_consumer *consumer, struct i
 
 static inline void xt_consumer_sync(void)
 {
+}
+
+static inline bool xt_wants_nothing(XT_FILTER_PARAMETERS(self, mm))
+{
+	return false;
+}
+
+static inline int xt_handles_nothing(struct uprobe_consumer *self, struct pt_regs *regs)
+{
+	return UPROBE_HANDLER_REMOVE;
+}
+
+/*
+ * Before a change at a breakpoint that is being hit. The first change of any uprobe in a while
+ * waits for a grace period, and so do the threads that hit it. Let that be one that none hits.
+ */
+static inline void xt_consumer_prepare(struct inode *inode)
+{
+	struct uprobe_consumer idle = { .handler = xt_handles_nothing, .filter = xt_wants_nothing };
+
+	if (!uprobe_register(inode, 0, &idle))
+		uprobe_unregister(inode, 0, &idle);
 }
 
 #endif

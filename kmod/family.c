@@ -14,9 +14,6 @@
 #include "request.h"
 #include "ring.h"
 
-/* From a set command: run it again under the lock of the loads. */
-#define NEEDS_LOADS 1
-
 typedef int (*set_command_fn)(struct xt_client *client, struct xt_set *set, struct genl_info *info);
 
 static struct genl_family family;
@@ -43,11 +40,13 @@ int xt_reply_send(struct sk_buff *reply, struct genl_info *info)
 
 static int do_info(struct sk_buff *request, struct genl_info *info)
 {
-	struct sk_buff *reply = xt_reply_new(info, nla_total_size(sizeof(u32)));
+	struct sk_buff *reply =
+		xt_reply_new(info, nla_total_size(sizeof(u32)) + nla_total_size_64bit(sizeof(u64)));
 
 	if (!reply)
 		return -ENOMEM;
 	nla_put_u32(reply, XTRACE_A_TRACEPOINT, xt_event_tracepoint_id());
+	nla_put_u64_64bit(reply, XTRACE_A_ADDRESS, (unsigned long)__task_pid_nr_ns, XTRACE_A_PAD);
 	return xt_reply_send(reply, info);
 }
 
@@ -150,28 +149,60 @@ static int arm_set(struct xt_client *client, struct xt_set *set, struct genl_inf
 	return err;
 }
 
-static int count_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+/* Returns how many there are. */
+static int read_numbers(struct genl_info *info, const u32 **numbers)
 {
 	const struct nlattr *attribute = info->attrs[XTRACE_A_NUMBERS];
-	struct sk_buff *reply;
-	const u32 *numbers;
-	size_t count;
-	u8 *counts;
+	int count;
 
 	if (!attribute || nla_len(attribute) % sizeof(u32))
 		return XT_REFUSE(info->extack, -EINVAL, attribute,
 				 "the numbers are missing or cut short");
-	numbers = nla_data(attribute);
+	*numbers = nla_data(attribute);
 	count = nla_len(attribute) / sizeof(u32);
-	for (size_t i = 0; i < count; i++) {
-		if (numbers[i] > XTRACE_MAX_NUMBER)
+	for (int i = 0; i < count; i++) {
+		if ((*numbers)[i] > XTRACE_MAX_NUMBER)
 			return XT_REFUSE(info->extack, -ERANGE, attribute, "a number is too large");
 	}
+	return count;
+}
+
+static int throttle_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+{
+	const struct nlattr *given = info->attrs[XTRACE_A_CEILING];
+	const enum xtrace_level ceiling = given ? nla_get_u8(given) : XTRACE_LEVEL_RETURN;
+	const u32 *numbers = NULL;
+	const int count = read_numbers(info, &numbers);
+	struct sk_buff *reply;
+	s32 *results;
+
+	if (count < 0)
+		return count;
+	reply = xt_reply_new(info, nla_total_size(count * sizeof(s32)));
+	if (!reply)
+		return -ENOMEM;
+	results = nla_data(nla_reserve(reply, XTRACE_A_RESULTS, count * sizeof(s32)));
+	for (int i = 0; i < count; i++) {
+		results[i] = xt_set_throttle(set, numbers[i], ceiling);
+		cond_resched();
+	}
+	return xt_reply_send(reply, info);
+}
+
+static int count_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+{
+	const u32 *numbers = NULL;
+	const int count = read_numbers(info, &numbers);
+	struct sk_buff *reply;
+	u8 *counts;
+
+	if (count < 0)
+		return count;
 	reply = xt_reply_new(info, nla_total_size(count * sizeof(u64)));
 	if (!reply)
 		return -ENOMEM;
 	counts = nla_data(nla_reserve(reply, XTRACE_A_COUNTS, count * sizeof(u64)));
-	for (size_t i = 0; i < count; i++) {
+	for (int i = 0; i < count; i++) {
 		const u64 calls = xt_set_calls(set, numbers[i]);
 
 		memcpy(counts + i * sizeof(calls), &calls, sizeof(calls));
@@ -204,40 +235,41 @@ static int do_set_del(struct sk_buff *request, struct genl_info *info)
 	return with_set(request, info, delete_set);
 }
 
-static int arm_process_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+static int is_kernel_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
 {
-	return xt_set_is_kernel(set) ? NEEDS_LOADS : arm_set(client, set, info);
+	return xt_set_is_kernel(set);
 }
 
-/* Arming a process can be slow, and must not hold up the loading of modules. */
+/*
+ * A module's going frees a kernel set's hooks under the lock of the loads alone. Other sets do
+ * without it: arming a process can be slow, and must not hold up the loading of modules.
+ */
+static int with_hooks(struct sk_buff *request, struct genl_info *info, set_command_fn command)
+{
+	const int in_kernel = with_set(request, info, is_kernel_set);
+	int err;
+
+	if (in_kernel <= 0)
+		return in_kernel ?: with_set(request, info, command);
+	xt_loads_lock();
+	err = with_set(request, info, command);
+	xt_loads_unlock();
+	return err;
+}
+
 static int do_arm(struct sk_buff *request, struct genl_info *info)
 {
-	int err = with_set(request, info, arm_process_set);
-
-	if (err != NEEDS_LOADS)
-		return err;
-	xt_loads_lock();
-	err = with_set(request, info, arm_set);
-	xt_loads_unlock();
-	return err;
+	return with_hooks(request, info, arm_set);
 }
 
-static int count_process_set(struct xt_client *client, struct xt_set *set, struct genl_info *info)
+static int do_throttle(struct sk_buff *request, struct genl_info *info)
 {
-	return xt_set_is_kernel(set) ? NEEDS_LOADS : count_set(client, set, info);
+	return with_hooks(request, info, throttle_set);
 }
 
-/* Counting reads the hooks, which a module's going frees under the lock of the loads alone. */
 static int do_count(struct sk_buff *request, struct genl_info *info)
 {
-	int err = with_set(request, info, count_process_set);
-
-	if (err != NEEDS_LOADS)
-		return err;
-	xt_loads_lock();
-	err = with_set(request, info, count_set);
-	xt_loads_unlock();
-	return err;
+	return with_hooks(request, info, count_set);
 }
 
 static int announce_rings(int fd, const struct xt_rings_shape *shape, struct genl_info *info)
@@ -323,6 +355,13 @@ static const struct nla_policy count_policy[] = {
 		NLA_POLICY_RANGE(NLA_BINARY, sizeof(u32), XTRACE_MAX_BATCH * sizeof(u32)),
 };
 
+static const struct nla_policy throttle_policy[] = {
+	[XTRACE_A_SET] = { .type = NLA_U32 },
+	[XTRACE_A_NUMBERS] =
+		NLA_POLICY_RANGE(NLA_BINARY, sizeof(u32), XTRACE_MAX_BATCH * sizeof(u32)),
+	[XTRACE_A_CEILING] = NLA_POLICY_MAX(NLA_U8, XTRACE_LEVEL_COUNT),
+};
+
 #define COMMAND(number, function, table)                                \
 	{                                                               \
 		.cmd = (number), .doit = (function), .policy = (table), \
@@ -336,6 +375,7 @@ static const struct genl_ops commands[] = {
 	COMMAND(XTRACE_CMD_SET_DEL, do_set_del, set_del_policy),
 	COMMAND(XTRACE_CMD_ARM, do_arm, arm_policy),
 	COMMAND(XTRACE_CMD_COUNT, do_count, count_policy),
+	COMMAND(XTRACE_CMD_THROTTLE, do_throttle, throttle_policy),
 	COMMAND(XTRACE_CMD_MODULE, xt_do_module, xt_module_policy),
 	COMMAND(XTRACE_CMD_GATE, xt_do_gate, xt_gate_policy),
 	COMMAND(XTRACE_CMD_ADMIT, xt_do_admit, xt_admit_policy),

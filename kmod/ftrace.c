@@ -67,10 +67,13 @@ static void handle_call(unsigned long site, unsigned long caller, struct ftrace_
 	hooks = xt_table_find(READ_ONCE(ftrace->table), site);
 	if (likely(hooks && !xt_guard_held())) {
 		const struct xt_probe *probe = hooks->base.probe;
+		const enum xtrace_level level = smp_load_acquire(&probe->level);
 
-		if (likely(!probe->process) || xt_probe_covers(probe, interrupt_context_level())) {
+		if (level != XTRACE_LEVEL_OFF &&
+		    (likely(!probe->process) ||
+		     xt_probe_covers(probe, interrupt_context_level()))) {
 			this_cpu_inc(*probe->calls);
-			if (smp_load_acquire(&probe->level) == XTRACE_LEVEL_RETURN)
+			if (level == XTRACE_LEVEL_RETURN)
 				time_call(hooks, xt_ftrace_entry_regs(regs));
 		}
 	}

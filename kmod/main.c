@@ -10,6 +10,7 @@
 #include "hold.h"
 #include "loads.h"
 #include "returns.h"
+#include "uprobe.h"
 
 static int __init open_to_clients(void)
 {
@@ -48,6 +49,7 @@ static void __exit xtrace_exit(void)
 	xt_clients_exit();
 	xt_holds_exit();
 	xt_returns_exit();
+	xt_uprobes_exit();
 	xt_handlers_sync();
 }
 

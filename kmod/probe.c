@@ -45,20 +45,44 @@ void xt_probe_free(struct xt_probe *probe)
 	atomic_dec(&probes_used);
 }
 
+static void rest(struct xt_probe *probe)
+{
+	if (probe->level != probe->armed && probe->hooks->ops->rest)
+		probe->hooks->ops->rest(probe->hooks, probe->level);
+}
+
 int xt_probe_change(struct xt_probe *probe, enum xtrace_level level, struct xt_hooks *hooks)
 {
 	int err;
 
-	if (level == probe->level)
+	if (level == probe->armed && level == probe->level)
 		return 0;
 	if (hooks) {
 		hooks->probe = probe;
 		probe->hooks = hooks;
 	}
 	err = probe->hooks->ops->extend(probe->hooks, level);
+	if (!err) {
+		probe->armed = level;
+		smp_store_release(&probe->level, level);
+	}
+	probe->hooks->ops->trim(probe->hooks, probe->armed);
+	rest(probe);
+	return err;
+}
+
+int xt_probe_throttle(struct xt_probe *probe, enum xtrace_level ceiling)
+{
+	const enum xtrace_level level = min(probe->armed, ceiling);
+	int err = 0;
+
+	if (level == probe->level)
+		return 0;
+	if (level > probe->level)
+		err = probe->hooks->ops->extend(probe->hooks, level);
 	if (!err)
 		smp_store_release(&probe->level, level);
-	probe->hooks->ops->trim(probe->hooks, probe->level);
+	rest(probe);
 	return err;
 }
 
@@ -70,7 +94,7 @@ void xt_probes_sync(void)
 
 void xt_probe_settle(struct xt_probe *probe)
 {
-	if (probe->level != XTRACE_LEVEL_OFF || !probe->hooks)
+	if (probe->armed != XTRACE_LEVEL_OFF || !probe->hooks)
 		return;
 	probe->hooks->ops->free(probe->hooks);
 	probe->hooks = NULL;

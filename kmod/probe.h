@@ -16,6 +16,8 @@ struct xt_hooks_ops {
 	int (*extend)(struct xt_hooks *hooks, enum xtrace_level level);
 	/* Unhook all that @level does not need. Its handlers can run until xt_probes_sync(). */
 	void (*trim)(struct xt_hooks *hooks, enum xtrace_level level);
+	/* Optional: make cheap all that @level does not need, until extend(). Needs no sync. */
+	void (*rest)(struct xt_hooks *hooks, enum xtrace_level level);
 	void (*free)(struct xt_hooks *hooks);
 	/* Optional: account for the hits that ran no handler. */
 	void (*reckon)(struct xt_hooks *hooks);
@@ -35,6 +37,7 @@ struct xt_probe {
 	u32 client_id;
 	u32 set_id;
 	u32 number;
+	enum xtrace_level armed; /* @level is lower while it is throttled */
 	/* Handlers read it without a lock and obey it, so that all sites change at once. */
 	enum xtrace_level level;
 	u8 captures;		/* likewise: a mask of enum xtrace_capture */
@@ -51,6 +54,9 @@ void xt_probe_free(struct xt_probe *probe);
 int xt_probe_change(struct xt_probe *probe, enum xtrace_level level, struct xt_hooks *hooks);
 void xt_probes_sync(void);
 void xt_probe_settle(struct xt_probe *probe);
+
+/* Let it work at its armed level, but at no more than @ceiling. Lowering cannot fail. */
+int xt_probe_throttle(struct xt_probe *probe, enum xtrace_level ceiling);
 
 u64 xt_probe_calls(const struct xt_probe *probe);
 

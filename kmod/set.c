@@ -81,7 +81,7 @@ void xt_set_destroy(struct xt_set *set)
 	bool hooked = false;
 
 	xa_for_each(&set->probes, number, probe) {
-		hooked |= probe->level != XTRACE_LEVEL_OFF;
+		hooked |= probe->armed != XTRACE_LEVEL_OFF;
 		xt_probe_change(probe, XTRACE_LEVEL_OFF, NULL);
 	}
 	if (hooked)
@@ -110,7 +110,7 @@ enum xtrace_level xt_set_level(struct xt_set *set, u32 number)
 {
 	const struct xt_probe *probe = xa_load(&set->probes, number);
 
-	return probe ? probe->level : XTRACE_LEVEL_OFF;
+	return probe ? probe->armed : XTRACE_LEVEL_OFF;
 }
 
 u64 xt_set_calls(struct xt_set *set, u32 number)
@@ -118,6 +118,13 @@ u64 xt_set_calls(struct xt_set *set, u32 number)
 	const struct xt_probe *probe = xa_load(&set->probes, number);
 
 	return probe ? xt_probe_calls(probe) : 0;
+}
+
+int xt_set_throttle(struct xt_set *set, u32 number, enum xtrace_level ceiling)
+{
+	struct xt_probe *probe = xa_load(&set->probes, number);
+
+	return probe ? xt_probe_throttle(probe, ceiling) : 0;
 }
 
 static struct xt_probe *get_probe(struct xt_set *set, u32 number)
@@ -192,8 +199,9 @@ void xt_set_apply(struct xt_set *set, struct xt_change *changes, unsigned int co
 
 	for (unsigned int i = 0; i < count; i++) {
 		const enum xtrace_level old = xt_set_level(set, changes[i].number);
+		const bool stays_off = old == XTRACE_LEVEL_OFF && changes[i].level == old;
 
-		results[i] = changes[i].level == old ? 0 : apply_change(set, &changes[i]);
+		results[i] = stays_off ? 0 : apply_change(set, &changes[i]);
 		if (!results[i])
 			set_captures(set, &changes[i]);
 		unhooked |= results[i] || !only_adds_hooks(old, changes[i].level);

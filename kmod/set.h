@@ -48,6 +48,7 @@ static inline bool xt_set_is_kernel(const struct xt_set *set)
 
 enum xtrace_level xt_set_level(struct xt_set *set, u32 number);
 u64 xt_set_calls(struct xt_set *set, u32 number);
+int xt_set_throttle(struct xt_set *set, u32 number, enum xtrace_level ceiling);
 
 /* Make @changes, whose numbers differ, and give each a result: 0 or a negative errno. */
 void xt_set_apply(struct xt_set *set, struct xt_change *changes, unsigned int count, s32 *results);

@@ -24,6 +24,7 @@ struct trap {
 	struct sled_hooks *hooks;
 	struct xt_site site;
 	bool registered;
+	bool dormant; /* registered, and disabled by a throttle */
 };
 
 struct sled_hooks {
@@ -150,30 +151,16 @@ static bool can_be_decoded(unsigned long address)
 	       !copy_from_kernel_nofault(&next, (const void *)(address - offset + size), 1);
 }
 
-static int hooks_extend(struct xt_hooks *base, enum xtrace_level level)
+static int set_trap(struct trap *trap)
 {
-	struct sled_hooks *hooks = to_hooks(base);
-
-	if (level == XTRACE_LEVEL_RETURN)
-		return -EINVAL;
-	for (unsigned int i = 0; i < hooks->n_traps; i++) {
-		struct trap *trap = &hooks->traps[i];
-		int err;
-
-		if (trap->registered || !is_needed(trap, level))
-			continue;
-		if (!can_be_decoded(trap->site.offset))
-			return -EFAULT;
-		trap->kprobe = (struct kprobe){ .addr = (kprobe_opcode_t *)trap->site.offset,
-						.pre_handler = handle_hit,
-						.post_handler = stay_a_breakpoint };
-		err = register_kprobe(&trap->kprobe);
-		if (err)
-			return err;
-		trap->registered = true;
-		cond_resched();
-	}
-	return 0;
+	if (trap->registered)
+		return enable_kprobe(&trap->kprobe);
+	if (!can_be_decoded(trap->site.offset))
+		return -EFAULT;
+	trap->kprobe = (struct kprobe){ .addr = (kprobe_opcode_t *)trap->site.offset,
+					.pre_handler = handle_hit,
+					.post_handler = stay_a_breakpoint };
+	return register_kprobe(&trap->kprobe);
 }
 
 static void hooks_reckon(struct xt_hooks *base)
@@ -186,12 +173,54 @@ static void hooks_reckon(struct xt_hooks *base)
 	xt_guard_leave(flags);
 }
 
+/* Misses so far belong to the level so far. */
+static void note_level(struct sled_hooks *hooks, enum xtrace_level level)
+{
+	hooks_reckon(&hooks->base);
+	WRITE_ONCE(hooks->timing, level == XTRACE_LEVEL_TIME);
+}
+
+static int hooks_extend(struct xt_hooks *base, enum xtrace_level level)
+{
+	struct sled_hooks *hooks = to_hooks(base);
+
+	if (level == XTRACE_LEVEL_RETURN)
+		return -EINVAL;
+	for (unsigned int i = 0; i < hooks->n_traps; i++) {
+		struct trap *trap = &hooks->traps[i];
+		int err;
+
+		if ((trap->registered && !trap->dormant) || !is_needed(trap, level))
+			continue;
+		err = set_trap(trap);
+		if (err)
+			return err;
+		trap->registered = true;
+		trap->dormant = false;
+		cond_resched();
+	}
+	note_level(hooks, level);
+	return 0;
+}
+
+static void hooks_rest(struct xt_hooks *base, enum xtrace_level level)
+{
+	struct sled_hooks *hooks = to_hooks(base);
+
+	note_level(hooks, level);
+	for (unsigned int i = 0; i < hooks->n_traps; i++) {
+		struct trap *trap = &hooks->traps[i];
+
+		if (trap->registered && !trap->dormant && !is_needed(trap, level))
+			trap->dormant = !disable_kprobe(&trap->kprobe);
+	}
+}
+
 static void hooks_trim(struct xt_hooks *base, enum xtrace_level level)
 {
 	struct sled_hooks *hooks = to_hooks(base);
 
-	hooks_reckon(base);
-	WRITE_ONCE(hooks->timing, level == XTRACE_LEVEL_TIME);
+	note_level(hooks, level);
 	mutex_lock(&queue_lock);
 	for (unsigned int i = 0; i < hooks->n_traps; i++) {
 		struct trap *trap = &hooks->traps[i];
@@ -233,6 +262,7 @@ static void hooks_free(struct xt_hooks *base)
 static const struct xt_hooks_ops sled_ops = {
 	.extend = hooks_extend,
 	.trim = hooks_trim,
+	.rest = hooks_rest,
 	.free = hooks_free,
 	.reckon = hooks_reckon,
 };

@@ -2,6 +2,7 @@
 #include <linux/file.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
+#include <linux/workqueue.h>
 
 #include <xtrace/record.h>
 
@@ -12,19 +13,29 @@
 #include "uprobe.h"
 
 #define TIMING_LEVELS (BIT(XTRACE_LEVEL_TIME) | BIT(XTRACE_LEVEL_RETURN))
+#define RETIRED_MAX (1 << 16)
+#define REAP_DELAY HZ
+
+/* One registration of a trap. Handlers can outlast it, so the next one has other memory. */
+struct listener {
+	struct xt_consumer consumer;
+	struct trap *trap;
+	struct llist_node link; /* once it is retired */
+};
 
 /*
  * One per site. The kernel promises no order among the consumers of one address, so only the
  * first trap of each is registered, and it runs the others.
  */
 struct trap {
-	struct xt_consumer consumer;
+	struct listener *listener; /* NULL unless it is registered */
 	struct uprobe_hooks *hooks;
 	struct trap *next; /* at the same offset */
 	struct xt_site site;
 	u8 sends_at; /* masks of levels */
 	u8 registered_at;
-	bool registered;
+	bool is_return;
+	bool dormant; /* throttled: it gives up its breakpoints as they are hit */
 };
 
 struct uprobe_hooks {
@@ -38,9 +49,32 @@ struct uprobe_hooks {
 	struct trap traps[]; /* the entry first, and the return probe last */
 };
 
+static LLIST_HEAD(retired);
+static atomic_t n_retired;
+
+static void reap(struct work_struct *work)
+{
+	struct llist_node *first = llist_del_all(&retired);
+	struct listener *listener, *next;
+
+	xt_consumer_sync();
+	llist_for_each_entry_safe(listener, next, first, link)
+	{
+		kfree(listener);
+		atomic_dec(&n_retired);
+	}
+}
+
+static DECLARE_DELAYED_WORK(reaper, reap);
+
+void xt_uprobes_exit(void)
+{
+	flush_delayed_work(&reaper);
+}
+
 static struct trap *to_trap(struct uprobe_consumer *consumer)
 {
-	return container_of(consumer, struct trap, consumer.base);
+	return container_of(consumer, struct listener, consumer.base)->trap;
 }
 
 static struct uprobe_hooks *to_hooks(struct xt_hooks *base)
@@ -48,14 +82,14 @@ static struct uprobe_hooks *to_hooks(struct xt_hooks *base)
 	return container_of(base, struct uprobe_hooks, base);
 }
 
-static bool covers(const struct uprobe_hooks *hooks, const struct mm_struct *mm)
+static bool covers(const struct trap *trap, const struct mm_struct *mm)
 {
-	return (hooks->mm == mm) != hooks->file_wide;
+	return (trap->hooks->mm == mm) != trap->hooks->file_wide && !READ_ONCE(trap->dormant);
 }
 
 static bool wants_breakpoint(XT_FILTER_PARAMETERS(consumer, mm))
 {
-	return covers(to_trap(consumer)->hooks, mm);
+	return covers(to_trap(consumer), mm);
 }
 
 /*
@@ -64,7 +98,7 @@ static bool wants_breakpoint(XT_FILTER_PARAMETERS(consumer, mm))
  */
 static int check_process(struct uprobe_consumer *consumer, struct pt_regs *regs)
 {
-	return covers(to_trap(consumer)->hooks, current->mm) ? 0 : UPROBE_HANDLER_REMOVE;
+	return covers(to_trap(consumer), current->mm) ? 0 : UPROBE_HANDLER_REMOVE;
 }
 
 /* Past its depth limit the kernel sets no return probe, and tells nobody. */
@@ -131,6 +165,43 @@ static bool is_needed(const struct trap *trap, enum xtrace_level level)
 	return trap->registered_at & BIT(level);
 }
 
+static void stop_listening(struct trap *trap)
+{
+	struct listener *listener = trap->listener;
+
+	xt_consumer_unregister(&listener->consumer, trap->hooks->inode, trap->site.offset);
+	trap->listener = NULL;
+	llist_add(&listener->link, &retired);
+	queue_delayed_work(system_unbound_wq, &reaper, REAP_DELAY);
+	if (atomic_inc_return(&n_retired) > RETIRED_MAX)
+		flush_delayed_work(&reaper);
+}
+
+/* Only a registration sets breakpoints, so a dormant trap needs a new one. */
+static int start_listening(struct trap *trap)
+{
+	struct listener *listener = kzalloc(sizeof(*listener), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!listener)
+		return -ENOMEM;
+	listener->trap = trap;
+	listener->consumer.base.filter = wants_breakpoint;
+	listener->consumer.base.handler = trap->is_return ? check_process : handle_hit;
+	listener->consumer.base.ret_handler = trap->is_return ? handle_return : NULL;
+	if (trap->listener)
+		stop_listening(trap);
+	if (trap->is_return && trap->dormant)
+		xt_consumer_prepare(trap->hooks->inode);
+	WRITE_ONCE(trap->dormant, false);
+	err = xt_consumer_register(&listener->consumer, trap->hooks->inode, trap->site.offset);
+	if (err)
+		kfree(listener);
+	else
+		trap->listener = listener;
+	return err;
+}
+
 static int hooks_extend(struct xt_hooks *base, enum xtrace_level level)
 {
 	struct uprobe_hooks *hooks = to_hooks(base);
@@ -141,12 +212,11 @@ static int hooks_extend(struct xt_hooks *base, enum xtrace_level level)
 		struct trap *trap = &hooks->traps[i];
 		int err;
 
-		if (trap->registered || !is_needed(trap, level))
+		if ((trap->listener && !trap->dormant) || !is_needed(trap, level))
 			continue;
-		err = xt_consumer_register(&trap->consumer, hooks->inode, trap->site.offset);
+		err = start_listening(trap);
 		if (err)
 			return err == -ENOTSUPP ? -EOPNOTSUPP : err;
-		trap->registered = true;
 		cond_resched();
 	}
 	return 0;
@@ -159,11 +229,31 @@ static void hooks_trim(struct xt_hooks *base, enum xtrace_level level)
 	for (unsigned int i = 0; i < hooks->n_traps; i++) {
 		struct trap *trap = &hooks->traps[i];
 
-		if (!trap->registered || is_needed(trap, level))
+		if (!trap->listener || is_needed(trap, level))
 			continue;
-		xt_consumer_unregister(&trap->consumer, hooks->inode, trap->site.offset);
-		trap->registered = false;
+		stop_listening(trap);
 		cond_resched();
+	}
+}
+
+/*
+ * To unregister can take a grace period, all through which a hot function would go on trapping. But
+ * a return probe has to go: the kernel sets it for as long as the entry traps.
+ */
+static void hooks_rest(struct xt_hooks *base, enum xtrace_level level)
+{
+	struct uprobe_hooks *hooks = to_hooks(base);
+
+	for (unsigned int i = 0; i < hooks->n_traps; i++) {
+		struct trap *trap = &hooks->traps[i];
+
+		if (!trap->listener || is_needed(trap, level))
+			continue;
+		WRITE_ONCE(trap->dormant, true);
+		if (trap->is_return) {
+			xt_consumer_prepare(hooks->inode);
+			stop_listening(trap);
+		}
 	}
 }
 
@@ -180,6 +270,7 @@ static void hooks_free(struct xt_hooks *base)
 static const struct xt_hooks_ops uprobe_ops = {
 	.extend = hooks_extend,
 	.trim = hooks_trim,
+	.rest = hooks_rest,
 	.free = hooks_free,
 };
 
@@ -189,7 +280,6 @@ static struct trap *append_trap(struct uprobe_hooks *hooks, const struct xt_site
 
 	trap->hooks = hooks;
 	trap->site = *site;
-	trap->consumer.base.filter = wants_breakpoint;
 	return trap;
 }
 
@@ -200,9 +290,7 @@ static void add_site(struct uprobe_hooks *hooks, const struct xt_site *site)
 
 	while (first->site.offset != site->offset)
 		first++;
-	if (first == trap) {
-		trap->consumer.base.handler = handle_hit;
-	} else {
+	if (first != trap) {
 		for (last = first; last->next;)
 			last = last->next;
 		last->next = trap;
@@ -219,8 +307,7 @@ static void add_return(struct uprobe_hooks *hooks, u64 offset, u8 code)
 	const struct xt_site site = { .offset = offset, .code = code, .is_exit = true };
 	struct trap *trap = append_trap(hooks, &site);
 
-	trap->consumer.base.handler = check_process;
-	trap->consumer.base.ret_handler = handle_return;
+	trap->is_return = true;
 	trap->registered_at = BIT(XTRACE_LEVEL_RETURN);
 	hooks->has_return = true;
 }

@@ -32,4 +32,7 @@ struct xt_uprobe_spec {
 /* Registers nothing yet. */
 struct xt_hooks *xt_uprobe_hooks_new(const struct xt_uprobe_spec *spec);
 
+/* Once no hooks are left. */
+void xt_uprobes_exit(void);
+
 #endif

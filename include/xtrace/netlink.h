@@ -13,7 +13,8 @@
  *
  * XTRACE_CMD_INFO
  *	Reply: TRACEPOINT, the config of a PERF_TYPE_TRACEPOINT event that samples struct
- *	xtrace_record.
+ *	xtrace_record. ADDRESS, of a kernel function that each getppid() calls once, on which a
+ *	client can measure what a probe costs.
  *
  * XTRACE_CMD_SET_NEW: PIDFD, or FILE_WIDE, or KERNEL and [PIDFD]
  *	Reply: SET and CLIENT, as they appear in records. The set is bound to the address space that
@@ -40,7 +41,8 @@
  *	site or a return probe sends the result before its own. The registers are read as they are
  *	at the site: the client must know that they hold those values there.
  *	Reply: RESULTS, an __s32 per probe: 0, or the negative errno for which it keeps its level.
- *	Lowering cannot fail. Changing between counting and timing does not disturb the count.
+ *	Lowering cannot fail, except to a level that a throttle has held the probe below. Changing
+ *	between counting and timing does not disturb the count.
  *	A KERNEL set takes no FILE and no RETURN_OFFSET, and an OFFSET is an address: in the
  *	module that LOAD names (ESTALE once it has gone), or else in the kernel proper. A probe
  *	has one site, a function that ftrace knows, counts every call of it, and is timed at
@@ -55,6 +57,14 @@
  *		EINVAL		the probe does not have that level
  *		EOPNOTSUPP	this kernel can count the function, but not time it
  *		EFAULT		a sled's function reaches to the end of its module's code
+ *
+ * XTRACE_CMD_THROTTLE: SET, NUMBERS, [CEILING]
+ *	Makes each probe work at no more than CEILING, which is XTRACE_LEVEL_OFF or _COUNT, or
+ *	without one at its own level again. It keeps its level and its sites, and an ARM that
+ *	names it ends the throttle. A probe that is off stays so. No handler is waited for: a
+ *	uprobe's breakpoint leaves a process at its next hit, a sled's at once, and ftrace goes on
+ *	calling a handler that does nothing.
+ *	Reply: RESULTS, an __s32 per number: 0, or the negative errno for which it stays lower.
  *
  * XTRACE_CMD_COUNT: SET, NUMBERS
  *	Reply: COUNTS, a __u64 per number: the probe's calls since the set was made.
@@ -87,7 +97,7 @@
 #include <linux/types.h>
 
 #define XTRACE_GENL_NAME "xtrace"
-#define XTRACE_GENL_VERSION 3
+#define XTRACE_GENL_VERSION 4
 
 /* Limits of the module as a whole (ENOSPC). */
 #define XTRACE_MAX_SETS (1 << 14)
@@ -132,6 +142,8 @@ enum xtrace_command {
 	XTRACE_CMD_STAGE,
 	XTRACE_CMD_COMMIT,
 	XTRACE_CMD_RELEASE,
+
+	XTRACE_CMD_THROTTLE,
 };
 
 enum xtrace_attribute {
@@ -164,7 +176,8 @@ enum xtrace_attribute {
 	XTRACE_A_SYNCS,	     /* u32 */
 	XTRACE_A_PAD,
 	XTRACE_A_UPROBED, /* flag */
-	XTRACE_A_MAX = XTRACE_A_UPROBED
+	XTRACE_A_CEILING, /* u8: enum xtrace_level */
+	XTRACE_A_MAX = XTRACE_A_CEILING
 };
 
 enum xtrace_probe_attribute {

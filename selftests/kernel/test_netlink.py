@@ -41,6 +41,7 @@ def good_requests(traced, kernel):
         (Cmd.ARM, traced.request(probe(NUMBER, Level.COUNT, traced.site))[1:], []),
         (Cmd.ARM, [kernel.set, array(Attr.PROBES, leaf)], [kernel.find_load()]),
         (Cmd.COUNT, [traced.set, u32(Attr.NUMBERS, NUMBER)], []),
+        (Cmd.THROTTLE, [traced.set, u32(Attr.NUMBERS, NUMBER)], [u8(Attr.CEILING, Level.OFF)]),
         (Cmd.MODULE, [string(Attr.NAME, shapes.NAME)], [u32(Attr.FIRST, 0)]),
         (Cmd.GATE, [names(shapes.NAME)], []),
         (Cmd.ADMIT, [kernel.find_load()], []),

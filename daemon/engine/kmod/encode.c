@@ -93,7 +93,7 @@ static void put_site(struct nlmsghdr *message, const struct image *image, const 
 	if (image->in_kernel)
 		offset = site->trap_address;
 	else
-		object_file_offset(image->object, site->trap_address, &offset);
+		uprobe_offset(image, site->trap_address, &offset);
 	mnl_attr_put_u64(message, XTRACE_SITE_A_OFFSET, offset);
 	mnl_attr_put_u8(message, XTRACE_SITE_A_CODE, (uint8_t)site_event_code(site));
 	if (site->role == SITE_ENTRY)
@@ -126,7 +126,7 @@ static void put_return(struct nlmsghdr *message, const struct probe *probe)
 	uint64_t offset;
 
 	if (!uprobe_can_return(probe->function) ||
-	    object_file_offset(probe->image->object, probe->function->address, &offset) < 0)
+	    uprobe_offset(probe->image, probe->function->address, &offset) < 0)
 		return;
 	mnl_attr_put_u8(message, XTRACE_PROBE_A_RETURN_CODE, EVENT_EXIT);
 	mnl_attr_put_u64(message, XTRACE_PROBE_A_RETURN_OFFSET, offset);
@@ -138,6 +138,15 @@ static void put_kernel_kind(struct nlmsghdr *message, const struct probe *probe)
 		mnl_attr_put(message, XTRACE_PROBE_A_SLEDS, 0, "");
 	else
 		mnl_attr_put_u8(message, XTRACE_PROBE_A_RETURN_CODE, EVENT_EXIT);
+}
+
+void kmod_put_throttle(struct nlmsghdr *message, enum throttle throttle, const uint32_t *numbers,
+		       size_t count)
+{
+	mnl_attr_put(message, XTRACE_A_NUMBERS, count * sizeof(*numbers), numbers);
+	if (throttle != THROTTLE_NONE)
+		mnl_attr_put_u8(message, XTRACE_A_CEILING,
+				throttle == THROTTLE_OFF ? XTRACE_LEVEL_OFF : XTRACE_LEVEL_COUNT);
 }
 
 void kmod_put_probe(struct nlmsghdr *message, const struct attachment *attachment,

@@ -15,5 +15,9 @@ const char *kmod_refusal_for(const struct probe *probe, int code);
 void kmod_put_probe(struct nlmsghdr *message, const struct attachment *attachment,
 		    const struct probe *probe);
 
+/* Complete a request that gives @throttle to the probes with @numbers. */
+void kmod_put_throttle(struct nlmsghdr *message, enum throttle throttle, const uint32_t *numbers,
+		       size_t count);
+
 /* Those of the wanted captures of @probe that the module can send at its wanted level. */
 uint8_t kmod_captures(const struct probe *probe);

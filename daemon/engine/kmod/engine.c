@@ -1,20 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The kmod engine: uprobes and kernel probes that xtrace.ko holds. */
+#include <pthread.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <xtrace/record.h>
 
 #include "base/array.h"
 #include "engine/kmod/encode.h"
+#include "engine/kmod/price.h"
 #include "engine/kmod/rings.h"
 #include "engine/perf/rings.h"
 #include "engine/reader.h"
 #include "engine/uprobe.h"
 
+#define UPROBE_SLICE 256
+
 struct kmod_attachment {
 	struct attachment base;
 	struct perf_client client; /* its id is the set's; joined while a probe is timed */
 	ARRAY(bool) was_timed;	   /* by number */
+	struct trap_prices prices;
 	size_t n_timed;
 	bool in_kernel;
 };
@@ -27,6 +32,9 @@ static struct {
 	struct perf_rings rings; /* for uprobes */
 	struct kmod_rings kernel_rings;
 } shared;
+
+/* Held from the start of a request on the shared link until its reply has been read. */
+static pthread_mutex_t link_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct kmod_attachment *from_base(struct attachment *base)
 {
@@ -68,21 +76,11 @@ static int check(struct error *error)
 static int new_set(struct kmod_link *link, const struct process *process, bool in_kernel,
 		   uint32_t *set, uint32_t *client, struct error *error)
 {
-	struct nlmsghdr *message = kmod_link_begin(link, XTRACE_CMD_SET_NEW);
-	int r;
+	int r = kmod_link_new_set(link, process ? process->pidfd : -1, in_kernel, set);
 
-	if (in_kernel)
-		mnl_attr_put(message, XTRACE_A_KERNEL, 0, "");
-	if (process)
-		mnl_attr_put_u32(message, XTRACE_A_PIDFD, (uint32_t)process->pidfd);
-	else if (!in_kernel)
-		mnl_attr_put(message, XTRACE_A_FILE_WIDE, 0, "");
-	r = kmod_link_call(link);
 	if (r == -ESRCH && process)
 		return error_set(error, r, "trace a process that is running",
 				 "process %d has exited, or is a kernel thread", process->pid);
-	if (r == 0)
-		r = kmod_link_read(link, XTRACE_A_SET, set, sizeof(*set));
 	if (r == 0)
 		r = kmod_link_read(link, XTRACE_A_CLIENT, client, sizeof(*client));
 	return r < 0 ? kmod_link_explain(link, r, "attach", error) : 0;
@@ -98,10 +96,12 @@ static int attach_set(const struct process *process, bool in_kernel, struct sink
 
 	if (!self)
 		return error_memory(error);
+	pthread_mutex_lock(&link_lock);
 	r = shared.link ? 0 : kmod_link_new(&first, error);
 	if (r == 0)
 		r = new_set(first ? first : shared.link, process, in_kernel, &self->client.id,
 			    &client_id, error);
+	pthread_mutex_unlock(&link_lock);
 	if (r < 0)
 		return r;
 	if (first) {
@@ -116,11 +116,13 @@ static int attach_set(const struct process *process, bool in_kernel, struct sink
 	shared.users++;
 	self->in_kernel = in_kernel;
 	self->client.sink = sink;
+	self->client.frugal = &self->base.frugal;
 	self->base = (struct attachment){
 		.engine = &engine_kmod,
 		.process = in_kernel ? NULL : process,
 		.sink = sink,
 		.way_in = in_kernel ? "kernel probes" : "uprobes",
+		.slice = in_kernel ? 0 : UPROBE_SLICE,
 	};
 	*result = &TAKE_PTR(self)->base;
 	return 0;
@@ -167,6 +169,12 @@ static struct nlmsghdr *begin(const struct kmod_attachment *self, enum xtrace_co
 	return message;
 }
 
+/* Send the request, and copy the attribute @type of its reply. */
+static int call(uint16_t type, void *value, size_t size)
+{
+	return kmod_link_call(shared.link) ?: kmod_link_read(shared.link, type, value, size);
+}
+
 /* Make a request of the first few @probes, which must share an image. Returns how many. */
 static size_t put_batch(const struct kmod_attachment *self, struct probe *const *probes,
 			size_t count)
@@ -206,6 +214,7 @@ static void note_result(struct kmod_attachment *self, struct probe *probe, int r
 		return;
 	}
 	probe->captures = kmod_captures(probe);
+	probe->throttle = probe->wanted_throttle = THROTTLE_NONE;
 	if (probe->level == PROBE_TIME)
 		self->n_timed--;
 	if (probe->wanted == PROBE_TIME) {
@@ -234,16 +243,19 @@ static int send_changes(struct kmod_attachment *self, struct probe **probes, siz
 
 	qsort(probes, count, sizeof(struct probe *), by_image_and_number);
 	while (count) {
-		const size_t taken = put_batch(self, probes, count);
-		int r = kmod_link_call(shared.link);
+		size_t taken;
+		int r;
 
-		if (r == 0)
-			r = kmod_link_read(shared.link, XTRACE_A_RESULTS, results,
-					   taken * sizeof(*results));
+		pthread_mutex_lock(&link_lock);
+		taken = put_batch(self, probes, count);
+		r = call(XTRACE_A_RESULTS, results, taken * sizeof(*results));
+		if (r < 0 && r != -ESTALE)
+			kmod_link_explain(shared.link, r, "change probes", error);
+		pthread_mutex_unlock(&link_lock);
 		for (size_t i = 0; r == -ESTALE && i < taken; i++)
 			results[i] = r;
 		if (r < 0 && r != -ESTALE)
-			return kmod_link_explain(shared.link, r, "change probes", error);
+			return r;
 		for (size_t i = 0; i < taken; i++)
 			note_result(self, probes[i], results[i]);
 		probes += taken;
@@ -254,9 +266,14 @@ static int send_changes(struct kmod_attachment *self, struct probe **probes, siz
 
 static int join_rings(struct kmod_attachment *self, struct error *error)
 {
-	if (self->in_kernel)
-		return kmod_rings_join(&shared.kernel_rings, shared.link, &self->client, error);
-	return perf_rings_join(&shared.rings, &self->client, error);
+	int r;
+
+	if (!self->in_kernel)
+		return perf_rings_join(&shared.rings, &self->client, error);
+	pthread_mutex_lock(&link_lock);
+	r = kmod_rings_join(&shared.kernel_rings, shared.link, &self->client, error);
+	pthread_mutex_unlock(&link_lock);
+	return r;
 }
 
 static void leave_rings(struct kmod_attachment *self)
@@ -345,11 +362,12 @@ static int read_batch(const struct kmod_attachment *self, struct probe *const *p
 			return -EINVAL;
 		numbers[i] = probes[i]->number;
 	}
+	pthread_mutex_lock(&link_lock);
 	mnl_attr_put(begin(self, XTRACE_CMD_COUNT), XTRACE_A_NUMBERS, count * sizeof(*numbers),
 		     numbers);
-	r = kmod_link_call(shared.link);
-	return r < 0 ? r :
-		       kmod_link_read(shared.link, XTRACE_A_COUNTS, calls, count * sizeof(*calls));
+	r = call(XTRACE_A_COUNTS, calls, count * sizeof(*calls));
+	pthread_mutex_unlock(&link_lock);
+	return r;
 }
 
 static int read_counts(struct attachment *base, struct probe *const *probes, size_t count,
@@ -363,16 +381,68 @@ static int read_counts(struct attachment *base, struct probe *const *probes, siz
 	return r;
 }
 
+static bool is_due(const struct probe *probe, enum throttle wanted)
+{
+	return probe->level != PROBE_OFF && probe->wanted_throttle == wanted &&
+	       probe->throttle != wanted;
+}
+
+static void throttle_batch(const struct kmod_attachment *self, struct probe *const *probes,
+			   size_t count, enum throttle wanted)
+{
+	uint32_t numbers[XTRACE_MAX_BATCH];
+	int32_t results[XTRACE_MAX_BATCH];
+	size_t n_due = 0;
+	int r;
+
+	for (size_t i = 0; i < count; i++) {
+		if (is_due(probes[i], wanted))
+			numbers[n_due++] = probes[i]->number;
+	}
+	if (!n_due)
+		return;
+	pthread_mutex_lock(&link_lock);
+	kmod_put_throttle(begin(self, XTRACE_CMD_THROTTLE), wanted, numbers, n_due);
+	r = call(XTRACE_A_RESULTS, results, n_due * sizeof(*results));
+	pthread_mutex_unlock(&link_lock);
+	for (size_t i = 0, done = 0; r == 0 && i < count; i++) {
+		if (is_due(probes[i], wanted) && results[done++] == 0)
+			probes[i]->throttle = wanted;
+	}
+}
+
+static void throttle(struct attachment *base, struct probe *const *probes, size_t count)
+{
+	/* Relief comes first, since setting uprobes again can take a grace period. */
+	static const enum throttle order[] = { THROTTLE_OFF, THROTTLE_COUNT, THROTTLE_NONE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		for (size_t done = 0; done < count; done += XTRACE_MAX_BATCH)
+			throttle_batch(from_base(base), probes + done,
+				       MIN(count - done, XTRACE_MAX_BATCH), order[i]);
+}
+
+static struct price price(struct attachment *base, const struct probe *probe)
+{
+	struct kmod_attachment *self = from_base(base);
+
+	return self->in_kernel ? kmod_kernel_price(probe) :
+				 trap_price(&self->prices, kmod_trap_costs(), probe);
+}
+
 static void detach(struct attachment *base)
 {
 	struct kmod_attachment *self = from_base(base);
 
 	/* Should this fail, the set still ends with the socket. */
+	pthread_mutex_lock(&link_lock);
 	begin(self, XTRACE_CMD_SET_DEL);
 	kmod_link_call(shared.link);
+	pthread_mutex_unlock(&link_lock);
 	leave_rings(self);
 	if (--shared.users == 0)
 		kmod_link_free(TAKE_PTR(shared.link));
+	free(self->prices.items);
 	free(self->was_timed.items);
 	free(self);
 }
@@ -386,6 +456,9 @@ const struct engine engine_kmod = {
 	.number = number,
 	.arm = arm,
 	.count = read_counts,
+	.peek = read_counts,
+	.throttle = throttle,
+	.price = price,
 	.flush = flush,
 	.detach = detach,
 };

@@ -169,6 +169,19 @@ int kmod_link_read(const struct kmod_link *link, uint16_t type, void *value, siz
 	return 0;
 }
 
+int kmod_link_new_set(struct kmod_link *link, int pidfd, bool in_kernel, uint32_t *set)
+{
+	struct nlmsghdr *message = kmod_link_begin(link, XTRACE_CMD_SET_NEW);
+
+	if (in_kernel)
+		mnl_attr_put(message, XTRACE_A_KERNEL, 0, "");
+	if (pidfd >= 0)
+		mnl_attr_put_u32(message, XTRACE_A_PIDFD, (uint32_t)pidfd);
+	else if (!in_kernel)
+		mnl_attr_put(message, XTRACE_A_FILE_WIDE, 0, "");
+	return kmod_link_call(link) ?: kmod_link_read(link, XTRACE_A_SET, set, sizeof(*set));
+}
+
 int kmod_link_hold(struct kmod_link *link, int pidfd, uint32_t *hold, int *memory)
 {
 	mnl_attr_put_u32(kmod_link_begin(link, XTRACE_CMD_HOLD), XTRACE_A_PIDFD, (uint32_t)pidfd);
@@ -268,6 +281,8 @@ int kmod_link_new(struct kmod_link **result, struct error *error)
 	if (r == 0)
 		r = kmod_link_read(link, XTRACE_A_TRACEPOINT, &link->tracepoint,
 				   sizeof(link->tracepoint));
+	if (r == 0)
+		r = kmod_link_read(link, XTRACE_A_ADDRESS, &link->specimen, sizeof(link->specimen));
 	if (r < 0)
 		return kmod_link_explain(link, r, "find the tracepoint", error);
 	*result = TAKE_PTR(link);

@@ -29,6 +29,7 @@ struct kmod_link {
 	uint16_t family;
 	uint32_t sequence;
 	uint32_t tracepoint;
+	uint64_t specimen; /* the address of a kernel function that getppid() calls */
 	/* Of the last call: the reply's attributes, and the module's reason for a refusal. */
 	const struct nlattr *reply[XTRACE_A_MAX + 1];
 	char reason[128];
@@ -61,6 +62,9 @@ int kmod_link_take_notice(struct kmod_link *link, struct kmod_notice *notice);
 
 /* Copy the attribute @type of the last reply. -EPROTO unless it has exactly @size bytes. */
 int kmod_link_read(const struct kmod_link *link, uint16_t type, void *value, size_t size);
+
+/* Make a set: of @pidfd's process or, if that is -1, of all. Leaves its reply to be read. */
+int kmod_link_new_set(struct kmod_link *link, int pidfd, bool in_kernel, uint32_t *set);
 
 /* Take a hold on the process of @pidfd, with a descriptor of its memory. */
 int kmod_link_hold(struct kmod_link *link, int pidfd, uint32_t *hold, int *memory);
