@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <systemd/sd-login.h>
 
 #include "base/macro.h"
 
@@ -14,6 +16,16 @@
 #define READY_FD 3
 #define READY_FD_TEXT "3"
 #define READY_MS 5000
+
+/* The login session as polkit finds it. */
+static bool has_session(void)
+{
+	CLEANUP(free) char *session = NULL;
+	uid_t owner;
+
+	return sd_pid_get_session(0, &session) >= 0 ||
+	       (sd_pid_get_owner_uid(0, &owner) >= 0 && sd_uid_get_display(owner, &session) >= 0);
+}
 
 /* It talks to /dev/tty, and must not keep a pipe of ours open. */
 static void become_agent(pid_t parent, int ready)
@@ -30,7 +42,9 @@ static void become_agent(pid_t parent, int ready)
 	if (dup2(ready, READY_FD) < 0 || fcntl(READY_FD, F_SETFD, 0) < 0)
 		return;
 	closefrom(READY_FD + 1);
-	execl(AGENT, AGENT, "--notify-fd", READY_FD_TEXT, "--fallback", NULL);
+	/* A desktop's agent comes first, but outside a session polkit never turns to a fallback. */
+	execl(AGENT, AGENT, "--notify-fd", READY_FD_TEXT, has_session() ? "--fallback" : NULL,
+	      NULL);
 }
 
 pid_t agent_start(void)

@@ -26,12 +26,13 @@ RST2MAN ?= rst2man
 MAN_PAGES := $(BUILD)/man/xtracectl.1 $(BUILD)/man/xtraced.8 \
 	$(if $(wildcard Documentation/xtraced.conf.rst),$(BUILD)/man/xtraced.conf.5)
 
-# A warning is an error.
+# A warning is an error. Tables lose their vertical lines, which groff cannot draw across a page break.
 define man_rule
 $(BUILD)/man/%.$(1): Documentation/%.rst
 	$$(call say,MAN)
 	@mkdir -p $$(@D)
 	$(Q)$(RST2MAN) --halt=warning $$< $$@
+	$(Q)sed -i '/^\.TS/,/^\.TE/{/^|[l|]*\./y/|/ /}' $$@
 endef
 $(foreach section,1 5 8,$(eval $(call man_rule,$(section))))
 

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """The service on a system bus: a dbus-daemon of the test's own, under the shipped policy."""
-from harness import (CHECKOUT, Need, contains, counted, own_counts, program, refused, test,
-                     wait_until)
-from harness.paths import XTRACED
+from xml.etree import ElementTree
+
+from harness import CHECKOUT, Need, counted, equal, own_counts, program, refused, test, wait_until
+from harness.paths import XTRACECTL, XTRACED
 
 NAME = "org.xtrace.Tracer1"
+PATH = "/org/xtrace/Tracer1"
+API = CHECKOUT / "daemon" / "api"
 
 # Like a real system bus, it forbids owning names and calling methods unless a policy allows it.
 CONFIGURATION = """<busconfig>
@@ -20,6 +23,7 @@ CONFIGURATION = """<busconfig>
     <allow receive_sender="*"/>
   </policy>
   <include>{policy}</include>
+  {more}
 </busconfig>
 """
 
@@ -28,17 +32,31 @@ def send(t, path, method):
     return t.run("dbus-send", "--system", "--print-reply", f"--dest={NAME}", path, method)
 
 
-def serve_on_bus(t):
+def serve_on_bus(t, *options, more=""):
     """Afterwards the bus is the only way to the daemon."""
     socket, configuration = t.folder / "bus", t.folder / "bus.conf"
     configuration.write_text(CONFIGURATION.format(
-        socket=socket, policy=CHECKOUT / "daemon" / "api" / f"{NAME}.conf"))
+        socket=socket, more=more, policy=API / f"{NAME}.conf"))
     bus = t.spawn("dbus-daemon", "--nofork", "--nosyslog", f"--config-file={configuration}")
     t.wait_for_socket(bus, socket)
-    t.spawn(XTRACED, "--system-bus", "--socket", t.socket)
+    daemon = t.spawn(XTRACED, "--system-bus", "--socket", t.socket, *options)
     wait_until(lambda: send(t, "/", "org.freedesktop.DBus.Peer.Ping").status == 0)
     t.socket.unlink()
-    del t.env["XTRACE_SOCKET"]
+    # Without --system-bus, the tool would try the machine's own socket first.
+    t.tool = t.folder / "on-bus"
+    t.tool.write_text(f'#!/bin/sh\nexec {t.copy(XTRACECTL)} --system-bus "$@"\n')
+    t.tool.chmod(0o755)
+    t.copy(XTRACED)
+    return daemon
+
+
+def as_user(user, *argv):
+    return ("setpriv", f"--reuid={user}", "--regid=65534", "--clear-groups", *argv)
+
+
+def interface(text):
+    found = ElementTree.fromstring(text).find(f"interface[@name='{NAME}']")
+    return [(element.tag, element.attrib) for element in found.iter()]
 
 
 @test(needs=[Need.ROOT])
@@ -49,8 +67,11 @@ def serves_root_and_refuses_others(t):
     counts = own_counts(target.ask("run 10"))
     t.report().check_exact(counts)
 
-    t.drop_privileges()
-    contains(send(t, "/org/xtrace/Tracer1", "org.freedesktop.DBus.Introspectable.Introspect").stdout,
-             f'interface name="{NAME}"')
-    for arguments in (["report"], ["disable", "--all"], ["enable", target.pid]):
-        refused(t.try_ctl(*arguments), cause="denied|permi|allowed|authori|root", remedy="root|sudo")
+    described = t.output(*as_user("nobody", "dbus-send", "--system", "--print-reply=literal",
+                                  f"--dest={NAME}", PATH,
+                                  "org.freedesktop.DBus.Introspectable.Introspect"))
+    equal(interface(described.strip()), interface((API / f"{NAME}.xml").read_text()),
+          "the introspection, against the file that is installed")
+    for arguments in (["report"], ["disable", "--all"], ["enable", target.pid], ["reload"]):
+        refused(t.run(*as_user("nobody", t.tool, *arguments)), cause="polkit is not running",
+                remedy="root")
