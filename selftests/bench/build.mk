@@ -67,7 +67,8 @@ bench-programs: $(BUILD)/bench/empty $(BUILD)/bench/empty-fdr $(BUILD)/bench/emp
 
 bench: all bench-programs $(BUILD)/bench/duk-fdr $(BUILD)/bench/duk-pg \
 	$(BUILD)/oracle/bench.json $(BUILD)/programs/clang/workers $(BUILD)/bench/duk-plain \
-	$(BUILD)/programs/clang-O2/many $(BUILD)/bench/duk-turns $(BUILD)/bench/duk-twin.so
+	$(BUILD)/programs/clang-O2/many $(BUILD)/bench/duk-turns $(BUILD)/bench/duk-twin.so \
+	$(BUILD)/programs/clang/many
 	$(Q)XTRACE_BUILD=$(abspath $(BUILD)) selftests/bench/run $(REPEATS:%=--repeats %) $(S)
 
 $(BUILD)/bench/reader: $(call objects,selftests/bench/reader.c) $(BUILD)/libxtraced.a

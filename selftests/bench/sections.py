@@ -11,6 +11,7 @@ from statistics import median
 from typing import Callable
 
 import budget
+import fleet as always_on
 import tracers
 from figures import Bench, Case
 from harness import (HOST_ENGINES, Context, Oracle, check, counted, equal_counts, own_counts,
@@ -274,3 +275,9 @@ def budget_loop(bench: Bench, t: Context) -> None:
 def budget_duktape(bench: Bench, t: Context) -> None:
     """every function of Duktape on the direct engine, under a budget of 1%"""
     budget.measure_duktape(bench, t)
+
+
+@section
+def fleet(bench: Bench, _: Context) -> None:
+    """the service with history and HTTP: idle, and with 200 processes under one rule"""
+    always_on.measure(bench)

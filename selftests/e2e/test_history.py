@@ -1,21 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0
 """History against a program's own counts: through restarts, kill -9, a failing disk and damage."""
 import resource
+import shutil
 import signal
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 
-from harness import (BUILD, CHECKOUT, Tier, check, contains, counted, equal, equal_counts,
-                     own_counts, program, refused, test, wait_until)
+from harness import (BUILD, CHECKOUT, Need, Tier, check, contains, counted, equal,
+                     equal_counts, own_counts, program, refused, test, wait_until)
 
 WORKERS = counted("workers")
 
 
-def start(t, settings="interval = 200ms"):
+def configure(t, settings):
     (t.folder / "conf").write_text(f"[history]\n{settings}\n")
-    daemon = t.spawn(BUILD / "xtraced", "--socket", t.socket, "--config", t.folder / "conf",
-                     "--state-dir", t.folder / "state")
+
+
+def start(t, settings="interval = 200ms", wrapper=()):
+    configure(t, settings)
+    daemon = t.spawn(*wrapper, BUILD / "xtraced", "--socket", t.socket, "--config",
+                     t.folder / "conf", "--state-dir", t.folder / "state")
     t.wait_for_socket(daemon, t.socket)
     wait_until(lambda: t.json("status")["history"]["state"] != "off")
     return daemon
@@ -97,6 +103,78 @@ def a_disk_without_room_stops_only_history(t):
     t.report("web", "--since", "-1h").check_exact(own_counts(calls))
     equal(on_disk(t), total(calls), "calls in the file")
     equal(daemon.stderr().count("history has stopped"), 1, "warnings")
+
+
+@test(guests=None, tier=Tier.CHECK, needs=[Need.ROOT])
+def a_full_file_system_stops_only_history(t):
+    def state():
+        return t.json("status")["history"]["state"]
+
+    (t.folder / "state").mkdir()
+    daemon = start(t, wrapper=("unshare", "--mount", "--propagation=private", "sh", "-c",
+                               'mount -t tmpfs -o size=1m small state && exec "$@"', "sh"))
+    small = Path(f"/proc/{daemon.pid}/root{t.folder}/state")
+    target = t.start_target(program("workers", "clang"))
+    t.enable("direct", "--name", "web", target.pid, *WORKERS)
+    calls = target.ask("run 10")
+    with suppress(OSError):
+        (small / "filler").write_bytes(bytes(2 << 20))
+    while state() != "stopped":
+        calls += target.ask("run 20")
+    contains(t.ctl("status"), "History: stopped: .*(full|space)")
+    calls += target.ask("run 40")
+    t.report("web").check_exact(own_counts(calls))
+    t.report("web", "--since", "-1h").check_exact(own_counts(calls))
+
+    (small / "filler").unlink()
+    wait_until(lambda: state() == "on")
+    # The file system ends with the last process of its namespace.
+    keeper = t.start_target("nsenter", f"--mount=/proc/{daemon.pid}/ns/mnt", program("roams"))
+    stop(daemon)
+    shutil.copytree(f"/proc/{keeper.pid}/root{t.folder}/state", t.folder / "state",
+                    dirs_exist_ok=True)
+    equal(on_disk(t), total(calls), "calls in the file")
+
+
+@test(guests=None, tier=Tier.CHECK, needs=[Need.ROOT])
+def a_rule_through_restarts_and_reloads(t):
+    path = shutil.copy(program("roams"), t.folder / t.folder.name)
+    rule = f"\n[rule a]\ntarget = exe:{path}\nfunction = step\nengine = direct\nbudget = off"
+
+    def reload(settings):
+        configure(t, settings + rule)
+        t.ctl("reload")
+
+    def run(calls):
+        target = t.start_target(path)
+        wait_until(lambda: t.json("status", "a")["rule_state"] == "active")
+        target.ask(f"run {calls}")
+        target.finish()
+        wait_until(lambda: t.json("status", "a")["rule_state"] == "waiting")
+        return target.pid
+
+    daemon = start(t, "interval = 24h" + rule)
+    kept = {run(1): 1}
+    began = t.json("status", "a")["started_ns"]
+    reload("interval = 100ms")
+    kept[run(20)] = 20
+    wait_until(lambda: on_disk(t) == 21)
+    reload("enabled = no")
+    wait_until(lambda: t.json("status")["history"]["state"] == "off")
+    run(300)
+    reload("interval = 24h\nmax_size = 512K")
+    kept[run(4000)] = 4000
+    equal(t.report("a")["step"]["calls"], 4321, "calls of the rule")
+    equal(t.json("status", "a")["started_ns"], began, "the start of the rule")
+    stop(daemon)
+
+    start(t, "interval = 100ms" + rule)
+    kept[run(50000)] = 50000
+    rows = t.json("report", "a", "--since", "-1h", "--by", "pid")["rows"]
+    equal({row["pid"]: row["calls"] for row in rows}, kept, "calls by process")
+    wait_until(lambda: on_disk(t) == 54021)
+    reload("interval = 100ms\nmax_age = 1s")
+    wait_until(lambda: on_disk(t) == 0)
 
 
 @test(guests=None)

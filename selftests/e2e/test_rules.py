@@ -19,8 +19,8 @@ def configure(t, text):
     return path
 
 
-def serve(t, text):
-    daemon = t.spawn(XTRACED, "--socket", t.socket, "--config", configure(t, text))
+def serve(t, text, *options):
+    daemon = t.spawn(XTRACED, "--socket", t.socket, "--config", configure(t, text), *options)
     t.wait_for_socket(daemon, t.socket)
     return daemon
 
@@ -71,6 +71,9 @@ def reading(t):
     equal(read(said).stdout, said, "the output, read back")
     equal(read((CHECKOUT / "daemon/config/xtraced.conf").read_text()).stdout, read("").stdout,
           "the sample")
+    sample = (CHECKOUT / "daemon/config/xtraced.conf").read_text().partition("\n# A rule")[0]
+    equal(read(re.sub(r"(?m)^#(?!deny)(?=\w)", "", sample)).stdout, read("").stdout,
+          "the defaults that the sample shows")
     for text, line, *words in (
             ("[histroy]", 1, "did you mean 'history'"),
             (RULE + "bugdet = 1", 3, "did you mean 'budget'"),
@@ -86,7 +89,8 @@ def reading(t):
             (RULE.encode("utf-16"), 1, "UTF-16"),
             ("[rule a]", 1, "no target"),
             ("[host]\ndeny = /bin/sh", 2, "exe:/bin/sh"),
-            ("[history]\ninterval = 5", 2, "duration")):
+            ("[history]\ninterval = 5", 2, "duration"),
+            ("[history]\nmax_size = 511K", 2, "512K to 1T")):
         fails(read(text), f"xtraced.conf:{line}: ", "remedy", *words)
 
 
@@ -178,3 +182,39 @@ def unit_restarts(t):
         group.rmdir()
     unit.rmdir()
     unit.parent.rmdir()
+
+
+@test(tier=Tier.FULL, needs=[Need.ROOT], guests=None, engine=["direct", "bpf"], timeout=180)
+def restarts_leave_nothing_behind(t, engine):
+    path = own_copy(t)
+    daemon = serve(t, "[history]\ninterval = 1s\n" + rule("a", f"exe:{path}", engine),
+                   "--state-dir", t.folder / "state")
+    proc = Path(f"/proc/{daemon.pid}")
+
+    def restart(rounds):
+        for _ in range(rounds):
+            before = t.json("status", "a")["processes"]
+            targets = [t.start_target(path) for _ in range(10)]
+            wait_until(lambda: t.json("status", "a")["processes"] == before + len(targets))
+            for target in targets:
+                target.ask("run 3")
+                target.finish()
+        wait_until(lambda: state(t, "a") == "waiting")
+        return int(re.findall(r"RssAnon:\s+(\d+)", (proc / "status").read_text())[0])
+
+    def held():
+        return [len(os.listdir(proc / "task")), len(os.listdir(proc / "fd")),
+                len((proc / "maps").read_text().splitlines())]
+
+    kilobytes, early = restart(15), held()
+    grown = restart(30) - kilobytes
+    check(grown < 1024, f"300 restarts have added {grown} KiB")
+    threads, descriptors, areas = (now - then for now, then in zip(held(), early))
+    # A client, a write of history or an arena of malloc may come and go.
+    check(threads <= 0 and descriptors <= 3 and areas <= 10, f"{early} has become {held()}")
+    equal(steps(t, "a"), 3 * 450, "calls")
+    for since in ([], ["--since", "-1h"]):
+        rows = t.json("report", "a", "--by", "pid", *since)["rows"]
+        equal(sum(row["calls"] for row in rows), 3 * 450, "calls of all processes")
+        equal({row["calls"] for row in rows if row["kind"] == "process"}, {3}, "calls of each")
+        equal({row["kind"] for row in rows} - {"other"}, {"process"}, "kinds of rows")
