@@ -23,6 +23,7 @@ struct scrape {
 	struct site *site;
 	uint32_t max_series;
 	uint64_t cut_off;
+	unsigned int profiles;
 	bool gzip;
 	struct snapshots snapshots;
 	struct rule_statuses rules; /* their names are those of @rule_names */
@@ -87,6 +88,7 @@ static void write_daemon(FILE *out, const struct scrape *scrape)
 	fputs("xtrace_build_info{version=\"" XTRACE_VERSION "\"} 1\n", out);
 	metrics_single(out, "xtrace_http_cut_off_total", "Requests that were too slow or too many.",
 		       (double)scrape->cut_off);
+	metrics_single(out, "xtrace_http_profiles", "Profiles under way.", scrape->profiles);
 	metrics_single(out, "process_start_time_seconds", "When xtraced started, since the epoch.",
 		       (double)scrape->site->started_ns / (double)NS_PER_S);
 	metrics_single(out, "process_cpu_seconds_total", "CPU time of xtraced.",
@@ -206,6 +208,7 @@ void serve_metrics(struct site *site, struct visit *visit)
 				   .site = site,
 				   .max_series = site->max_series,
 				   .cut_off = visits_cut_off(site->visits),
+				   .profiles = site->profiles,
 				   .gzip = accepts_gzip(codings ?: ""),
 				   .fd = -1 };
 	site->scrapes++;

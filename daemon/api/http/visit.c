@@ -65,7 +65,7 @@ static void unlist(const struct visit *visit)
 
 static void enter(struct visit *visit, enum phase phase)
 {
-	if (visit->phase == PHASE_WAITING) {
+	if (visit->waiter) {
 		visit->hangup = sd_event_source_disable_unref(visit->hangup);
 		TAKE_PTR(visit->waiter)->visit = NULL;
 		MHD_resume_connection(visit->connection);
