@@ -13,9 +13,9 @@
 
 #define RING_BYTES (256U << 10)
 #define RECORD_MAX (PATH_MAX + 256)
-/* A host that does nothing but start threads wakes the loop no more often than this. */
-#define WAKE_INTERVAL_US 10000
-#define WAKE_BURST 10
+/* However many processes a host starts, each ring wakes the loop no more often than this. */
+#define WAKE_INTERVAL_US 100000
+#define WAKE_BURST 3
 
 struct ring {
 	int fd;

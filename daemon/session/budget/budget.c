@@ -119,7 +119,7 @@ void budget_begin_hold(struct hold *hold)
 {
 	const struct gauge *gauge = &hold->shared->gauge;
 
-	hold->unseen_before = (uint64_t)gauge->unseen;
+	hold->unseen_before = (uint64_t)gauge->unseen.calls;
 	for (enum pace pace = 0; pace < PACES; pace++)
 		hold->spells_before[pace] = gauge->spells[pace] - (gauge->pace == pace);
 }
@@ -136,7 +136,7 @@ uint64_t budget_account_hold(const struct hold *hold, struct snapshot_function *
 	if (gauge->pace >= first)
 		row->pace_now = MAX(row->pace_now, gauge->pace);
 	row->exact &= row->pace != PACE_SAMPLED;
-	return (uint64_t)gauge->unseen - hold->unseen_before;
+	return (uint64_t)gauge->unseen.calls - hold->unseen_before;
 }
 
 void budget_account_watch(const struct watch *watch, struct snapshot *snapshot)

@@ -24,12 +24,3 @@ void gauge_clock(struct gauge *gauge, uint64_t now)
 	gauge->off_since_ns =
 		probe->level != PROBE_OFF && probe->throttle == THROTTLE_OFF ? now : 0;
 }
-
-double gauge_extrapolate(struct gauge *gauge, double rate)
-{
-	const double calls = rate * (double)gauge->off_ns;
-
-	gauge->unseen += calls;
-	gauge->off_ns = 0;
-	return calls;
-}

@@ -4,6 +4,7 @@
 
 #include "engine/engine.h"
 #include "profile/snapshot.h"
+#include "session/budget/estimate.h"
 
 struct gauge {
 	struct probe *probe;
@@ -11,6 +12,7 @@ struct gauge {
 	enum pace limit; /* the furthest that sessions without a budget let it go */
 	bool listed;	 /* by the governor */
 	bool in_window;
+	bool is_reference;
 	struct price price; /* without what such sessions pay for */
 
 	uint64_t calls; /* the probe's total, when it was last read */
@@ -22,8 +24,9 @@ struct gauge {
 	uint64_t calls_at_opening; /* of its window */
 	uint64_t off_since_ns;	   /* 0 unless it is off now */
 	uint64_t off_ns;	   /* time off that no estimate covers yet */
-	double unseen;		   /* the estimate of all its calls while off; it never falls */
-	uint32_t spells[PACES];	   /* how often it has entered each pace */
+	uint64_t reference_before; /* the meter's reference calls when that time began */
+	struct estimate unseen;
+	uint32_t spells[PACES]; /* how often it has entered each pace */
 };
 
 struct gauges {
@@ -59,6 +62,3 @@ static inline enum throttle gauge_rest(const struct gauge *gauge)
 
 /* Follow the probe's throttle, which may have changed at @now. */
 void gauge_clock(struct gauge *gauge, uint64_t now);
-
-/* Take it that calls came at @rate in the time off so far. Returns how many that makes. */
-double gauge_extrapolate(struct gauge *gauge, double rate);

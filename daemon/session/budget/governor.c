@@ -70,20 +70,10 @@ static double credit_cap(const struct governor *governor)
 
 static void set_pace(struct governor *governor, struct gauge *gauge, enum pace pace)
 {
-	if (gauge->pace == PACE_SAMPLED && pace != PACE_SAMPLED)
-		meter_extrapolate(&governor->meter, gauge, gauge->usual);
+	if ((gauge->pace == PACE_SAMPLED) != (pace == PACE_SAMPLED))
+		meter_extrapolate(&governor->meter, gauge);
 	gauge->spells[pace] += gauge->pace != pace;
 	gauge->pace = pace;
-}
-
-static void list_stepped(struct governor *governor)
-{
-	struct gauges *stepped = &governor->windows.stepped;
-
-	stepped->count = 0;
-	for (size_t i = 0; i < governor->gauges.count; i++)
-		if (governor->gauges.items[i]->pace != PACE_FULL)
-			stepped->items[stepped->count++] = governor->gauges.items[i];
 }
 
 /* A probe that is off has its usual rate from its windows instead. */
@@ -138,7 +128,7 @@ static void change_paces(struct governor *governor, uint64_t now, bool alarmed)
 	}
 	meter_throttle(&governor->meter, changing->items, changing->count, THROTTLE_NONE);
 	meter_read(&governor->meter, changing->items, changing->count);
-	list_stepped(governor);
+	windows_enlist(&governor->windows, &governor->gauges);
 }
 
 static void plan(struct governor *governor, uint64_t now, bool alarmed)
@@ -379,7 +369,7 @@ static void let_go(struct governor *governor, const struct gauges *staying)
 	meter_throttle(&governor->meter, old->items, old->count, THROTTLE_NONE);
 	meter_mute(&governor->meter, old->items, old->count);
 	meter_read(&governor->meter, old->items, old->count);
-	old->count = governor->windows.stepped.count = 0;
+	old->count = 0;
 	windows_reset(&governor->windows);
 }
 
@@ -401,7 +391,7 @@ int governor_resume(struct governor *governor, const struct gauges *gauges, cons
 	}
 	for (size_t i = 0; i < gauges->count; i++)
 		governor->gauges.items[governor->gauges.count++] = gauges->items[i];
-	list_stepped(governor);
+	windows_enlist(&governor->windows, &governor->gauges);
 	governor->need.session = session;
 	governor->need.budget = (double)budget_ppm / PPM;
 	renew_allowance(governor, now_ns());

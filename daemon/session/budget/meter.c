@@ -64,6 +64,7 @@ void meter_read(struct meter *meter, struct gauge *const *gauges, size_t count)
 		if (!meter->calls[i])
 			continue;
 		gauge->fresh += meter->calls[i];
+		meter->reference_calls += gauge->is_reference ? meter->calls[i] : 0;
 		cost = (double)made * gauge_price(gauge, gauge->probe->throttle, meter->reading_ns);
 		*(gauge->in_window ? &meter->windows_ns : &meter->steady_ns) += cost;
 	}
@@ -141,7 +142,27 @@ void meter_throttle(struct meter *meter, struct gauge *const *gauges, size_t cou
 		gauge_clock(gauges[i], now);
 }
 
-void meter_extrapolate(struct meter *meter, struct gauge *gauge, double rate)
+static void cover(struct meter *meter, struct gauge *gauge, double calls)
 {
-	meter->residual_ns += gauge_extrapolate(gauge, rate) * gauge->price.off_ns;
+	meter->residual_ns += calls * gauge->price.off_ns;
+	gauge->off_ns = 0;
+	gauge->reference_before = meter->reference_calls;
+}
+
+void meter_observe(struct meter *meter, struct gauge *gauge, double rate, double reference_rate,
+		   uint64_t reference_at_opening)
+{
+	const struct observation seen = {
+		.rate = rate,
+		.reference_rate = reference_rate,
+		.off_ns = (double)gauge->off_ns,
+		.reference_calls = (double)(reference_at_opening - gauge->reference_before),
+	};
+
+	cover(meter, gauge, estimate_observe(&gauge->unseen, &seen));
+}
+
+void meter_extrapolate(struct meter *meter, struct gauge *gauge)
+{
+	cover(meter, gauge, estimate_add(&gauge->unseen, gauge->usual * (double)gauge->off_ns));
 }

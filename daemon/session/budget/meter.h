@@ -11,10 +11,11 @@ struct meter {
 	double reading_ns; /* what the daemon spends on the events of one call */
 	double busy;	   /* the cores that the target keeps busy, or 1 if that is more */
 
-	double steady_ns;   /* spent by probes outside their windows */
-	double windows_ns;  /* spent inside them */
-	double residual_ns; /* spent by sites that are off and cannot be removed */
-	bool swamped;	    /* probes took most of some window, so its estimate is poor */
+	double steady_ns;	  /* spent by probes outside their windows */
+	double windows_ns;	  /* spent inside them */
+	double residual_ns;	  /* spent by sites that are off and cannot be removed */
+	uint64_t reference_calls; /* see estimate.h */
+	bool swamped;		  /* probes took most of some window, so its estimate is poor */
 
 	/* Room for a call on all its gauges. */
 	struct probe **probes;
@@ -38,8 +39,10 @@ void meter_throttle(struct meter *meter, struct gauge *const *gauges, size_t cou
 /* Keep the feeds from hearing those whose events are throttled. */
 void meter_mute(const struct meter *meter, struct gauge *const *gauges, size_t count);
 
-/* As gauge_extrapolate(), and charge for what those calls cost all the same. */
-void meter_extrapolate(struct meter *meter, struct gauge *gauge, double rate);
+/* Estimate the calls of @gauge's time off so far: by a window's rates, or by its usual one. */
+void meter_observe(struct meter *meter, struct gauge *gauge, double rate, double reference_rate,
+		   uint64_t reference_at_opening);
+void meter_extrapolate(struct meter *meter, struct gauge *gauge);
 
 /* The part of the target's time that probes took, if they cost @cost_ns in @span_ns. */
 static inline double meter_load(const struct meter *meter, double cost_ns, uint64_t span_ns)

@@ -12,13 +12,15 @@
 /* The most that a window is meant to take from the target. */
 #define QUOTA_MAX_NS (4 * NS_PER_MS)
 /* A window's members are within this factor of its dearest. */
-#define SPREAD 4
+#define SPREAD 32
+#define REFERENCES_MAX 32U
 /* What timing gets of the windows' share, if there is also counting to do. */
 #define TIMING_PART 0.2
 /* Gaps vary by this much, so that windows do not keep step with a cycle of the target. */
 #define JITTER 0.2
 /* About what waking the governor twice costs, which the clock of its own work does not show. */
 #define WAKING_NS 20000.0
+#define SWITCH_WEIGHT 0.25 /* of one window, in the mean cost of switching */
 
 /* How much one window moves a probe's usual rate: at least so, and more after a long gap. */
 #define WINDOW_WEIGHT (1.0 / 16)
@@ -31,6 +33,7 @@
 int windows_reserve(struct windows *windows, size_t count)
 {
 	return ARRAY_RESERVE(&windows->stepped, count)				  ?:
+		       ARRAY_RESERVE(&windows->references, count)		  ?:
 		       ARRAY_RESERVE(&windows->members, count)			  ?:
 		       ARRAY_RESERVE(&windows->lanes[LANE_COUNTING].round, count) ?:
 		       ARRAY_RESERVE(&windows->lanes[LANE_TIMING].round, count);
@@ -39,13 +42,51 @@ int windows_reserve(struct windows *windows, size_t count)
 void windows_clear(struct windows *windows)
 {
 	free(windows->stepped.items);
+	free(windows->references.items);
 	free(windows->members.items);
 	for (enum lane_kind kind = 0; kind < LANES; kind++)
 		free(windows->lanes[kind].round.items);
 }
 
+static void drop_references(struct windows *windows)
+{
+	while (windows->references.count)
+		windows->references.items[--windows->references.count]->is_reference = false;
+}
+
+void windows_enlist(struct windows *windows, const struct gauges *gauges)
+{
+	struct gauges *references = &windows->references;
+
+	drop_references(windows);
+	windows->stepped.count = 0;
+	for (size_t i = 0; i < gauges->count; i++) {
+		struct gauge *gauge = gauges->items[i];
+
+		if (gauge->pace != PACE_FULL)
+			windows->stepped.items[windows->stepped.count++] = gauge;
+		gauge->weight = gauge->usual;
+		if (gauge->pace != PACE_SAMPLED && gauge->usual > 0)
+			references->items[references->count++] = gauge;
+	}
+	gauges_sort(references);
+	references->count = MIN(references->count, REFERENCES_MAX);
+	for (size_t i = 0; i < references->count; i++)
+		references->items[i]->is_reference = true;
+}
+
+/* Returns the total of their calls. */
+static uint64_t read_references(struct windows *windows)
+{
+	meter_read(windows->meter, windows->references.items, windows->references.count);
+	return windows->meter->reference_calls;
+}
+
 void windows_reset(struct windows *windows)
 {
+	drop_references(windows);
+	windows->stepped.count = 0;
+
 	for (enum lane_kind kind = 0; kind < LANES; kind++)
 		windows->lanes[kind].round.count = windows->lanes[kind].next = 0;
 }
@@ -146,6 +187,8 @@ static void open_window(struct windows *windows, struct lane *lane, uint64_t now
 		members->items[i]->in_window = true;
 	meter_throttle(meter, members->items, members->count, throttle_of(windows, lane));
 	meter_read(meter, members->items, members->count);
+	if (!is_timing(windows, lane))
+		windows->reference_at_opening = read_references(windows);
 	windows->opened_ns = now_ns();
 	for (size_t i = 0; i < members->count; i++)
 		members->items[i]->calls_at_opening = members->items[i]->calls;
@@ -167,23 +210,26 @@ static double calls_in_window(const struct gauge *gauge)
 static void estimate(struct windows *windows, uint64_t span_ns)
 {
 	struct meter *meter = windows->meter;
-	double cost = 0, load;
+	const double reference = (double)(read_references(windows) - windows->reference_at_opening);
+	double cost = 0, load, useful_ns;
 
 	for (size_t i = 0; i < windows->members.count; i++)
 		cost += calls_in_window(windows->members.items[i]) *
 			windows->members.items[i]->price.counted_ns;
 	load = fmin(meter_load(meter, cost, span_ns), LOAD_MAX);
 	meter->swamped |= load > LOAD_SWAMPED;
+	useful_ns = (double)span_ns * (1 - load);
 	for (size_t i = 0; i < windows->members.count; i++) {
 		struct gauge *gauge = windows->members.items[i];
-		const double rate = calls_in_window(gauge) / ((double)span_ns * (1 - load));
+		const double rate = calls_in_window(gauge) / useful_ns;
 		const double weight =
 			fmax(WINDOW_WEIGHT, -expm1(-(double)gauge->off_ns / MEMORY_NS));
 
 		if (gauge->probe->throttle == THROTTLE_OFF)
 			continue;
 		gauge->usual += weight * (rate - gauge->usual);
-		meter_extrapolate(meter, gauge, rate);
+		meter_observe(meter, gauge, rate, reference / useful_ns,
+			      windows->reference_at_opening);
 	}
 }
 
@@ -193,7 +239,8 @@ static void schedule(struct windows *windows, struct lane *lane)
 	const double cost = work + windows->meter->windows_ns - windows->spent_before_ns;
 	const double luck = 1 + JITTER * (2.0 * rand_r(&windows->seed) / RAND_MAX - 1);
 
-	lane->switch_ns += (work / (double)windows->members.count - lane->switch_ns) / SPREAD;
+	lane->switch_ns +=
+		(work / (double)windows->members.count - lane->switch_ns) * SWITCH_WEIGHT;
 	lane->due_ns = windows->opening_ns + (uint64_t)(luck * cost / share_of(windows, lane));
 	if (lane->next == lane->round.count)
 		lane->due_ns = MAX(lane->due_ns,

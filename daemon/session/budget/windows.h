@@ -25,8 +25,8 @@ struct lane {
 
 struct windows {
 	struct meter *meter;
-	struct gauges stepped; /* the owner's to fill */
-	double allowance;      /* the same */
+	double allowance; /* the owner's to set */
+	struct gauges stepped, references;
 	struct lane lanes[LANES];
 	unsigned int seed;
 
@@ -34,6 +34,7 @@ struct windows {
 	struct lane *open;
 	struct gauges members;
 	uint64_t opening_ns, opened_ns, closing_ns;
+	uint64_t reference_at_opening;
 	double spent_before_ns, quota_ns;
 	uint64_t work_ns;
 };
@@ -47,5 +48,8 @@ uint64_t windows_tend(struct windows *windows);
 /* Close the open one, if there is one. */
 void windows_close(struct windows *windows);
 
-/* Forget the rounds under way, whose gauges may go. */
+/* Serve those of @gauges that have stepped down. No window may be open. */
+void windows_enlist(struct windows *windows, const struct gauges *gauges);
+
+/* Forget all gauges, since they may go. */
 void windows_reset(struct windows *windows);
