@@ -92,7 +92,7 @@ static void test_steps_up_with_a_margin(UNUSED void **state)
 		double timed_cost;
 		enum pace pace;
 	} steps[] = { { 0.0079, PACE_FULL },  { 0.0081, PACE_COUNTED }, { 0.006, PACE_COUNTED },
-		      { 0.09, PACE_COUNTED }, { 0.11, PACE_SAMPLED },	{ 0.09, PACE_SAMPLED },
+		      { 0.08, PACE_COUNTED }, { 0.11, PACE_SAMPLED },	{ 0.08, PACE_SAMPLED },
 		      { 0.04, PACE_COUNTED }, { 0.003, PACE_FULL } };
 
 	init(&world);
@@ -109,7 +109,9 @@ static void test_steps_up_with_a_margin(UNUSED void **state)
 
 static void test_a_burst_ends_timing_before_counting(UNUSED void **state)
 {
-	const struct terms terms = { .allowance = 0.01, .busy = 1, .alarmed = true };
+	const struct terms terms = {
+		.allowance = 0.01, .busy = 1, .timing_slowdown = 1, .counting_slowdown = 1
+	};
 	static struct world world;
 
 	init(&world);

@@ -17,7 +17,7 @@ struct gauge {
 
 	uint64_t calls; /* the probe's total, when it was last read */
 	uint64_t fresh; /* calls since the last plan */
-	double burst;	/* its rate before the last look, had nothing slowed the target */
+	double burst;	/* its rate before the last look */
 	double usual;	/* its rate over the last second or so */
 	double weight;	/* the key of the last sort */
 

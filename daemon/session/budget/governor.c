@@ -22,8 +22,10 @@
 #define SOONEST_LOOK_NS NS_PER_MS
 /* Where looks cost more than this part of the allowance they come less often, up to these. */
 #define SHARE_LOOKS 0.05
-#define LATEST_PATCHED_LOOK_NS (25 * NS_PER_MS)
+#define LATEST_PATCHED_LOOK_NS (30 * NS_PER_MS)
 #define LATEST_KERNEL_LOOK_NS NS_PER_S
+/* Their cost comes off the allowance, down to this part of it. */
+#define SHARE_LEFT_BY_LOOKS 0.5
 
 /* Probes may run ahead of their allowance by this much of it, but no further than the most. */
 #define CREDIT_SPAN_NS (500.0 * NS_PER_MS)
@@ -92,23 +94,47 @@ static void update_rates(struct governor *governor, uint64_t now)
 	governor->planned_ns = now;
 }
 
+static uint64_t choose_look_period(const struct governor *governor, double allowance)
+{
+	const struct tracee *tracee = governor->tracee;
+	const double affordable = governor->look_cost_ns / (SHARE_LOOKS * allowance);
+	uint64_t period = LOOK_NS, latest = LOOK_NS;
+
+	/* A trap can take all of the target's time, and takes long to remove. The others do
+	 * neither. */
+	if (tracee->kernel)
+		latest = LATEST_KERNEL_LOOK_NS;
+	else if (tracee->attachment->engine->patches_code)
+		latest = LATEST_PATCHED_LOOK_NS;
+	while (period < latest && (double)period < affordable)
+		period *= 2;
+	return MIN(period, latest);
+}
+
 static void renew_allowance(struct governor *governor, uint64_t now)
 {
 	struct meter *meter = &governor->meter;
+	double whole, looking;
 
 	governor->need.cpu = usage_update(&governor->usage, now);
 	meter->busy = fmax(governor->need.cpu, 1);
 	meter->reading_ns = tracee_reading_ns(governor->tracee);
 	governor->need.demand = plan_demand(&governor->gauges, meter->reading_ns);
-	governor->allowance = claim_renew(&governor->claim, &governor->need, now);
+	whole = claim_renew(&governor->claim, &governor->need, now);
+	governor->look_period_ns = choose_look_period(governor, whole);
+	looking = governor->look_cost_ns / (double)governor->look_period_ns;
+	if (usage_clock(&governor->usage))
+		looking *= fmin(governor->need.cpu, 1);
+	governor->allowance = fmax(whole - looking, whole * SHARE_LEFT_BY_LOOKS);
 	governor->windows.allowance = governor->allowance;
 }
 
-static void change_paces(struct governor *governor, uint64_t now, bool alarmed)
+static void change_paces(struct governor *governor, uint64_t now)
 {
 	/* The usual rate counts the time before the governor as idle, which an estimate must not.
 	 */
 	const double youth = -expm1(-(double)MAX(now - governor->born_ns, 1) / MEMORY_NS);
+	const bool alarmed = now == governor->alarmed_ns;
 	struct gauges *changing = &governor->scratch;
 
 	changing->count = 0;
@@ -131,12 +157,9 @@ static void change_paces(struct governor *governor, uint64_t now, bool alarmed)
 	windows_enlist(&governor->windows, &governor->gauges);
 }
 
-static void plan(struct governor *governor, uint64_t now, bool alarmed)
+/* @terms holds only what the last look has found of a burst. */
+static void plan(struct governor *governor, uint64_t now, struct terms terms)
 {
-	struct terms terms = { .alarmed = alarmed };
-
-	if (alarmed)
-		governor->alarmed_ns = now;
 	update_rates(governor, now);
 	renew_allowance(governor, now);
 	terms.allowance = governor->allowance;
@@ -144,18 +167,29 @@ static void plan(struct governor *governor, uint64_t now, bool alarmed)
 	terms.reading_ns = governor->meter.reading_ns;
 	terms.may_step_up = now - governor->alarmed_ns >= CALM_NS;
 	plan_paces(&governor->gauges, &terms, &governor->scratch);
-	change_paces(governor, now, alarmed);
+	change_paces(governor, now);
 }
 
 /* From the calls that the last reading has left in the meter. */
-static void find_bursts(struct governor *governor, double cost_ns, uint64_t span_ns)
+static struct terms find_bursts(struct governor *governor, uint64_t span_ns)
 {
-	const double load = meter_load(&governor->meter, cost_ns, span_ns);
-	const double slowdown = load > LOAD_SATURATED ? SLOWDOWN_SATURATED : 1 / (1 - load);
+	const bool traps = !governor->tracee->attachment->engine->patches_code;
+	double cost = 0, load, slowdown;
 
-	for (size_t i = 0; i < governor->gauges.count; i++)
-		governor->gauges.items[i]->burst =
-			(double)governor->meter.calls[i] * slowdown / (double)span_ns;
+	for (size_t i = 0; i < governor->gauges.count; i++) {
+		struct gauge *gauge = governor->gauges.items[i];
+		const double calls = (double)governor->meter.calls[i];
+
+		gauge->burst = calls / (double)span_ns;
+		cost += calls * gauge_price(gauge, gauge->probe->throttle, 0);
+	}
+	load = meter_load(&governor->meter, cost, span_ns);
+	slowdown = 1 / (1 - fmin(load, LOAD_SATURATED));
+	if (traps && load > LOAD_SATURATED)
+		slowdown = SLOWDOWN_SATURATED;
+	/* Counting by a stub does so little harm that it can wait for a look without timing. */
+	return (struct terms){ .timing_slowdown = slowdown,
+			       .counting_slowdown = traps ? slowdown : 1 };
 }
 
 static void look(struct governor *governor)
@@ -174,14 +208,14 @@ static void look(struct governor *governor)
 	governor->looked_ns = now;
 	governor->next_look_ns = UINT64_MAX;
 	if (governor->credit_ns < 0) {
-		find_bursts(governor, cost, span);
-		plan(governor, now, true);
+		governor->alarmed_ns = now;
+		plan(governor, now, find_bursts(governor, span));
 		governor->credit_ns = credit_cap(governor) / 4;
 		governor->looked_ns = now_ns();
 		governor->next_look_ns = governor->looked_ns + SOONEST_LOOK_NS;
 	} else {
 		if (now - governor->planned_ns >= PLAN_NS)
-			plan(governor, now, false);
+			plan(governor, now, (struct terms){});
 		if (excess * (double)governor->look_period_ns > governor->credit_ns)
 			governor->next_look_ns = now + MAX((uint64_t)(governor->credit_ns / excess),
 							   SOONEST_LOOK_NS);
@@ -189,32 +223,13 @@ static void look(struct governor *governor)
 	governor->steady_at_look_ns = governor->meter.steady_ns;
 }
 
-static uint64_t choose_look_period(const struct governor *governor)
-{
-	const struct tracee *tracee = governor->tracee;
-	const double affordable = governor->look_cost_ns / (SHARE_LOOKS * governor->allowance);
-	uint64_t period = LOOK_NS, latest = LOOK_NS;
-
-	/* A trap can take all of the target's time, and takes long to remove. The others do
-	 * neither. */
-	if (tracee->kernel)
-		latest = LATEST_KERNEL_LOOK_NS;
-	else if (tracee->attachment->engine->patches_code)
-		latest = LATEST_PATCHED_LOOK_NS;
-	while (period < latest && (double)period < affordable)
-		period *= 2;
-	return MIN(period, latest);
-}
-
 static void set_alarm(struct governor *governor, struct alarm *alarm)
 {
 	const double cores = alarm->has_timer ? floor(governor->meter.busy) : 1;
 	uint64_t period = 0;
 
-	if (governor->gauges.count) {
-		governor->look_period_ns = choose_look_period(governor);
+	if (governor->gauges.count)
 		period = governor->look_period_ns * (uint64_t)cores;
-	}
 	if (governor->changed || period != alarm->period_ns)
 		alarm_set(alarm, governor->changed ? MIN(SOONEST_LOOK_NS, period) : period, period);
 	governor->changed = false;

@@ -164,5 +164,9 @@ void meter_observe(struct meter *meter, struct gauge *gauge, double rate, double
 
 void meter_extrapolate(struct meter *meter, struct gauge *gauge)
 {
-	cover(meter, gauge, estimate_add(&gauge->unseen, gauge->usual * (double)gauge->off_ns));
+	/* The usual rate errs on the high side, for the target's sake. */
+	const double rate =
+		gauge->unseen.windows ? MIN(gauge->usual, gauge->unseen.mean) : gauge->usual;
+
+	cover(meter, gauge, estimate_add(&gauge->unseen, rate * (double)gauge->off_ns));
 }

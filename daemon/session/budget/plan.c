@@ -10,13 +10,13 @@
 struct cut {
 	enum pace pace;
 	double room;
-	bool by_burst;
+	double burst_scale; /* 0 to go by the usual rates */
 };
 
 static double rate_of(const struct gauge *gauge, const struct cut *cut)
 {
-	if (cut->by_burst)
-		return gauge->burst;
+	if (cut->burst_scale > 0)
+		return gauge->burst * cut->burst_scale;
 	return gauge->usual * (gauge->pace >= cut->pace ? STICKINESS : 1);
 }
 
@@ -91,9 +91,9 @@ static void plan_for_usual(const struct gauges *gauges, const struct terms *term
 	const double room =
 		fits_at(gauges, terms, PACE_COUNTED) ? steady : SHARE_COUNTING * terms->allowance;
 	const double counting =
-		make_cut(gauges, terms, (struct cut){ PACE_SAMPLED, room, false }, scratch);
+		make_cut(gauges, terms, (struct cut){ PACE_SAMPLED, room, 0 }, scratch);
 
-	make_cut(gauges, terms, (struct cut){ PACE_COUNTED, steady - counting, false }, scratch);
+	make_cut(gauges, terms, (struct cut){ PACE_COUNTED, steady - counting, 0 }, scratch);
 }
 
 /*
@@ -105,8 +105,10 @@ static void plan_for_burst(const struct gauges *gauges, const struct terms *term
 {
 	const double bearable = MAX(BURST_SHARE * terms->busy, terms->allowance);
 
-	make_cut(gauges, terms, (struct cut){ PACE_SAMPLED, bearable, true }, scratch);
-	make_cut(gauges, terms, (struct cut){ PACE_COUNTED, terms->allowance, true }, scratch);
+	make_cut(gauges, terms, (struct cut){ PACE_SAMPLED, bearable, terms->counting_slowdown },
+		 scratch);
+	make_cut(gauges, terms,
+		 (struct cut){ PACE_COUNTED, terms->allowance, terms->timing_slowdown }, scratch);
 }
 
 void plan_paces(const struct gauges *gauges, const struct terms *terms, struct gauges *scratch)
@@ -118,6 +120,6 @@ void plan_paces(const struct gauges *gauges, const struct terms *terms, struct g
 	for (size_t i = 0; !terms->may_step_up && i < gauges->count; i++)
 		gauges->items[i]->next_pace =
 			MAX(gauges->items[i]->next_pace, gauges->items[i]->pace);
-	if (terms->alarmed)
+	if (terms->timing_slowdown > 0)
 		plan_for_burst(gauges, terms, scratch);
 }

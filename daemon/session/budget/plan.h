@@ -4,17 +4,18 @@
 
 #include "session/budget/gauge.h"
 
-/* How an allowance is spent. What these leave is for the governor's looks, and for error. */
+/* How an allowance is spent. What these leave is for error. */
 #define SHARE_UNSTEPPED 0.8 /* nothing steps down while all probes fit in this */
-#define SHARE_STEADY 0.5    /* else this is for the probes that stay armed, */
-#define SHARE_COUNTING 0.4  /* of which counting may take this much, */
-#define SHARE_WINDOWS 0.3   /* and this is for windows */
+#define SHARE_STEADY 0.45   /* else this is for the probes that stay armed, */
+#define SHARE_COUNTING 0.35 /* of which counting may take this much, */
+#define SHARE_WINDOWS 0.45  /* and this is for windows */
 
 struct terms {
 	double allowance;
 	double busy;	   /* the cores that the target keeps busy, or 1 if that is more */
 	double reading_ns; /* what the daemon spends on the events of one call */
-	bool alarmed;	   /* the probes have overspent, so their bursts count too */
+	/* Unless 0, the probes have overspent: by how much each kind has slowed their bursts. */
+	double timing_slowdown, counting_slowdown;
 	bool may_step_up;
 };
 

@@ -15,7 +15,7 @@
 #define SPREAD 32
 #define REFERENCES_MAX 32U
 /* What timing gets of the windows' share, if there is also counting to do. */
-#define TIMING_PART 0.2
+#define TIMING_PART 0.15
 /* Gaps vary by this much, so that windows do not keep step with a cycle of the target. */
 #define JITTER 0.2
 /* About what waking the governor twice costs, which the clock of its own work does not show. */
