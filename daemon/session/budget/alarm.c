@@ -30,30 +30,21 @@ void alarm_set(struct alarm *alarm, uint64_t first_ns, uint64_t period_ns)
 					  .it_value = timespec_from_ns(first_ns) };
 
 	alarm->period_ns = period_ns;
-	alarm->due_ns = now_ns() + first_ns;
 	if (alarm->has_timer)
 		timer_settime(alarm->timer, 0, &times, NULL);
 }
 
-bool alarm_wait(struct alarm *alarm, uint64_t deadline_ns)
+bool alarm_wait(uint64_t deadline_ns)
 {
-	const bool by_wall = !alarm->has_timer && alarm->period_ns;
-	const uint64_t until = by_wall ? MIN(deadline_ns, alarm->due_ns) : deadline_ns;
-	uint64_t now = now_ns();
-	const struct timespec span = timespec_from_ns(until - MIN(until, now));
+	const uint64_t now = now_ns();
+	const struct timespec span = timespec_from_ns(deadline_ns - MIN(deadline_ns, now));
 	siginfo_t info;
 	sigset_t set;
 
 	sigemptyset(&set);
 	sigaddset(&set, ALARM_SIGNAL);
-	if (sigtimedwait(&set, &info, until == UINT64_MAX ? NULL : &span) > 0 &&
-	    info.si_code == SI_TIMER)
-		return true;
-	now = now_ns();
-	if (!by_wall || now < alarm->due_ns)
-		return false;
-	alarm->due_ns = now + alarm->period_ns;
-	return true;
+	return sigtimedwait(&set, &info, deadline_ns == UINT64_MAX ? NULL : &span) > 0 &&
+	       info.si_code == SI_TIMER;
 }
 
 void alarm_interrupt(pthread_t thread)

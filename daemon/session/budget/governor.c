@@ -20,6 +20,8 @@
  */
 #define LOOK_NS (10 * NS_PER_MS)
 #define SOONEST_LOOK_NS NS_PER_MS
+#define POLLED_CPU 0.5
+#define LOOK_WEIGHT 0.125 /* of one look, in their mean cost */
 /* Where looks cost more than this part of the allowance they come less often, up to these. */
 #define SHARE_LOOKS 0.05
 #define LATEST_PATCHED_LOOK_NS (30 * NS_PER_MS)
@@ -54,6 +56,7 @@ struct governor {
 	struct claim claim;
 	struct need need;
 	struct usage usage;
+	struct alarm alarm;
 
 	double allowance;
 	double credit_ns;
@@ -223,71 +226,87 @@ static void look(struct governor *governor)
 	governor->steady_at_look_ns = governor->meter.steady_ns;
 }
 
-static void set_alarm(struct governor *governor, struct alarm *alarm)
+/* The alarm's signal wakes every event loop of the daemon, so a busy target is simply polled. */
+static bool polls(const struct governor *governor)
 {
-	const double cores = alarm->has_timer ? floor(governor->meter.busy) : 1;
-	uint64_t period = 0;
+	return !governor->alarm.has_timer || governor->need.cpu >= POLLED_CPU;
+}
 
-	if (governor->gauges.count)
-		period = governor->look_period_ns * (uint64_t)cores;
-	if (governor->changed || period != alarm->period_ns)
-		alarm_set(alarm, governor->changed ? MIN(SOONEST_LOOK_NS, period) : period, period);
+static void set_alarm(struct governor *governor)
+{
+	const uint64_t period =
+		governor->gauges.count && !polls(governor) ? governor->look_period_ns : 0;
+
+	if (governor->changed || period != governor->alarm.period_ns)
+		alarm_set(&governor->alarm,
+			  governor->changed ? MIN(SOONEST_LOOK_NS, period) : period, period);
 	governor->changed = false;
 }
 
-static bool wants_look(const struct governor *governor, uint64_t now)
+/* When the next look is due, unless the alarm rings first. */
+static uint64_t look_due(const struct governor *governor)
 {
-	return now >= governor->next_look_ns ||
-	       (governor->windows.stepped.count && now - governor->planned_ns >= PLAN_NS);
+	uint64_t due = governor->next_look_ns;
+
+	if (polls(governor))
+		due = MIN(due, governor->looked_ns + governor->look_period_ns);
+	if (governor->windows.stepped.count)
+		due = MIN(due, governor->planned_ns + PLAN_NS);
+	return due;
+}
+
+static void look_and_clock(struct governor *governor)
+{
+	const uint64_t planned = governor->planned_ns;
+
+	look(governor);
+	if (planned == governor->planned_ns) {
+		const uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - governor->own_ns;
+
+		governor->look_cost_ns += ((double)cost - governor->look_cost_ns) * LOOK_WEIGHT;
+	}
 }
 
 /* Returns when to do it again, unless the alarm rings first. */
 static uint64_t work(struct governor *governor, bool rang)
 {
-	uint64_t deadline;
+	/* Waking costs more than looking, so a look that is nearly due goes with a window. */
+	const uint64_t early = polls(governor) && governor->next_look_ns == UINT64_MAX ?
+				       governor->look_period_ns / 2 :
+				       0;
+	uint64_t window_due, due;
 
 	if (!governor->gauges.count)
 		return UINT64_MAX;
-	if (rang || wants_look(governor, now_ns())) {
-		const uint64_t planned = governor->planned_ns;
-
-		look(governor);
-		if (planned == governor->planned_ns) {
-			const uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - governor->own_ns;
-
-			governor->look_cost_ns += ((double)cost - governor->look_cost_ns) / 8;
-		}
-	}
-	deadline = windows_tend(&governor->windows);
-	deadline = MIN(deadline, governor->next_look_ns);
-	if (governor->windows.stepped.count)
-		deadline = MIN(deadline, governor->planned_ns + PLAN_NS);
-	return deadline;
+	if (rang || now_ns() + early >= look_due(governor))
+		look_and_clock(governor);
+	window_due = windows_tend(&governor->windows);
+	due = look_due(governor);
+	return MIN(window_due, due);
 }
 
 static void *run(void *data)
 {
 	struct governor *governor = data;
-	struct alarm alarm;
 	bool rang = false;
 
 	pthread_setname_np(pthread_self(), "xtraced-budget");
 	/* Both only shorten the time to react, so a refusal does no harm. */
 	prctl(PR_SET_TIMERSLACK, 1);
 	setpriority(PRIO_PROCESS, (id_t)gettid(), NICE);
-	alarm_open(&alarm, usage_clock(&governor->usage));
+	alarm_open(&governor->alarm, usage_clock(&governor->usage));
 	tracee_lock(governor->tracee);
 	while (!governor->stopping) {
 		const uint64_t deadline = work(governor, rang);
 
-		set_alarm(governor, &alarm);
+		set_alarm(governor);
 		governor->own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		tracee_unlock(governor->tracee);
-		rang = alarm_wait(&alarm, deadline);
+		rang = alarm_wait(deadline);
 		tracee_lock(governor->tracee);
 	}
 	tracee_unlock(governor->tracee);
-	alarm_close(&alarm);
+	alarm_close(&governor->alarm);
 	return NULL;
 }
 
