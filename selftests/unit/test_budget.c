@@ -160,6 +160,49 @@ static void test_sharing(UNUSED void **state)
 		claim_withdraw(&claims[i]);
 }
 
+/* The worst error over some seeds, for a target that works in a third of its windows. */
+static double worst_error(double reference_when_busy, double reference_burst)
+{
+	const double gap_ns = 1e8, rate = 0.01;
+	const int windows = 100, moments = 30;
+	double worst = 0;
+
+	for (unsigned int start = 1; start <= 20; start++) {
+		struct estimate estimate = {};
+		unsigned int seed = start;
+		double truth = 0;
+
+		for (int i = 0; i < windows; i++) {
+			const bool busy = reference_burst > 0 || rand_r(&seed) % 3 == 0;
+			const bool bursts = rand_r(&seed) % 50 == 0;
+			struct observation seen = { .rate = busy * rate,
+						    .reference_rate = busy * reference_when_busy +
+								      bursts * reference_burst,
+						    .off_ns = gap_ns,
+						    .reference_calls =
+							    gap_ns * reference_burst / 50 };
+
+			for (int j = 0; j < moments; j++) {
+				const bool then = reference_burst > 0 || rand_r(&seed) % 3 == 0;
+
+				truth += then * rate * gap_ns / moments;
+				seen.reference_calls +=
+					then * reference_when_busy * gap_ns / moments;
+			}
+			assert_true(estimate_observe(&estimate, &seen) >= 0);
+		}
+		worst = fmax(worst, fabs(estimate.calls / truth - 1));
+	}
+	return worst;
+}
+
+static void test_reference_helps_only_where_it_is_related(UNUSED void **state)
+{
+	assert_true(worst_error(0, 0) > 0.2);
+	assert_true(worst_error(0.001, 0) < 0.1);
+	assert_true(worst_error(0, 1) < 1e-6);
+}
+
 static void test_parsing(UNUSED void **state)
 {
 	static const struct {
@@ -183,6 +226,7 @@ int main(void)
 		cmocka_unit_test(test_steps_up_with_a_margin),
 		cmocka_unit_test(test_a_burst_ends_timing_before_counting),
 		cmocka_unit_test(test_sharing),
+		cmocka_unit_test(test_reference_helps_only_where_it_is_related),
 		cmocka_unit_test(test_parsing),
 	};
 
