@@ -23,8 +23,7 @@ int budget_prepare(struct watch *watch, struct error *error)
 	struct attachment *attachment = tracee->attachment;
 	int r = 0;
 
-	if (!has_budget(watch) || !watch->holds.count || watch->is_governed ||
-	    !attachment->engine->throttle)
+	if (!has_budget(watch) || !watch->holds.count || watch->is_governed)
 		return 0;
 	/* The first price takes a while, which must not pass with probes armed and unwatched. */
 	attachment->engine->price(attachment, &watch->holds.items[0].shared->probe);
@@ -158,7 +157,7 @@ double budget_price_hold(const struct watch *watch, const struct hold *hold, uin
 	struct attachment *attachment = watch->tracee->attachment;
 	struct price price;
 
-	if (!calls || !attachment->engine->price)
+	if (!calls)
 		return 0;
 	price = attachment->engine->price(attachment, &hold->shared->probe);
 	return (double)calls * (hold->level == PROBE_TIME ?
