@@ -18,15 +18,18 @@
 
 static const struct engine *engine;
 static struct subject *subject;
+/* It keeps the bpf engine's program loaded, which takes seconds in an emulated guest. */
+static struct subject *keeper;
 
 static void start(enum exit_style exits)
 {
 	struct error error;
 
-	if (engine->check(&error) < 0) {
+	if (!keeper && engine->check(&error) < 0) {
 		print_message("no %s engine here: %s\n", engine->name, error.cause);
 		skip();
 	}
+	keeper = keeper ?: subject_new(engine);
 	subject = subject_new(engine);
 	for (int i = 0; i < FUNCTIONS; i++)
 		subject->probes[i].exits = exits;
@@ -36,6 +39,13 @@ static int stop(void **state UNUSED)
 {
 	if (subject)
 		subject_free(TAKE_PTR(subject));
+	return 0;
+}
+
+static int stop_keeper(void **state UNUSED)
+{
+	if (keeper)
+		subject_free(TAKE_PTR(keeper));
 	return 0;
 }
 
@@ -194,7 +204,8 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
 		engine = engines[i];
 		if (argc < 2 || strcmp(argv[1], engine->name) == 0)
-			failed += cmocka_run_group_tests_name(engine->name, tests, NULL, NULL);
+			failed +=
+				cmocka_run_group_tests_name(engine->name, tests, NULL, stop_keeper);
 	}
 	return failed != 0;
 }
