@@ -75,7 +75,8 @@ static int arm_in_slices(const struct watch *watch, struct probe *const *probes,
 int holds_arm(const struct watch *watch, size_t first, struct error *error)
 {
 	struct snapshot *base = watch->results->base;
-	CLEANUP(free) struct probe **probes = list_probes(watch, first);
+	CLEANUP(free)
+	struct probe **probes = calloc(watch->holds.count + 1, sizeof(struct probe *));
 	size_t count = 0;
 	int r;
 
@@ -83,9 +84,9 @@ int holds_arm(const struct watch *watch, size_t first, struct error *error)
 		return error_memory(error);
 	if (watch->spec->dry_run)
 		return 0;
-	for (size_t i = 0; i < watch->holds.count - first; i++)
-		if (!probe_is_settled(probes[i]))
-			probes[count++] = probes[i];
+	for (size_t i = first; i < watch->holds.count; i++)
+		if (!probe_is_settled(&watch->holds.items[i].shared->probe))
+			probes[count++] = &watch->holds.items[i].shared->probe;
 	if (count)
 		progress_step("%s %zu functions",
 			      probes[0]->wanted ? "attaching to" : "detaching from", count);

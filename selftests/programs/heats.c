@@ -66,7 +66,7 @@ UNTRACED static void *simmer(void *unused)
 
 UNTRACED int main(void)
 {
-	pthread_t thread;
+	pthread_t thread = 0;
 	char line[64];
 
 	setlinebuf(stdout);
