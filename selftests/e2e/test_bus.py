@@ -55,7 +55,7 @@ def as_user(user, *argv):
 
 
 def interface(text):
-    found = ElementTree.fromstring(text).find(f"interface[@name='{NAME}']")
+    found, = ElementTree.fromstring(text).findall(f"interface[@name='{NAME}']")
     return [(element.tag, element.attrib) for element in found.iter()]
 
 

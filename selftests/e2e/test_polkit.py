@@ -1,16 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
 """Permissions, caps and the audit, with a real polkitd that serves only the test's own bus."""
 import json
+import pwd
 import re
+import shutil
 import signal
+import time
+from operator import attrgetter
 from pathlib import Path
 
-from harness import (Need, Skip, Tier, check, contains, equal, own_counts, program, refused, test,
+from harness import (Need, Tier, check, contains, equal, own_counts, program, refused, test,
                      wait_until)
+from harness.unpacked import systemd_tool, unpack
 from test_bus import API, NAME, PATH, as_user, serve_on_bus
+from test_service import all_but_main_held
 from test_top import Terminal
 
-POLKITD = Path("/usr/lib/polkit-1/polkitd")
 POLKIT = "org.freedesktop.PolicyKit1"
 ACTION = "org.xtrace.tracer1."
 
@@ -27,15 +32,19 @@ polkit.addRule(function (action, subject) {{
 }});
 """
 
-CONFINED = f"""set -e
+# Runs a command where polkit seems installed, and where nothing of the machine's /run is in reach.
+CONFINED = ("unshare", "--mount", "--propagation=private", "sh", "-ec", """
 mount -t tmpfs none /run
 mkdir -p /run/systemd/seats /run/systemd/sessions /run/systemd/users /run/systemd/machines
-mount -t tmpfs none /etc/polkit-1
-mount -t tmpfs none /usr/share/polkit-1
-mkdir /etc/polkit-1/rules.d /usr/share/polkit-1/rules.d /usr/share/polkit-1/actions
-install -m 644 test.rules /etc/polkit-1/rules.d
-install -m 644 "$0" /usr/share/polkit-1/actions
-exec {POLKITD}"""
+for top in etc usr; do mount -t overlay -o "lowerdir=$PWD/unpacked/$top:/$top" none /$top; done
+mount --bind unpacked/etc/polkit-1 /etc/polkit-1
+mount --bind unpacked/usr/share/polkit-1 /usr/share/polkit-1
+exec "$@" """, "sh")
+
+# polkitd takes the uid of "games", which the bus knows too.
+POLKIT_POLICY = f"""<policy user="games"><allow own="{POLKIT}"/>
+  <allow send_interface="{POLKIT}.AuthenticationAgent"/></policy>
+  <policy context="default"><allow send_destination="{POLKIT}"/></policy>"""
 
 # Keeps each result open until one is refused, closes them all, and asks once more.
 HOARDER = f"""
@@ -53,16 +62,24 @@ print(export())
 """
 
 
+def unpack_polkit(t):
+    root, games = unpack(t, "polkitd"), pwd.getpwnam("games")
+    rules = root / "etc/polkit-1/rules.d"
+    rules.mkdir(parents=True, exist_ok=True)
+    (rules / "10-test.rules").write_text(RULES)
+    (root / "etc/passwd").write_text(
+        f"polkitd:x:{games.pw_uid}:{games.pw_gid}::/:\n" + Path("/etc/passwd").read_text())
+    shutil.copy(API / "org.xtrace.tracer1.policy", root / "usr/share/polkit-1/actions")
+    t.output("chmod", "-R", "a+rX,u-s", root)
+
+
 def serve(t):
     """Gives the daemon and polkitd."""
-    if not POLKITD.exists():
-        raise Skip("needs the package polkitd")
+    unpack_polkit(t)
     (t.folder / "conf").write_text("[history]\ninterval = 200ms\n")
-    (t.folder / "test.rules").write_text(RULES)
     daemon = serve_on_bus(t, "--config", t.folder / "conf", "--state-dir", t.folder / "state",
-                          more=f"<include>/usr/share/dbus-1/system.d/{POLKIT}.conf</include>")
-    polkitd = t.spawn("unshare", "--mount", "--propagation=private", "sh", "-c", CONFINED,
-                      API / "org.xtrace.tracer1.policy")
+                          more=POLKIT_POLICY)
+    polkitd = t.spawn(*CONFINED, "/usr/lib/polkit-1/polkitd")
 
     def answers():
         check(polkitd.is_running(), "polkitd has ended")
@@ -82,13 +99,15 @@ def denied(t, user, action, *arguments):
             remedy=f"grant {ACTION}{action}")
 
 
-def call(user, method, *arguments):
-    return as_user(user, "busctl", "--allow-interactive-authorization=no", "call", NAME, PATH, NAME,
-                   method, *arguments)
+def method_caller(t):
+    """Gives a function that makes the command for a user's call of a method."""
+    busctl = (*systemd_tool(t, "busctl"), "--allow-interactive-authorization=no")
+    return lambda user, *words: as_user(user, *busctl, "call", NAME, PATH, NAME, *words)
 
 
 @test(needs=[Need.ROOT], guests=None, tier=Tier.CHECK)
 def each_method_needs_its_action(t):
+    call = method_caller(t)
     daemon, _ = serve(t)
     plain, secret = (t.start_target(program("roams")) for _ in range(2))
     options = ("enable", "--engine=direct", "--budget=off")
@@ -144,6 +163,7 @@ def each_method_needs_its_action(t):
 
 @test(needs=[Need.ROOT], guests=None, tier=Tier.CHECK)
 def caps_hold_one_user_back(t):
+    call = method_caller(t)
     daemon, polkitd = serve(t)
     enable = ("enable", "--engine=direct", "exe:xtrace-test-absent")
     for number in range(16):
@@ -153,13 +173,21 @@ def caps_hold_one_user_back(t):
     allowed(t, TRACER, "disable", "s0")
     allowed(t, TRACER, *enable, "--name=again")
 
-    equal(t.output(*as_user(READER, "python3", "-c", HOARDER)), "8\nTrue\n", "results held open")
+    equal(t.output(*as_user(READER, "/usr/bin/python3", "-c", HOARDER)), "8\nTrue\n", "results held open")
+
+    with all_but_main_held(daemon.pid):
+        callers = []
+        while "user 3 has 16 requests waiting" not in daemon.stderr():
+            callers.append(t.spawn(*call(CAPTURER, "List", "b", "true")))
+            time.sleep(0.05)
+        wait_until(lambda: sum(caller.is_running() for caller in callers) == 16)
+    equal([caller.finish().status for caller in callers].count(0), 16, "calls that could wait")
 
     with polkitd.stopped():
         callers = [t.spawn(*call(READER, "List", "b", "true")) for _ in range(9)]
         wait_until(lambda: not all(caller.is_running() for caller in callers))
         contains(t.ctl("status"), "again")
-    results = sorted((caller.finish() for caller in callers), key=lambda result: result.status)
+    results = sorted((caller.finish() for caller in callers), key=attrgetter("status"))
     equal([result.status for result in results[:8]], [0] * 8, "the calls within the cap")
     refused(results[8], cause="8 calls that await authorisation", remedy="try again")
 
@@ -181,5 +209,5 @@ def asks_at_a_terminal(t):
     terminal = Terminal(t)
     terminal.tmux("new-session", "-d", "-s", "s0", "-x", 200, "sh", "-c",
                   '"$@" --no-ask-password; echo "status $?"; "$@"; cat', "sh",
-                  *as_user(STRANGER, t.tool, "report"))
+                  *CONFINED, *as_user(STRANGER, t.tool, "report"))
     terminal.sees(rf"no permission to read.*status 1.*AUTHENTICATING FOR {ACTION}read.*Choose")

@@ -1,18 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
 """What systemd, the journal, the shells and "make install" get from xtrace."""
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
 import socket
+import time
 
-from harness import (BUILD, CHECKOUT, Need, Skip, Tier, check, contains, counted, equal, own_counts,
+from harness import (BUILD, CHECKOUT, Need, Tier, check, contains, counted, equal, own_counts,
                      program, refused, test, wait_until)
 from harness.paths import XTRACED
+from harness.unpacked import systemd_tool
 from test_top import Terminal
 
 COMPLETION = CHECKOUT / "ctl" / "completion"
 HOSTILE = "ev il$(touch pwned)`touch pwned`;'\"*"
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT, WALL = 17, 0x4206, 0x4207, 0x40000000
 
 # The test's own socket stands where the journal's would, and standard error claims to lead there.
 JOURNALED = """set -e
@@ -35,17 +39,47 @@ def receive(listener, wanted):
     return dict(line.split("=", 1) for line in lines)
 
 
-@test(guests=None)
+@contextlib.contextmanager
+def all_but_main_held(pid):
+    libc = ctypes.CDLL(None)
+    threads = [int(name) for name in os.listdir(f"/proc/{pid}/task") if int(name) != pid]
+    for thread in threads:
+        for request in PTRACE_SEIZE, PTRACE_INTERRUPT:
+            equal(libc.ptrace(request, thread, None, None), 0, "ptrace")
+        os.waitpid(thread, WALL)
+    try:
+        yield
+    finally:
+        for thread in threads:
+            libc.ptrace(PTRACE_DETACH, thread, None, None)
+
+
+def pings(listener):
+    """Takes those that have come."""
+    count = 0
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            count += listener.recv(1 << 16, socket.MSG_DONTWAIT) == b"WATCHDOG=1"
+    return count
+
+
+@test(guests=None, tier=Tier.CHECK)
 def notifies_and_feeds_the_watchdog(t):
     (t.folder / "conf").write_text("")
     with listen(t.folder / "notify") as systemd:
-        daemon = t.spawn("env", f"NOTIFY_SOCKET={t.folder}/notify", "WATCHDOG_USEC=40000", XTRACED,
-                         "--socket", t.socket, "--config", "conf")
+        daemon = t.spawn("env", f"NOTIFY_SOCKET={t.folder}/notify", "WATCHDOG_USEC=200000",
+                         XTRACED, "--socket", t.socket, "--config", "conf")
         receive(systemd, "READY=1")
         # More than it would send if it took an idle thread for one that hangs.
-        for _ in range(60):
+        for _ in range(45):
             receive(systemd, "WATCHDOG=1")
         check("hangs" not in daemon.stderr(), "an idle daemon is said to hang")
+        with all_but_main_held(daemon.pid):
+            wait_until(lambda: not pings(systemd) and "thread hangs" in daemon.stderr())
+            pings(systemd)
+            time.sleep(0.2)
+            equal(pings(systemd), 0, "pings while threads hang")
+        receive(systemd, "WATCHDOG=1")
         daemon.send_signal(signal.SIGHUP)
         receive(systemd, "RELOADING=1")
         receive(systemd, "READY=1")
@@ -70,9 +104,9 @@ def audits_in_the_journal(t):
 @test(guests=None)
 def caps_connections(t):
     t.start_daemon()
-    t.ctl("status")
     with contextlib.ExitStack() as held:
-        for _ in range(128):
+        # A few more than the cap, since the connections that waited for the daemon may linger.
+        for _ in range(128 + 8):
             held.enter_context(socket.socket(socket.AF_UNIX)).connect(str(t.socket))
         refused(t.try_ctl("report"), cause="limit of connections", remedy="close some")
     wait_until(lambda: t.try_ctl("status").status == 0)
@@ -161,10 +195,12 @@ def installs_and_uninstalls(t):
 
 @test(guests=None, tier=Tier.CHECK)
 def systemd_accepts_the_unit(t):
-    if not shutil.which("systemd-analyze"):
-        raise Skip("needs the package systemd")
     unit = t.folder / "xtraced.service"
     text = (CHECKOUT / "daemon/api/xtraced.service.in").read_text().replace("@options@", "")
     unit.write_text(text.replace("@bindir@", str(BUILD)).replace("@sbindir@", str(BUILD)))
-    result = t.run("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit)
+    verify = (*systemd_tool(t, "systemd-analyze"), "verify", "--man=no", "--recursive-errors=no", unit)
+    t.env["SYSTEMD_UNIT_PATH"] = str(t.folder)
+    result = t.run(*verify)
     equal((result.status, result.stdout + result.stderr), (0, ""), "status and complaints")
+    unit.write_text(unit.read_text().replace("WatchdogSec=", "WatchdogSecs="))
+    contains(t.run(*verify).stderr, "WatchdogSecs")
