@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
@@ -11,6 +12,7 @@
 #include "object/object.h"
 
 #define EXIT_USAGE 2
+#define OWN_MAPPING_BYTES (256 << 10)
 #define STATE_PATH "/var/lib/xtraced"
 
 static const char usage[] =
@@ -155,6 +157,15 @@ static void raise_file_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/*
+ * Snapshots pass through several threads. Unless this threshold is fixed, malloc raises it, and
+ * each thread keeps the room of the large arrays that it has freed.
+ */
+static void keep_heap_small(void)
+{
+	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+}
+
 static int on_stop(sd_event_source *source, UNUSED const struct signalfd_siginfo *info,
 		   UNUSED void *data)
 {
@@ -234,6 +245,8 @@ int main(int argc, char **argv)
 		return r;
 	choose_paths(&config);
 	raise_file_limit();
+	if (config.paths.state_dir)
+		keep_heap_small();
 	r = check ? check_config(config.paths.config, &error) : run(&config, &error);
 	if (r >= 0)
 		return r;

@@ -41,20 +41,20 @@ uint16_t owner_unit(const struct profile *profile, uint32_t owner)
 				      profile->standings.items[owner].unit;
 }
 
-uint32_t profile_enrol(struct profile *profile, uint32_t pid, const char *name)
+uint32_t profile_enrol(struct profile *profile, uint32_t pid, const char *unit)
 {
-	const uint16_t unit = find_unit(profile, name);
+	const uint16_t number = find_unit(profile, unit);
 	const uint32_t owner = owner_find(profile, pid);
 	struct standing *standing;
 
 	if (owner_is_rest(owner))
-		return rest_of_unit(unit);
+		return rest_of_unit(number);
 	standing = &profile->standings.items[owner];
 	/* It has moved and then called exec. Its tallies stay with the unit that it had. */
-	if (standing->enrolled && standing->unit != unit)
-		return rest_of_unit(unit);
+	if (standing->enrolled && standing->unit != number)
+		return rest_of_unit(number);
 	standing->enrolled = true;
-	standing->unit = unit;
+	standing->unit = number;
 	standing->users++;
 	return owner;
 }

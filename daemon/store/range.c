@@ -215,6 +215,7 @@ int ledger_read(struct ledger *ledger, const struct history_read *read, struct i
 	if (r < 0)
 		return r;
 	reading.sum->active = read->live && reading.recent->active;
+	snapshot_free(TAKE_PTR(reading.recent));
 	return note_span(&reading) < 0 ? error_memory(error) :
 					 recording_write(reading.sum, fd, error);
 }

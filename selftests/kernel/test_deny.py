@@ -71,6 +71,9 @@ def every_kind_of_target(k):
     t.enable("kmod", "--name=file", "--function=step", f"file:{path}")
     outside.ask("run 1")
     deny(f"file:{t.folder}")
-    refuses(f"file:{path}", f"exe:{path}", f"{outside.pid}/step")
+    refuses(f"file:{path}", f"exe:{path}")
+    # The C library has a step() too, so something is left to trace.
+    t.enable("kmod", "--name=pid", f"{outside.pid}/step")
     outside.ask("run 10")
+    equal(called("pid"), {}, "calls in a denied file, reached through a process")
     equal(called("file"), {"step": 1}, "calls in a file that is denied now")
