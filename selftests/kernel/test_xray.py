@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import check, equal, equal_counts
 from harness.netlink import HEADER, Attr, Client, Cmd, Level, Probe, Site, array, attribute, parse
-from harness.netlink import u8, u32, u64
+from harness.netlink import VERSION, u8, u32, u64
 from rig import case
 from rig.machine import RELEASE, hooks, load, unload
 
@@ -155,7 +155,7 @@ def failed_init_at_the_gate(k):
     equal([arm(client, set_id, load_id, *each) for each in enumerate((init, leaf))], [0, 0], "ARM")
 
     # Sent raw, because the notice of the going may overtake the acknowledgement.
-    body = struct.pack("BBH", Cmd.ADMIT, 3, 0) + u32(Attr.LOAD, load_id)
+    body = struct.pack("BBH", Cmd.ADMIT, VERSION, 0) + u32(Attr.LOAD, load_id)
     client.socket.send(HEADER.pack(HEADER.size + len(body), client.family, 1, 0, 0) + body)
     check(Attr.GOING in notice(client), "no notice of the going")
     loader.join()
@@ -171,6 +171,37 @@ def failed_init_at_the_gate(k):
     check(notice(client)[Attr.LOAD] != struct.pack("I", load_id), "a load's id came again")
     client.socket.close()
     loader.join()
+
+
+@case()
+def throttles_disable_kprobes(k):
+    before, client = hooks(), Client()
+    k.undo.callback(client.socket.close)
+    k.load(NAME)
+    made = client.call(Cmd.SET_NEW, attribute(Attr.KERNEL, b""))
+    name, number = u32(Attr.SET, made.value(Attr.SET, "I")), u32(Attr.NUMBERS, 0)
+    answer, function = client.call(Cmd.MODULE, text(Attr.NAME, NAME)), symbols()["sled_recurse"]
+    sites = [u64(Site.OFFSET, at) + u8(Site.EFFECT, kind == 0) for at, owner, kind, _ in
+             SLED.iter_unpack(answer.attributes[Attr.SLEDS]) if owner == function]
+    timed = u32(Probe.NUMBER, 0) + u8(Probe.LEVEL, Level.TIME)
+    first = timed + attribute(Probe.SLEDS, b"") + array(Probe.SITES, *sites)
+    off, counted = ((Cmd.THROTTLE, number, u8(Attr.CEILING, level))
+                    for level in (Level.OFF, Level.COUNT))
+    calls = 0
+    for (command, *rest), enabled in (
+            ((Cmd.ARM, u32(Attr.LOAD, answer.value(Attr.LOAD, "I")), array(Attr.PROBES, first)),
+             len(sites)),
+            (counted, 1), (off, 0), (counted, 1), ((Cmd.THROTTLE, number), len(sites)), (off, 0),
+            ((Cmd.ARM, array(Attr.PROBES, timed)), len(sites)), (off, 0)):
+        equal(client.call(command, name, *rest).value(Attr.RESULTS, "i"), 0, "result")
+        equal(sum("sled_recurse" in line and "[DISABLED]" not in line for line in hooks()), enabled,
+              "enabled kprobes")
+        run()
+        calls += DEPTH * TIMES if enabled else 0
+        equal(client.call(Cmd.COUNT, name, number).value(Attr.COUNTS, "Q"), calls, "calls")
+    unload(NAME)
+    equal(client.call(Cmd.THROTTLE, name, number).value(Attr.RESULTS, "i"), 0, "once it has gone")
+    equal(hooks(), before, "hooks that are left")
 
 
 @case()
