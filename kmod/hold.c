@@ -18,15 +18,27 @@ static u64 last_serial;
 /* A dying daemon cannot fault pages in, and must not wait for ever, so holds end here. */
 static struct workqueue_struct *endings;
 
-static bool is_held_locked(const struct mm_struct *mm)
+static const struct xt_hold *find_hold_locked(const struct mm_struct *mm)
 {
 	const struct xt_hold *hold;
 
 	list_for_each_entry(hold, &holds, link) {
 		if (hold->space.mm == mm)
-			return true;
+			return hold;
 	}
-	return false;
+	return NULL;
+}
+
+struct xt_ledger *xt_mm_ledger(const struct mm_struct *mm)
+{
+	const struct xt_hold *hold;
+	struct xt_ledger *ledger;
+
+	mutex_lock(&holds_lock);
+	hold = find_hold_locked(mm);
+	ledger = hold ? xt_ledger_get(hold->ledger) : NULL;
+	mutex_unlock(&holds_lock);
+	return ledger;
 }
 
 bool xt_mm_is_held(const struct mm_struct *mm)
@@ -34,7 +46,7 @@ bool xt_mm_is_held(const struct mm_struct *mm)
 	bool held;
 
 	mutex_lock(&holds_lock);
-	held = is_held_locked(mm);
+	held = find_hold_locked(mm);
 	mutex_unlock(&holds_lock);
 	return held;
 }
@@ -139,7 +151,7 @@ static int enlist(struct xt_hold *hold, struct netlink_ext_ack *extack)
 	int err = 0;
 
 	mutex_lock(&holds_lock);
-	if (is_held_locked(hold->space.mm)) {
+	if (find_hold_locked(hold->space.mm)) {
 		err = XT_REFUSE(extack, -EBUSY, NULL, "another hold has the process");
 	} else if (n_holds == XTRACE_MAX_HOLDS) {
 		err = XT_REFUSE(extack, -ENOSPC, NULL, "no room for another hold");

@@ -44,6 +44,9 @@ void xt_hold_put(struct xt_hold *hold);
 /* Whether some hold has @mm. */
 bool xt_mm_is_held(const struct mm_struct *mm);
 
+/* A reference to the ledger of the hold that has @mm, or NULL. */
+struct xt_ledger *xt_mm_ledger(const struct mm_struct *mm);
+
 int xt_hold_map(struct xt_hold *hold, struct xt_region *region, struct file *file,
 		struct netlink_ext_ack *extack);
 int xt_hold_unmap(struct xt_hold *hold, unsigned long address, struct netlink_ext_ack *extack);

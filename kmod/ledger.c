@@ -64,17 +64,26 @@ static size_t first_at(const struct xt_ledger *ledger, u64 address)
 	return low;
 }
 
-const struct xt_entry *xt_ledger_find(const struct xt_ledger *ledger,
-				      const struct xtrace_patch *patch, const u8 *bytes,
+const struct xt_entry *xt_ledger_next(const struct xt_ledger *ledger, u64 address,
 				      const struct xt_entry *previous)
 {
 	const struct xt_entry *entry;
 
 	if (!ledger)
 		return NULL;
-	entry = previous ? previous + 1 : ledger->entries + first_at(ledger, patch->address);
-	for (; entry < ledger->entries + ledger->count && entry->patch.address == patch->address;
-	     entry++) {
+	entry = previous ? previous + 1 : ledger->entries + first_at(ledger, address);
+	if (entry == ledger->entries + ledger->count || entry->patch.address != address)
+		return NULL;
+	return entry;
+}
+
+const struct xt_entry *xt_ledger_find(const struct xt_ledger *ledger,
+				      const struct xtrace_patch *patch, const u8 *bytes,
+				      const struct xt_entry *previous)
+{
+	const struct xt_entry *entry = previous;
+
+	while ((entry = xt_ledger_next(ledger, patch->address, entry))) {
 		if (entry->patch.size == patch->size &&
 		    !memcmp(entry->patch.new_bytes, bytes, patch->size))
 			return entry;

@@ -32,6 +32,10 @@ struct xt_ledger *xt_ledger_merge(const struct xt_ledger *old, const struct xt_e
 struct xt_ledger *xt_ledger_get(struct xt_ledger *ledger);
 void xt_ledger_put(struct xt_ledger *ledger);
 
+/* The entry after @previous, or else the first, at @address. */
+const struct xt_entry *xt_ledger_next(const struct xt_ledger *ledger, u64 address,
+				      const struct xt_entry *previous);
+
 /* The entry after @previous, or else the first, that has made @bytes at the place of @patch. */
 const struct xt_entry *xt_ledger_find(const struct xt_ledger *ledger,
 				      const struct xtrace_patch *patch, const u8 *bytes,

@@ -4,8 +4,18 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "hold.h"
 #include "memory.h"
-#include "region.h"
+#include "rewrite.h"
+
+static bool is_toggle(struct mm_struct *mm, unsigned long address, const u8 *bytes, size_t size)
+{
+	struct xt_ledger *ledger = size == 1 ? xt_mm_ledger(mm) : NULL;
+	const bool toggles = xt_rewrite_may_toggle(mm, ledger, address, bytes[0]);
+
+	xt_ledger_put(ledger);
+	return toggles;
+}
 
 /* How many of the @size bytes at @address, all in one page, are open to the daemon. */
 static size_t allowed(const struct xt_space *space, unsigned long address, size_t size, bool write)
@@ -28,7 +38,8 @@ static ssize_t access_page(const struct xt_space *space, unsigned long address, 
 
 	if (err)
 		return err == -ESRCH ? 0 : err;
-	size = allowed(space, address, size, write);
+	size = allowed(space, address, size, write) ?:
+		       write && is_toggle(space->mm, address, bounce, size);
 	if (!size)
 		err = -EIO;
 	else if (write)

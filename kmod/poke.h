@@ -32,7 +32,13 @@ void xt_poke_sync(struct mm_struct *mm);
  */
 bool xt_poke_undo(const struct xtrace_patch *patch, const u8 *now, u8 *to);
 
-/* Where the old bytes of @patch branch to, or 0 if they are no direct, long branch. */
+/* Whether @now is what @patch has made, switched on or off, and @first is one of those two ways. */
+bool xt_poke_may_toggle(const struct xtrace_patch *patch, const u8 *now, u8 first);
+
+/*
+ * Where the old bytes of @patch branch to, or 0 if they are no direct, long branch. A jump that has
+ * been switched off counts as one, if the patch keeps its first byte.
+ */
 unsigned long xt_poke_old_target(const struct xtrace_patch *patch);
 
 bool xt_poke_is_trap(const u8 *code);

@@ -168,6 +168,21 @@ int xt_rewrite_add(struct xt_rewrite *rewrite, const struct xt_ledger *ledger,
 	return restores ? err : add_change(rewrite, ledger, patch);
 }
 
+bool xt_rewrite_may_toggle(struct mm_struct *mm, const struct xt_ledger *ledger,
+			   unsigned long address, u8 first)
+{
+	const struct xt_entry *entry = NULL;
+	u8 now[XTRACE_PATCH_BYTES];
+	u64 origin;
+
+	while ((entry = xt_ledger_next(ledger, address, entry))) {
+		if (!look(mm, &entry->patch, VM_EXEC, now, &origin) && origin == entry->origin &&
+		    xt_poke_may_toggle(&entry->patch, now, first))
+			return true;
+	}
+	return false;
+}
+
 unsigned int xt_rewrite_apply(const struct xt_rewrite *rewrite)
 {
 	return rewrite->count ? xt_poke(rewrite->mm, rewrite->edits, rewrite->count) : 0;

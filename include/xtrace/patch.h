@@ -9,6 +9,9 @@
  *	gives 0 once the address space has gone. It writes only to regions, whoever has made them.
  *	It reads those, private mappings of files, and the first XTRACE_THREAD_BLOCK bytes at a
  *	thread's pointer. Patches that the process has inherited from another hold are undone.
+ *	One write to code is taken too, a toggle: the first byte alone of a standing patch of the
+ *	hold, set to the original's or back to the patch's. The sender knows that both are sound.
+ *	No CPU is interrupted for it, and the patch is restored from either state.
  *		EBUSY		another hold has the address space
  *		EACCES		the process forbids writing to its code
  *		EPERM		it has a debugger, or may not read the cycle counter

@@ -54,7 +54,7 @@ static int stop(void **state UNUSED)
 
 static bool unhooks(void)
 {
-	return subject->image->is_program;
+	return subject->image->is_program || engine == &engine_direct_module;
 }
 
 static void ask_throttle(enum throttle throttle)

@@ -121,8 +121,8 @@ bool patches_are_undone(struct text *text, const struct patches *patches)
 	for (size_t i = 0; i < patches_count(patches); i++) {
 		const enum patch_state state = patch_state(text, &patches->items[i].record);
 
-		if (!patches->items[i].unhooked &&
-		    (state == PATCH_ABSENT || state == PATCH_PARTIAL))
+		if (state == PATCH_ABSENT ||
+		    (state == PATCH_PARTIAL && !patches->items[i].unhooked))
 			return true;
 	}
 	return false;

@@ -118,11 +118,19 @@ void throttle_probe(const struct residence *residence, struct probe *probe, enum
 	}
 }
 
+bool throttle_left_unhooked(struct text *text, const struct record *record)
+{
+	uint8_t bytes[JUMP_MAX];
+
+	return record->unhooks && patch_state(text, record) == PATCH_PARTIAL &&
+	       text_read(text, record->address, bytes, record->patched.size) == 0 &&
+	       is_toggled_to(record, bytes, record->original);
+}
+
 void throttle_rehook(const struct residence *residence)
 {
 	CLEANUP(text_clear) struct text text = { .memory = residence->memory };
 	const struct journal *journal = &residence->journal;
-	uint8_t bytes[JUMP_MAX];
 
 	for (size_t i = 0; i < journal->islands.count; i++) {
 		const struct island *island = journal->islands.items[i];
@@ -131,9 +139,7 @@ void throttle_rehook(const struct residence *residence)
 			const struct record *record = &island->records.items[j];
 
 			/* One that stays unhooked is refused later, as patched by another. */
-			if (record->unhooks && patch_state(&text, record) == PATCH_PARTIAL &&
-			    text_read(&text, record->address, bytes, record->patched.size) == 0 &&
-			    is_toggled_to(record, bytes, record->original))
+			if (throttle_left_unhooked(&text, record))
 				memory_write(residence->memory, record->address,
 					     record->patched.code, toggle_size);
 		}

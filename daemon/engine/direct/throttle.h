@@ -13,8 +13,8 @@ bool throttle_may_unhook(const struct residence *residence, const struct image *
 /* Bring @probe to @throttle, or leave it as it was. */
 void throttle_probe(const struct residence *residence, struct probe *probe, enum throttle throttle);
 
-/*
- * Hook up the windows that a parent or a dead daemon has left unhooked. The process must be held,
- * unless the way guards toggles.
- */
+/* Whether the patch of @record is in place, but unhooked. */
+bool throttle_left_unhooked(struct text *text, const struct record *record);
+
+/* Hook up the windows that its parent has left unhooked in a process, which must be held. */
 void throttle_rehook(const struct residence *residence);

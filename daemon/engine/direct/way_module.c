@@ -7,6 +7,7 @@
 #include "arch/decode.h"
 #include "base/log.h"
 #include "engine/direct/setup.h"
+#include "engine/direct/throttle.h"
 #include "engine/kmod/link.h"
 
 #define PATCHES_PER_MESSAGE (KMOD_ARRAY_BYTES / sizeof(struct xtrace_patch))
@@ -115,10 +116,30 @@ static bool can_adopt(const struct record *record)
 	return !record->hop && !record->lent && record->patched.size == code_rules.jump_size;
 }
 
+/* The patches that the process came with, each with the bytes that it has now. */
+static struct patches *find_leftovers(const struct residence *residence)
+{
+	CLEANUP(text_clear) struct text text = { .memory = residence->memory };
+	struct patches *left = patches_in_place(residence->memory, &residence->journal, true);
+	size_t kept = 0;
+
+	if (!left)
+		return NULL;
+	for (size_t i = 0; i < left->count; i++) {
+		struct record *record = &left->items[i].record;
+
+		if (throttle_left_unhooked(&text, record))
+			memcpy(record->patched.code, record->original, toggle_size);
+		if (patch_state(&text, record) == PATCH_PRESENT)
+			left->items[kept++] = left->items[i];
+	}
+	left->count = kept;
+	return left;
+}
+
 static int module_vet(struct residence *residence, struct error *error)
 {
-	CLEANUP(free)
-	struct patches *left = patches_in_place(residence->memory, &residence->journal, false);
+	CLEANUP(free) struct patches *left = find_leftovers(residence);
 
 	if (!left)
 		return error_memory(error);
@@ -300,8 +321,7 @@ static int module_apply(struct residence *residence, struct change *changes, siz
 /* The hold has undone what the module made in a parent. These were made through ptrace. */
 static int module_adopt(struct residence *residence, uint64_t *pause_ns, struct error *error)
 {
-	CLEANUP(free)
-	struct patches *left = patches_in_place(residence->memory, &residence->journal, false);
+	CLEANUP(free) struct patches *left = find_leftovers(residence);
 	struct change change = { .from = left };
 
 	return left ? module_apply(residence, &change, 1, pause_ns, error) : error_memory(error);
@@ -313,6 +333,7 @@ const struct way way_module = {
 	/* A visit costs the process nothing, and a thread that was preempted may be slow to go on.
 	 */
 	.patience = 250,
+	.guards_toggles = true,
 	.open = module_open,
 	.vet = module_vet,
 	.is_uprobed = module_is_uprobed,

@@ -158,6 +158,19 @@ bool xt_poke_undo(const struct xtrace_patch *patch, const u8 *now, u8 *to)
 	return now[0] == INT3_INSN_OPCODE;
 }
 
+static bool is_first_byte(const struct xtrace_patch *patch, u8 byte)
+{
+	return byte == patch->old_bytes[0] || byte == patch->new_bytes[0];
+}
+
+/* Only its other bytes show that a patch which is switched off has not been restored. */
+bool xt_poke_may_toggle(const struct xtrace_patch *patch, const u8 *now, u8 first)
+{
+	return is_first_byte(patch, now[0]) && is_first_byte(patch, first) &&
+	       !memcmp(now + 1, patch->new_bytes + 1, patch->size - 1) &&
+	       memcmp(now + 1, patch->old_bytes + 1, patch->size - 1);
+}
+
 unsigned long xt_poke_old_target(const struct xtrace_patch *patch)
 {
 	const u8 *code = patch->old_bytes;
@@ -168,6 +181,8 @@ unsigned long xt_poke_old_target(const struct xtrace_patch *patch)
 		opcode_size = 1;
 	else if (code[0] == ESCAPE_OPCODE && (code[1] & ~JCC_CONDITION) == JCC32_OPCODE)
 		opcode_size = 2;
+	else if (patch->size == JMP32_INSN_SIZE && code[0] == patch->new_bytes[0])
+		opcode_size = 1;
 	else
 		return 0;
 	if (opcode_size + sizeof(distance) > patch->size)
