@@ -2,11 +2,15 @@
 """Patches that a budget switches off and on through the module."""
 import contextlib
 import os
+import signal
 
-from harness import BUILD, CHECKOUT, Tier, check, equal
-from rig import case
+from harness import (BUILD, CHECKOUT, Tier, changed_code_bytes, check, equal, mappings, own_counts,
+                     thread_states, wait_until)
+from rig import case, patched
 from rig.hold import NEW, OLD, REST, STEP, Hold, Sleeper, connect, patch
-from rig.patched import built
+from rig.patched import WAY_IN, built, start, targets
+
+TEN_ROUNDS = dict.fromkeys(patched.FUNCTIONS, 10)
 
 
 @case()
@@ -33,8 +37,91 @@ def descriptor_toggles_only_standing_patches(k):
     check(sleeper.is_unchanged(), "a patch that was switched off has stayed")
 
 
+class Entry:
+    """The entry sled of outer(), seen while it is not patched."""
+
+    def __init__(self, k, target):
+        self.memory = k.undo.enter_context(open(f"/proc/{target.pid}/mem", "rb", buffering=0))
+        base = int(mappings(target.pid)[0][0].split("-")[0], 16)
+        patched.enable(k, *targets(target))
+        self.address = base + int(k.report()["outer"]["address"], 16)
+        k.disable()
+        self.original = self.read()
+
+    def read(self):
+        return os.pread(self.memory.fileno(), len(NEW), self.address)
+
+    def is_unhooked(self):
+        now = self.read()
+        return now[0] == self.original[0] and now != self.original
+
+
+def throttle(k, target, entry):
+    """Returns once outer() has been switched off."""
+    k.is_tracing = True
+    k.t.ctl("enable", "--budget=0.1", *targets(target))
+    equal(k.t.json("status")["way_in"], WAY_IN, "way in")
+    wait_until(entry.is_unhooked)
+
+
+def check_traceable(k, target):
+    target.ask("run")
+    patched.enable(k, *targets(target))
+    target.ask("run")
+    k.disable()
+    k.report().check_exact(TEN_ROUNDS)
+    k.report().check_all_timed()
+
+
 @case(tier=Tier.FULL)
 def thousands_of_flips(k):
     """The unit test of throttles, with the module as its way in."""
     k.t.env["XTRACE_BUILD"] = str(BUILD)
     k.t.output("env", "-C", CHECKOUT, built(BUILD / "unit/test_throttle"), "module")
+
+
+@case(tier=Tier.FULL)
+def under_threads_signals_and_forks(k):
+    target = start(k)
+    entry = Entry(k, target)
+    target.ask("spin")
+    throttle(k, target, entry)
+    k.disable()
+    equal(changed_code_bytes(target.pid), 0, "changed bytes after disable")
+
+    throttle(k, target, entry)
+    heirs = [int(pid) for pid in target.ask("family").split()]
+    check(all(map(changed_code_bytes, heirs)), "an heir has no patch to lose")
+    k.stop_daemon()
+    wait_until(lambda: not any(map(changed_code_bytes, [target.pid, *heirs])))
+    done = own_counts(target.ask("stop"))
+    check(all(done.values()), f"the target was idle: {done}")
+    check_traceable(k, target)
+    equal(target.finish("run\n").status, 0, "the target's status")
+
+
+@case(tier=Tier.FULL)
+def adopts_what_ptrace_has_switched_off(k):
+    target = start(k)
+    entry = Entry(k, target)
+    # A plain function takes the process to ptrace, where it stays without that function.
+    k.enable("--engine=direct", "--name", "plain", "--count", f"{target.pid}/fgets")
+    target.ask("spin")
+    k.t.ctl("enable", "--engine=direct", "--name", "capped", "--budget=0.1", *targets(target))
+    k.t.ctl("disable", "plain")
+    equal(k.t.json("status", "capped")["way_in"], "ptrace", "way in")
+    daemon = k.daemon()
+
+    def freeze_while_unhooked():
+        daemon.send_signal(signal.SIGSTOP)
+        wait_until(lambda: thread_states(daemon.pid) == {"T"})
+        return entry.is_unhooked() or daemon.send_signal(signal.SIGCONT)
+
+    wait_until(lambda: entry.is_unhooked() and freeze_while_unhooked())
+    k.stop_daemon()
+    target.ask("stop")
+    check(entry.is_unhooked(), "the killed daemon has left nothing")
+    check_traceable(k, target)
+    k.stop_daemon()
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+    equal(target.finish("run\n").status, 0, "the target's status")
