@@ -76,8 +76,8 @@ def promtool(t, *arguments, stdin=""):
 
 
 def example(name):
-    block = re.search(rf"^  # {name}\n(?:(?:  .*)?\n)+", MANUAL.read_text(), re.MULTILINE)
-    return textwrap.dedent(block[0])
+    block, = re.findall(rf"^  # {name}\n(?:(?:  .*)?\n)+", MANUAL.read_text(), re.MULTILINE)
+    return textwrap.dedent(block)
 
 
 def run_duktape(t, name="duk"):
@@ -206,9 +206,9 @@ def pprof_merges_the_windows_of_two_daemons(t):
     contains(top, r"Duration: (8|9|\d\d)[.\d]*s")
     raw = t.output("go", "tool", "pprof", "-raw", merged)
     for path in paths:
-        build_id = re.search(r"Build ID: (\w+)", t.output("readelf", "-n", path))[1]
+        build_id, = re.findall(r"Build ID: (\w+)", t.output("readelf", "-n", path))
         contains(raw, f"{re.escape(str(path))} {build_id}")
-    stamp = float(t.output("date", "+%s.%N", "-d", re.search(r"^Time: (.*) \w+$", raw, re.M)[1]))
+    stamp = float(t.output("date", "+%s.%N", "-d", *re.findall(r"^Time: (.*) \w+$", raw, re.M)))
     check(began <= stamp <= opened, f"the window began at {stamp}, not in {began} to {opened}")
 
 
@@ -313,3 +313,24 @@ def bad_clients_are_cut_off_while_tracing_goes_on(t):
         statuses = [client.recv(12, socket.MSG_WAITALL)[-3:] for client in hold(24, "/metrics")]
     check(b"200" in statuses and {*statuses} <= {b"200", b"429"}, f"a burst gave {statuses}")
     t.report("web").check_exact(own_counts(calls))
+
+
+@test(tier=Tier.FULL, needs=[Need.GUEST], engine=ENGINES)
+def units_keep_their_calls(t, engine):
+    t.output("ip", "link", "set", "lo", "up")
+    groups = [Path(f"/sys/fs/cgroup/xt-{engine}-{name}.service") for name in "ab"]
+    _, port = serve(t, rule("web", "unit:xt-*", engine=engine))
+    expected: dict[str, int] = {}
+    for covered, group in enumerate((*groups, groups[0]), 1):
+        group.mkdir()
+        target = t.start_target("sh", "-c", f"echo $$ > {group}/cgroup.procs; "
+                                            f"exec {program('workers')}")
+        wait_until(lambda: Metrics(port).by("rule", "xtrace_rule_processes_total").get("web", 0)
+                   >= covered)
+        calls = sum(own_counts(target.ask(f"run {covered}")).values())
+        expected[group.name] = expected.get(group.name, 0) + calls
+        equal(Metrics(port).by("unit"), expected, "calls by unit")
+        target.finish()
+        group.rmdir()
+        equal(Metrics(port).by("unit"), expected, "calls by unit after an exit")
+    equal(set(Metrics(port).by("unit", TIMED)), set(expected), "units with times")
