@@ -38,7 +38,8 @@ static int set_limits(UNUSED uint64_t file_size)
 		int resource;
 		rlim_t most;
 	} limits[] = {
-#ifndef __SANITIZE_ADDRESS__ /* its shadow memory alone is far larger */
+/* The shadow memory of a sanitizer alone is far larger. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 		{ RLIMIT_AS, PARSER_MEMORY_MAX + file_size },
 #endif
 		{ RLIMIT_CPU, PARSER_SECONDS },
