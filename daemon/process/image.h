@@ -15,7 +15,8 @@ struct image {
 	uint32_t load;	     /* of a kernel module, as xtrace.ko numbers them; or 0 */
 	bool in_kernel;	     /* the kernel or a module: it has no file, mapping or bias */
 	bool is_program;
-	bool gone; /* it has been unmapped, and its addresses may hold other code */
+	/* It has been unmapped, and its addresses may hold other code. Any thread may ask. */
+	_Atomic bool gone;
 };
 
 /* Whether @mapping is code from a file, which image_open() may find an object in. */

@@ -120,8 +120,8 @@ static void find_reloads(const struct watch *watch)
 		last = hold->file;
 		tracee_lock(watch->tracee);
 		attachment->engine->count(attachment, &probe, 1, &calls);
-		tracee_unlock(watch->tracee);
 		hold->file->reloaded |= probe->missed;
+		tracee_unlock(watch->tracee);
 	}
 }
 

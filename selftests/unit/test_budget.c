@@ -150,6 +150,11 @@ static void test_sharing(UNUSED void **state)
 	/* The others have lapsed by then. */
 	assert_float_equal(claim_renew(&claims[0], &needs[0], 10 * NS_PER_S), 0.01, CLOSE);
 
+	/* One that has yet to run gets something, also when the others use more than a core. */
+	needs[0].cpu = 2;
+	assert_true(renew_all(claims, needs, 4, 2) > 0);
+	needs[0].cpu = 0.25;
+
 	/* The modest get all that they would spend, and the greedy what the host has left. */
 	budget_cap_host(PPM / 100);
 	needs[0].demand = needs[1].demand = 0.001;
@@ -203,6 +208,14 @@ static void test_reference_helps_only_where_it_is_related(UNUSED void **state)
 	assert_true(worst_error(0, 1) < 1e-6);
 }
 
+static void test_an_estimate_fits_in_a_count(UNUSED void **state)
+{
+	struct estimate estimate = {};
+
+	estimate_observe(&estimate, &(struct observation){ .rate = 1e9, .off_ns = 1e12 });
+	assert_true(estimate.calls > 0 && estimate.calls < (double)INT64_MAX);
+}
+
 static void test_parsing(UNUSED void **state)
 {
 	static const struct {
@@ -227,6 +240,7 @@ int main(void)
 		cmocka_unit_test(test_a_burst_ends_timing_before_counting),
 		cmocka_unit_test(test_sharing),
 		cmocka_unit_test(test_reference_helps_only_where_it_is_related),
+		cmocka_unit_test(test_an_estimate_fits_in_a_count),
 		cmocka_unit_test(test_parsing),
 	};
 

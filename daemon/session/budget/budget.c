@@ -23,10 +23,15 @@ int budget_prepare(struct watch *watch, struct error *error)
 	struct attachment *attachment = tracee->attachment;
 	int r = 0;
 
-	if (!has_budget(watch) || !watch->holds.count || watch->is_governed)
+	if (!has_budget(watch) || !watch->holds.count)
 		return 0;
-	/* The first price takes a while, which must not pass with probes armed and unwatched. */
+	/*
+	 * An engine's first price takes a while, which must not pass with probes armed and
+	 * unwatched. The tracee may have changed its engine since the watch was last here.
+	 */
 	attachment->engine->price(attachment, &watch->holds.items[0].shared->probe);
+	if (watch->is_governed)
+		return 0;
 	if (!tracee->governor)
 		r = governor_new(tracee, &tracee->governor, error);
 	if (r < 0)

@@ -5,12 +5,14 @@
 
 #define WINDOWS_REMEMBERED 64U
 #define WINDOWS_TO_TRUST 4
+/* Whatever the target writes to its counters, an estimate must fit in a count. */
+#define CALLS_MAX 0x1p60
 
 double estimate_add(struct estimate *estimate, double calls)
 {
 	const double before = estimate->calls;
 
-	estimate->sum += calls;
+	estimate->sum = fmin(estimate->sum + calls, CALLS_MAX);
 	estimate->calls = fmax(estimate->calls, estimate->sum);
 	return estimate->calls - before;
 }

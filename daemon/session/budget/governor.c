@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "session/budget/governor.h"
 
+#include <math.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -14,6 +15,7 @@
 #define LOOK_WEIGHT 0.125 /* of one look, in their mean cost */
 #define STACK_SIZE (256 << 10)
 #define NICE (-10)
+#define COST_MAX_NS 0x1p60 /* since a target can write to its counters */
 
 struct governor {
 	struct tracee *tracee;
@@ -171,8 +173,9 @@ struct spending governor_spending(const struct governor *governor)
 	const struct meter *meter = &governor->pacer.meter;
 
 	return (struct spending){
-		.cost_ns = (uint64_t)(meter->steady_ns + meter->windows_ns) + governor->own_ns,
-		.residual_ns = (uint64_t)meter->residual_ns,
+		.cost_ns = (uint64_t)fmin(meter->steady_ns + meter->windows_ns, COST_MAX_NS) +
+			   governor->own_ns,
+		.residual_ns = (uint64_t)fmin(meter->residual_ns, COST_MAX_NS),
 		.cpu_ns = governor->pacer.usage.total_ns,
 		.swamped = meter->swamped,
 	};

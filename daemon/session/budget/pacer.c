@@ -60,6 +60,16 @@ static void set_pace(struct pacer *pacer, struct gauge *gauge, enum pace pace)
 	gauge->pace = pace;
 }
 
+/* A throttle that the engine could not lift keeps its pace, and the next plan tries again. */
+static void follow_throttle(struct pacer *pacer, struct gauge *gauge)
+{
+	const struct probe *probe = gauge->probe;
+
+	if (probe->level != PROBE_OFF && probe->throttle > gauge_rest(gauge))
+		set_pace(pacer, gauge,
+			 probe->throttle == THROTTLE_OFF ? PACE_SAMPLED : PACE_COUNTED);
+}
+
 /* A probe that is off has its usual rate from its windows instead. */
 static void update_rates(struct pacer *pacer, uint64_t now)
 {
@@ -136,6 +146,8 @@ static void change_paces(struct pacer *pacer, uint64_t now)
 	}
 	meter_throttle(&pacer->meter, changing->items, changing->count, THROTTLE_NONE);
 	meter_read(&pacer->meter, changing->items, changing->count);
+	for (size_t i = 0; i < changing->count; i++)
+		follow_throttle(pacer, changing->items[i]);
 	windows_enlist(&pacer->windows, &pacer->gauges);
 }
 
@@ -227,6 +239,17 @@ static void start_newcomers(struct pacer *pacer, const struct gauges *gauges)
 	meter_start(&pacer->meter, newcomers->items, newcomers->count);
 }
 
+/* No estimate makes up for the calls that a session without a budget misses. */
+static void check_lifted(struct pacer *pacer, struct gauge *gauge)
+{
+	struct probe *probe = gauge->probe;
+
+	if (gauge->listed && gauge->limit == PACE_SAMPLED)
+		follow_throttle(pacer, gauge);
+	else if (probe->level != PROBE_OFF && probe->throttle == THROTTLE_OFF)
+		probe->missed = true;
+}
+
 /* Lift the throttles of the gauges that have left, or whose limits have risen. */
 static void let_go(struct pacer *pacer, const struct gauges *staying)
 {
@@ -247,6 +270,8 @@ static void let_go(struct pacer *pacer, const struct gauges *staying)
 	meter_throttle(&pacer->meter, old->items, old->count, THROTTLE_NONE);
 	meter_mute(&pacer->meter, old->items, old->count);
 	meter_read(&pacer->meter, old->items, old->count);
+	for (size_t i = 0; i < old->count; i++)
+		check_lifted(pacer, old->items[i]);
 	old->count = 0;
 	windows_reset(&pacer->windows);
 }

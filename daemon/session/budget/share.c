@@ -13,6 +13,8 @@
 #define PERCENT_MIN 0.1
 #define PERCENT_MAX 100
 #define LAPSE_NS (2 * NS_PER_S)
+/* A tracee that has just started or woken has no CPU time to show. It gets a part of this much. */
+#define LEAST_CPU 0.1
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, claim) claims;
@@ -63,7 +65,9 @@ static double session_share(const struct claim *claim, uint64_t now)
 		cpu += other->need.cpu;
 		busy += other == claim || other->need.demand > 0;
 	}
-	return claim->need.budget * (claim->need.cpu + MAX(1 - cpu, 0) / MAX(busy, 1));
+	busy = MAX(busy, 1);
+	return claim->need.budget *
+	       fmax(claim->need.cpu + MAX(1 - cpu, 0) / busy, LEAST_CPU / busy);
 }
 
 /*

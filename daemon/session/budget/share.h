@@ -34,6 +34,6 @@ struct claim {
 	LIST_ENTRY(claim) link;
 };
 
-/* Renew @claim, and return the cores that it may spend. One that is not renewed lapses. */
+/* Renew @claim, and return the cores that it may spend, never 0. One that is not renewed lapses. */
 double claim_renew(struct claim *claim, const struct need *need, uint64_t now);
 void claim_withdraw(struct claim *claim);

@@ -9,6 +9,8 @@
 #define SHORTEST_NS (200 * NS_PER_US)
 #define LONGEST_NS (50 * NS_PER_MS)
 #define SHORTEST_ROUND_NS (25 * NS_PER_MS)
+/* Only counters that the target has written to, or a stalled daemon, call for a longer gap. */
+#define LONGEST_GAP_NS (600.0 * NS_PER_S)
 /* The most that a window is meant to take from the target. */
 #define QUOTA_MAX_NS (4 * NS_PER_MS)
 /* A window's members are within this factor of its dearest. */
@@ -241,7 +243,8 @@ static void schedule(struct windows *windows, struct lane *lane)
 
 	lane->switch_ns +=
 		(work / (double)windows->members.count - lane->switch_ns) * SWITCH_WEIGHT;
-	lane->due_ns = windows->opening_ns + (uint64_t)(luck * cost / share_of(windows, lane));
+	lane->due_ns = windows->opening_ns +
+		       (uint64_t)fmin(luck * cost / share_of(windows, lane), LONGEST_GAP_NS);
 	if (lane->next == lane->round.count)
 		lane->due_ns = MAX(lane->due_ns,
 				   lane->round_start_ns + (uint64_t)(luck * SHORTEST_ROUND_NS));
