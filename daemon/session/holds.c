@@ -150,18 +150,16 @@ void holds_drop(struct watch *watch, size_t first)
 	tracee_unlock(watch->tracee);
 }
 
+/* Under the reader lock. */
 static void credit(const struct watch *watch, uint32_t row, uint64_t calls,
 		   struct snapshot *snapshot)
 {
 	const struct results *results = watch->results;
 
 	snapshot->functions.items[row].calls += calls;
-	if (!watch->tracee->process)
-		return;
-	reader_lock();
-	profile_count(results->profile, watch->owner, row, calls,
-		      snapshot == results->base ? NULL : snapshot);
-	reader_unlock();
+	if (watch->tracee->process)
+		profile_count(results->profile, watch->owner, row, calls,
+			      snapshot == results->base ? NULL : snapshot);
 }
 
 /* A loop back to the entry is taken off just before it is added again. */
@@ -193,6 +191,8 @@ static int add_calls(const struct watch *watch, size_t first, struct snapshot *s
 
 	if (!totals)
 		return -ENOMEM;
+	/* Once for all rows: a busy reader is slow to let go of it. */
+	reader_lock();
 	for (size_t i = first; i < watch->holds.count; i++) {
 		const struct hold *hold = &watch->holds.items[i];
 		struct snapshot_function *row = &snapshot->functions.items[hold->row];
@@ -205,6 +205,7 @@ static int add_calls(const struct watch *watch, size_t first, struct snapshot *s
 		if (hold->shared->probe.missed)
 			row->exact = false;
 	}
+	reader_unlock();
 	if (!watch->is_governed)
 		snapshot->cost_ns += price_calls(watch, first, totals);
 	return 0;
