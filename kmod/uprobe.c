@@ -21,6 +21,7 @@ struct listener {
 	struct xt_consumer consumer;
 	struct trap *trap;
 	struct llist_node link; /* once it is retired */
+	bool leaving;		/* for good: it gives up its breakpoints as they are hit */
 };
 
 /*
@@ -35,7 +36,7 @@ struct trap {
 	u8 sends_at; /* masks of levels */
 	u8 registered_at;
 	bool is_return;
-	bool dormant; /* throttled: it gives up its breakpoints as they are hit */
+	bool dormant; /* throttled: its listener is leaving, or has gone */
 };
 
 struct uprobe_hooks {
@@ -72,9 +73,9 @@ void xt_uprobes_exit(void)
 	flush_delayed_work(&reaper);
 }
 
-static struct trap *to_trap(struct uprobe_consumer *consumer)
+static struct listener *to_listener(struct uprobe_consumer *consumer)
 {
-	return container_of(consumer, struct listener, consumer.base)->trap;
+	return container_of(consumer, struct listener, consumer.base);
 }
 
 static struct uprobe_hooks *to_hooks(struct xt_hooks *base)
@@ -82,14 +83,16 @@ static struct uprobe_hooks *to_hooks(struct xt_hooks *base)
 	return container_of(base, struct uprobe_hooks, base);
 }
 
-static bool covers(const struct trap *trap, const struct mm_struct *mm)
+static bool covers(const struct listener *listener, const struct mm_struct *mm)
 {
-	return (trap->hooks->mm == mm) != trap->hooks->file_wide && !READ_ONCE(trap->dormant);
+	const struct uprobe_hooks *hooks = listener->trap->hooks;
+
+	return (hooks->mm == mm) != hooks->file_wide && !READ_ONCE(listener->leaving);
 }
 
 static bool wants_breakpoint(XT_FILTER_PARAMETERS(consumer, mm))
 {
-	return covers(to_trap(consumer), mm);
+	return covers(to_listener(consumer), mm);
 }
 
 /*
@@ -98,7 +101,7 @@ static bool wants_breakpoint(XT_FILTER_PARAMETERS(consumer, mm))
  */
 static int check_process(struct uprobe_consumer *consumer, struct pt_regs *regs)
 {
-	return covers(to_trap(consumer), current->mm) ? 0 : UPROBE_HANDLER_REMOVE;
+	return covers(to_listener(consumer), current->mm) ? 0 : UPROBE_HANDLER_REMOVE;
 }
 
 /* Past its depth limit the kernel sets no return probe, and tells nobody. */
@@ -138,7 +141,7 @@ static void run_trap(const struct trap *trap, struct pt_regs *regs, enum xtrace_
 
 static int handle_hit(struct uprobe_consumer *consumer, struct pt_regs *regs)
 {
-	const struct trap *trap = to_trap(consumer);
+	const struct trap *trap = to_listener(consumer)->trap;
 	const enum xtrace_level level = READ_ONCE(trap->hooks->base.probe->level);
 	const int verdict = check_process(consumer, regs);
 
@@ -152,7 +155,7 @@ static int handle_hit(struct uprobe_consumer *consumer, struct pt_regs *regs)
 static int handle_return(struct uprobe_consumer *consumer, unsigned long function,
 			 struct pt_regs *regs)
 {
-	const struct trap *trap = to_trap(consumer);
+	const struct trap *trap = to_listener(consumer)->trap;
 	const struct xt_probe *probe = trap->hooks->base.probe;
 
 	if (!check_process(consumer, regs) && READ_ONCE(probe->level) == XTRACE_LEVEL_RETURN)
@@ -177,7 +180,11 @@ static void stop_listening(struct trap *trap)
 		flush_delayed_work(&reaper);
 }
 
-/* Only a registration sets breakpoints, so a dormant trap needs a new one. */
+/*
+ * Only a registration sets breakpoints, so a dormant trap needs a new one. The old one goes last,
+ * which keeps the kernel's uprobe the same. In Linux 6.12, a thread that is still giving up the
+ * breakpoint of a dead uprobe would take out that of its successor.
+ */
 static int start_listening(struct trap *trap)
 {
 	struct listener *listener = kzalloc(sizeof(*listener), GFP_KERNEL_ACCOUNT);
@@ -189,17 +196,18 @@ static int start_listening(struct trap *trap)
 	listener->consumer.base.filter = wants_breakpoint;
 	listener->consumer.base.handler = trap->is_return ? check_process : handle_hit;
 	listener->consumer.base.ret_handler = trap->is_return ? handle_return : NULL;
-	if (trap->listener)
-		stop_listening(trap);
 	if (trap->is_return && trap->dormant)
 		xt_consumer_prepare(trap->hooks->inode);
-	WRITE_ONCE(trap->dormant, false);
 	err = xt_consumer_register(&listener->consumer, trap->hooks->inode, trap->site.offset);
-	if (err)
+	if (err) {
 		kfree(listener);
-	else
-		trap->listener = listener;
-	return err;
+		return err;
+	}
+	if (trap->listener)
+		stop_listening(trap);
+	trap->listener = listener;
+	trap->dormant = false;
+	return 0;
 }
 
 static int hooks_extend(struct xt_hooks *base, enum xtrace_level level)
@@ -249,7 +257,8 @@ static void hooks_rest(struct xt_hooks *base, enum xtrace_level level)
 
 		if (!trap->listener || is_needed(trap, level))
 			continue;
-		WRITE_ONCE(trap->dormant, true);
+		trap->dormant = true;
+		WRITE_ONCE(trap->listener->leaving, true);
 		if (trap->is_return) {
 			xt_consumer_prepare(hooks->inode);
 			stop_listening(trap);
