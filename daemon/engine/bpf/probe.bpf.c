@@ -132,9 +132,10 @@ static __always_inline bool done_by_successor(const struct trap_action *action, 
 					      __u32 batch)
 {
 	const __u32 successor = *(const volatile __u32 *)&action->successor;
+	const __u32 oldest = *(const volatile __u32 *)&action->oldest;
 	struct handover note;
 
-	if (successor && (__s32)(batch - *(const volatile __u32 *)&action->oldest) < 0)
+	if (oldest && (__s32)(batch - oldest) < 0)
 		return true;
 	if (!successor)
 		return false;

@@ -51,15 +51,16 @@ static void silence_from(const struct batch *batch, size_t first)
 		action_of(batch, i)->counter = 0;
 }
 
+static void replace_id(uint32_t *id, uint32_t from, uint32_t to)
+{
+	__atomic_compare_exchange_n(id, &from, to, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+
 /* The heir may have an heir of its own by now, whose handover goes on. */
 static void end_handover(const struct batch *batch)
 {
-	for (size_t i = 0; i < batch->kept; i++) {
-		uint32_t expected = batch->heir_id;
-
-		__atomic_compare_exchange_n(&action_of(batch, i)->successor, &expected, 0, false,
-					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-	}
+	for (size_t i = 0; i < batch->kept; i++)
+		replace_id(&action_of(batch, i)->successor, batch->heir_id, 0);
 }
 
 static void cancel_handover(struct batch *batch)
@@ -100,10 +101,15 @@ static int begin_handover(const struct batches *batches, struct batch *batch, si
 	return r;
 }
 
+/* A link outlasts its closing while a child that is being started has the descriptor too. */
 static void close_retired(void *data)
 {
-	batch_close(data);
-	end_handover(data);
+	struct batch *batch = data;
+
+	batch_close(batch);
+	for (size_t i = 0; i < batch->kept; i++)
+		replace_id(&action_of(batch, i)->oldest, batch->link.id, batch->heir_id);
+	end_handover(batch);
 }
 
 static void start_closing(struct batch *batch)
