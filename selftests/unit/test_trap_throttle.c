@@ -148,6 +148,19 @@ static void windows_under_load_spare_the_rest(void **state UNUSED)
 	subject_finish(subject);
 }
 
+/* Removing the return probe makes the kernel ask again who wants the entry's breakpoint. */
+static void counting_outlives_main_thread(void **state UNUSED)
+{
+	start(EXITS_RETURN);
+	subject_arm(subject, BIT(INNER), PROBE_TIME);
+	subject_ask(subject, 'x', 0);
+	throttle(INNER, THROTTLE_COUNT);
+	sleep_ns(NS_PER_S / 4); /* links close in the background */
+	subject_ask(subject, 'r', 5);
+	assert_seen(INNER, 5, 0);
+	assert_false(subject->probes[INNER].missed);
+}
+
 static void arming_and_exit_end_throttles(void **state UNUSED)
 {
 	struct price price, after;
@@ -194,6 +207,7 @@ int main(int argc, char **argv)
 		TEST(steps_by_return_probes),
 		TEST(steps_in_every_process),
 		TEST(windows_under_load_spare_the_rest),
+		TEST(counting_outlives_main_thread),
 		TEST(arming_and_exit_end_throttles),
 	};
 	int failed = 0;

@@ -317,6 +317,7 @@ static void throttle(struct attachment *base, struct probe *const *probes, size_
 	size_t n_rising = 0;
 
 	pthread_mutex_lock(&self->lock);
+	batches_outlive_leader(&self->batches);
 	for (size_t i = 0; i < count; i++) {
 		struct probe *probe = probes[i];
 		const enum probe_level from = probe_level_under(probe, probe->throttle);
