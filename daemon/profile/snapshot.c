@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "profile/histogram.h"
@@ -15,9 +16,18 @@ static bool copy_string(char **to, const char *from)
 
 int label_copy(struct label *to, const struct label *from)
 {
-	*to = (struct label){ .address = from->address,
+	if (from->sharers) {
+		++*from->sharers;
+		*to = *from;
+		return 0;
+	}
+	*to = (struct label){ .sharers = malloc(sizeof(*to->sharers)),
+			      .address = from->address,
 			      .line = from->line,
 			      .inlined = from->inlined };
+	if (!to->sharers)
+		return -ENOMEM;
+	atomic_init(to->sharers, 1);
 	if (copy_string(&to->name, from->name) && copy_string(&to->symbol, from->symbol) &&
 	    copy_string(&to->object, from->object) && copy_string(&to->build_id, from->build_id) &&
 	    copy_string(&to->file, from->file) &&
@@ -28,7 +38,7 @@ int label_copy(struct label *to, const struct label *from)
 	return -ENOMEM;
 }
 
-void label_clear(struct label *label)
+static void free_strings(struct label *label)
 {
 	free(label->name);
 	free(label->symbol);
@@ -37,6 +47,13 @@ void label_clear(struct label *label)
 	free(label->object);
 	free(label->build_id);
 	free(label->file);
+	free(label->sharers);
+}
+
+void label_clear(struct label *label)
+{
+	if (!label->sharers || --*label->sharers == 0)
+		free_strings(label);
 	*label = (struct label){};
 }
 

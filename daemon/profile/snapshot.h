@@ -24,9 +24,11 @@ struct label {
 	uint32_t line;
 	bool inlined; /* the row of an inlined copy, which can only be counted */
 	struct strings
-		inlined_into; /* functions with inlined copies, whose calls are not counted */
+		inlined_into;	 /* functions with inlined copies, whose calls are not counted */
+	_Atomic size_t *sharers; /* how many labels have these strings; NULL unless it is a copy */
 };
 
+/* The strings of a copy must not change: copies of it share them, across threads too. */
 int label_copy(struct label *to, const struct label *from);
 void label_clear(struct label *label);
 

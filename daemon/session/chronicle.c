@@ -18,6 +18,9 @@ static void hand_over(struct chronicle *chronicle, const struct session *session
 		return;
 	}
 	snapshot->active = !last;
+	/* History keeps nothing per unit, and holds on to the snapshot for an interval. */
+	free(TAKE_PTR(snapshot->portions.items));
+	snapshot->portions.count = snapshot->portions.capacity = 0;
 	history_add(chronicle->history, snapshot);
 }
 
