@@ -81,6 +81,11 @@ struct attachment {
 	 * looking for them must cost next to nothing.
 	 */
 	_Atomic bool frugal;
+	/*
+	 * The caller's: arm() turns the last probes off, and detach() follows. So arm() may leave
+	 * it to detach() to wait until the code equals the file's.
+	 */
+	bool parting;
 };
 
 /* The dynamic loader calls this once it has mapped or unmapped libraries, before they run. */

@@ -12,6 +12,9 @@
 #include "session/miss.h"
 #include "session/placement.h"
 
+/* Uprobes go one at a time, under a lock that each fork on the host queues for. */
+#define RELEASES_AHEAD 8
+
 int session_new(struct roster *roster, const struct request *request, pid_t launched,
 		struct session **session, struct error *error)
 {
@@ -85,8 +88,40 @@ void session_drop(struct session *session, struct watch *watch)
 	}
 }
 
+/* Of the watches from @first on. */
+static void remove_released(struct session *session, size_t first)
+{
+	for (size_t i = session->watches.count; i-- > first;)
+		if (!session->watches.items[i]->holds.count)
+			remove_watch(session, i);
+}
+
+/*
+ * Removing a watch can wait for the kernel to take out its probes. Releases run ahead, so that
+ * those waits overlap. A watch that cannot be released stays.
+ */
+static int remove_watches(struct session *session, struct error *error)
+{
+	int result = 0;
+
+	for (size_t i = session->watches.count; i-- > 0;) {
+		struct error cause;
+		const int r = watch_release(session->watches.items[i], &cause);
+
+		if (r < 0)
+			result = error_set(error, r, cause.remedy, "cannot remove the probes: %s",
+					   cause.cause);
+		if (i % RELEASES_AHEAD == 0)
+			remove_released(session, i);
+	}
+	return result;
+}
+
 void session_free(struct session *session)
 {
+	struct error ignored;
+
+	remove_watches(session, &ignored);
 	while (session->watches.count)
 		abandon_watch(session, 0);
 	sd_event_source_disable_unref(session->expiry);
@@ -260,19 +295,10 @@ void session_finish_if_over(struct session *session)
 
 int session_stop(struct session *session, struct error *error)
 {
-	int result = 0;
+	int result;
 
 	session->closing = true;
-	for (size_t i = session->watches.count; i-- > 0;) {
-		struct error cause;
-		const int r = watch_release(session->watches.items[i], &cause);
-
-		if (r < 0)
-			result = error_set(error, r, cause.remedy, "cannot remove the probes: %s",
-					   cause.cause);
-		else
-			remove_watch(session, i);
-	}
+	result = remove_watches(session, error);
 	crashes_clear(&session->crashes);
 	if (result == 0)
 		finish(session);

@@ -261,8 +261,13 @@ int watch_add_calls(const struct watch *watch, struct snapshot *snapshot)
 
 int watch_release(struct watch *watch, struct error *error)
 {
-	const int r = holds_release(watch, 0, error);
+	struct tracee *tracee = watch->tracee;
+	int r;
 
+	tracee->attachment->parting = LIST_FIRST(&tracee->listeners) == &watch->listener &&
+				      !LIST_NEXT(&watch->listener, link);
+	r = holds_release(watch, 0, error);
+	tracee->attachment->parting = false;
 	if (r == 0)
 		add_cost(watch, watch->results->base);
 	return r;

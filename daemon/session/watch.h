@@ -70,7 +70,9 @@ bool watch_holds_libraries(const struct watch *watch);
 /* Add the calls counted so far to the rows of @snapshot. */
 int watch_add_calls(const struct watch *watch, struct snapshot *snapshot);
 
-/* Let go of the probes, and move their counts to the results. After a failure, it still has them.
+/*
+ * Let go of the probes, and move their counts to the results. After a failure, it still has them.
+ * If it is its tracee's last watch, the code may differ from the file's until the tracee is freed.
  */
 int watch_release(struct watch *watch, struct error *error);
 

@@ -153,8 +153,10 @@ def measure_load(bench: Bench, t: Context, engine: str, shape: str) -> None:
     bench.line("  while they idle, CPU time", f"{percent_of_a_core(bench, daemon):9.3f} %")
     measure_scrapes(bench, daemon, port)
     measure_memory(bench, t, daemon, port, targets[0])
+    start = time.monotonic()
     daemon.send_signal(signal.SIGTERM)
     equal(daemon.finish().status, 0, "the daemon's status")
+    bench.line("  stopping, time", f"{time.monotonic() - start:9.3f} s")
 
 
 def measure(bench: Bench) -> None:

@@ -52,6 +52,9 @@ int batches_restore(struct batches *batches, enum part part, const struct rising
 /* Remove the uprobes that their counters' modes no longer need, and disturb no other. */
 int batches_prune(struct batches *batches);
 
+/* The same, but the links may still be closing until the next batches_prune() returns. */
+int batches_start_pruning(struct batches *batches);
+
 /* The same for the probes within these numbers, without waiting for a grace period. */
 int batches_prune_hastily(struct batches *batches, uint32_t lowest, uint32_t highest);
 

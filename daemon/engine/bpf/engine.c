@@ -410,7 +410,8 @@ static int arm(struct attachment *base, struct probe *const *probes, size_t coun
 	if (n_rising)
 		r = raise_probes(self, rising, n_rising, error);
 	/* This also takes back the parts of probes that did not rise. */
-	pruned = batches_prune(&self->batches);
+	pruned = base->parting ? batches_start_pruning(&self->batches) :
+				 batches_prune(&self->batches);
 	if (!self->n_timed)
 		perf_rings_leave(&self->program->rings, &self->client);
 	base->ring_bytes = self->n_timed ? perf_rings_bytes(&self->program->rings) : 0;
@@ -470,6 +471,8 @@ static void detach(struct attachment *base)
 	}
 	batches_prune(&self->batches);
 	perf_rings_leave(&program->rings, &self->client);
+	/* The events of its last traps must not reach the next client with this id. */
+	perf_rings_flush(&program->rings);
 	slots_give(&program->client_slots, self->client.id);
 	LIST_REMOVE(self, node);
 	if (LIST_EMPTY(&attachments))

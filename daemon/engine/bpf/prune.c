@@ -211,6 +211,7 @@ static int finish_handovers(struct batches *batches, bool hasty)
 
 struct pruning {
 	bool hasty;
+	bool deferred;	 /* a later pruning waits for the links to close */
 	bool leaderless; /* replace the links that need the main thread, too */
 	uint32_t lowest, highest;
 };
@@ -242,13 +243,18 @@ static int prune(struct batches *batches, const struct pruning *how)
 	r = handing_over ? finish_handovers(batches, how->hasty) : 0;
 	trim_parked(batches, how->hasty ? PARKED_MAX : 0);
 	close_events(batches);
-	batches_reap(batches, how->hasty ? SIZE_MAX : 0);
+	batches_reap(batches, how->hasty || how->deferred ? SIZE_MAX : 0);
 	return failure ?: r;
 }
 
 int batches_prune(struct batches *batches)
 {
 	return prune(batches, &(struct pruning){ .highest = UINT32_MAX });
+}
+
+int batches_start_pruning(struct batches *batches)
+{
+	return prune(batches, &(struct pruning){ .deferred = true, .highest = UINT32_MAX });
 }
 
 int batches_prune_hastily(struct batches *batches, uint32_t lowest, uint32_t highest)
