@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "engine/chore.h"
 
-#include <signal.h>
 #include <stdatomic.h>
 
+#include "base/thread.h"
+
 #define THREADS_MAX 256
-#define STACK_SIZE (256 << 10)
 
 static atomic_uint threads;
 
@@ -18,26 +18,12 @@ static void *work(void *data)
 	return NULL;
 }
 
-static bool start_thread(struct chore *chore)
-{
-	pthread_attr_t attributes;
-	sigset_t all;
-	int r;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	r = pthread_attr_setstacksize(&attributes, STACK_SIZE)	  ?:
-		    pthread_attr_setsigmask_np(&attributes, &all) ?:
-		    pthread_create(&chore->thread, &attributes, work, chore);
-	pthread_attr_destroy(&attributes);
-	return r == 0;
-}
-
 void chore_start(struct chore *chore, void (*run)(void *data), void *data)
 {
 	chore->run = run;
 	chore->data = data;
-	chore->has_thread = ++threads <= THREADS_MAX && start_thread(chore);
+	chore->has_thread =
+		++threads <= THREADS_MAX && thread_start_small(&chore->thread, work, chore) == 0;
 	if (!chore->has_thread)
 		work(chore);
 }

@@ -2,18 +2,17 @@
 #include "session/budget/governor.h"
 
 #include <math.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "session/budget/alarm.h"
 #include "session/budget/pacer.h"
 #include "session/tracee.h"
 
 #define POLLED_CPU 0.5
 #define LOOK_WEIGHT 0.125 /* of one look, in their mean cost */
-#define STACK_SIZE (256 << 10)
 #define NICE (-10)
 #define COST_MAX_NS 0x1p60 /* since a target can write to its counters */
 
@@ -113,21 +112,6 @@ static void *run(void *data)
 	return NULL;
 }
 
-static int start_thread(struct governor *governor)
-{
-	pthread_attr_t attributes;
-	sigset_t all;
-	int r;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	r = pthread_attr_setstacksize(&attributes, STACK_SIZE)	  ?:
-		    pthread_attr_setsigmask_np(&attributes, &all) ?:
-		    pthread_create(&governor->thread, &attributes, run, governor);
-	pthread_attr_destroy(&attributes);
-	return -r;
-}
-
 int governor_new(struct tracee *tracee, struct governor **governor, struct error *error)
 {
 	CLEANUP(free) struct governor *new = calloc(1, sizeof(*new));
@@ -137,7 +121,7 @@ int governor_new(struct tracee *tracee, struct governor **governor, struct error
 		return error_memory(error);
 	new->tracee = tracee;
 	pacer_init(&new->pacer, tracee);
-	r = start_thread(new);
+	r = thread_start_small(&new->thread, run, new);
 	if (r < 0)
 		return error_errno(error, r, "cannot start the thread that holds the budget");
 	*governor = TAKE_PTR(new);
