@@ -19,6 +19,10 @@ MEASUREMENTS = {**{label: ("direct", "module") for label in THROUGH_MODULE},
                 "ptrace": ("direct", "ptrace"), "kmod": ("kmod", None), "bpf": ("bpf", None),
                 "kernel": ("kmod", None)}
 
+# What follows the compilation, and its measurements. The other case goes through every step.
+SHORT_STEPS = ("install", "start", "restart", "metrics", "history", "bus", "polkit", "purge")
+SHORT_MEASUREMENTS = ("first", "second", "bus")
+
 
 def slow(**axes):
     return test(tier=Tier.FULL, needs=[Need.HOST], guests=None, timeout=HOUR, **axes)
@@ -34,8 +38,9 @@ def read_report(path):
     return Report(json.loads(path.read_text()))
 
 
-def judge(evidence):
-    for label, (engine, way_in) in MEASUREMENTS.items():
+def judge(evidence, labels):
+    for label in labels:
+        engine, way_in = MEASUREMENTS[label]
         before, after = (read_report(evidence / f"{label}.{when}") for when in ("before", "after"))
         equal(after.engine, engine, f"engine of {label}")
         if way_in:
@@ -76,14 +81,16 @@ def are_tidy(t):
 def serve_under_systemd(t, how):
     """Compiling under emulation takes minutes, so the second kernel gets a module from the host."""
     kernel, source = how.split("-")
+    compiles = source == "dkms"
     make(t, CHECKOUT, f"BUILD={BUILD}", "deb")
     t.env["BUILD"] = str(BUILD)
     with tempfile.TemporaryDirectory(dir=BUILD) as evidence:
         result = t.run(CHECKOUT / "selftests/vm/run", "--systemd", "--kernel", kernel, "--no-build",
-                       "--timeout", HOUR, *(["--no-module", "--parallel"] if source == "dkms" else []),
-                       "--", "selftests/packages/prove", PACKAGES, evidence)
+                       "--timeout", HOUR, *(["--no-module", "--parallel"] if compiles else []),
+                       "--", "selftests/packages/prove", PACKAGES, evidence,
+                       *(SHORT_STEPS if compiles else []))
         check(result.status == 0, f"status {result.status} of the guest:\n{result.stdout}")
-        judge(Path(evidence))
+        judge(Path(evidence), SHORT_MEASUREMENTS if compiles else MEASUREMENTS)
 
 
 @slow()
