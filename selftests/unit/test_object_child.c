@@ -62,6 +62,16 @@ static int order_child(const char *order, unsigned int timeout_ms, struct messag
 	return r;
 }
 
+static void test_nothing_starts_without_permission(UNUSED void **state)
+{
+	CLEANUP(array_free) struct message answer = {};
+	struct error error;
+
+	assert_int_equal(order_child("report", PATIENT_MS, &answer, &error), -ENOEXEC);
+	assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
+	server_permit();
+}
+
 static void test_confinement(UNUSED void **state)
 {
 	CLEANUP(array_free) struct message answer = {};
@@ -239,6 +249,7 @@ static void test_cut_and_overlapping_answers(UNUSED void **state)
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_nothing_starts_without_permission),
 		cmocka_unit_test(test_confinement),
 		cmocka_unit_test(test_failures),
 		cmocka_unit_test(test_one_server_is_kept_and_replaced),
