@@ -129,7 +129,7 @@ def a_full_file_system_stops_only_history(t):
     (small / "filler").unlink()
     wait_until(lambda: state() == "on")
     # The file system ends with the last process of its namespace.
-    keeper = t.start_target("nsenter", f"--mount=/proc/{daemon.pid}/ns/mnt", program("roams"))
+    keeper = t.start_target("nsenter", "--target", daemon.pid, "--mount", "--root", program("roams"))
     stop(daemon)
     shutil.copytree(f"/proc/{keeper.pid}/root{t.folder}/state", t.folder / "state",
                     dirs_exist_ok=True)
