@@ -92,8 +92,8 @@ static void test_steps_up_with_a_margin(UNUSED void **state)
 		double timed_cost;
 		enum pace pace;
 	} steps[] = { { 0.0079, PACE_FULL },  { 0.0081, PACE_COUNTED }, { 0.006, PACE_COUNTED },
-		      { 0.08, PACE_COUNTED }, { 0.11, PACE_SAMPLED },	{ 0.08, PACE_SAMPLED },
-		      { 0.04, PACE_COUNTED }, { 0.003, PACE_FULL } };
+		      { 0.06, PACE_COUNTED }, { 0.11, PACE_SAMPLED },	{ 0.06, PACE_SAMPLED },
+		      { 0.03, PACE_COUNTED }, { 0.003, PACE_FULL } };
 
 	init(&world);
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {

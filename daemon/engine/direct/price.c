@@ -22,9 +22,9 @@
 
 /*
  * In a trial every branch is predicted and every line cached, and a part of a stub's work hides
- * behind that of the loop. No program gets off more lightly than this.
+ * behind that of the loop. A real program, such as Duktape, pays at least this.
  */
-#define LEAST_COUNTED_NS 1.0
+#define LEAST_COUNTED_NS 1.5
 #define LEAST_BYPASSED_NS 0.5
 
 struct costs {

@@ -6,9 +6,9 @@
 
 /* How an allowance is spent. What these leave is for error. */
 #define SHARE_UNSTEPPED 0.8 /* nothing steps down while all probes fit in this */
-#define SHARE_STEADY 0.45   /* else this is for the probes that stay armed, */
-#define SHARE_COUNTING 0.35 /* of which counting may take this much, */
-#define SHARE_WINDOWS 0.45  /* and this is for windows */
+#define SHARE_STEADY 0.33   /* else this is for the probes that stay armed, */
+#define SHARE_COUNTING 0.27 /* of which counting may take this much, */
+#define SHARE_WINDOWS 0.33  /* and this is for windows */
 
 struct terms {
 	double allowance;

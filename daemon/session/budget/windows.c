@@ -19,7 +19,7 @@
 /* What timing gets of the windows' share, if there is also counting to do. */
 #define TIMING_PART 0.15
 /* Gaps vary by this much, so that windows do not keep step with a cycle of the target. */
-#define JITTER 0.2
+#define JITTER 0.7
 /* About what waking the governor twice costs, which the clock of its own work does not show. */
 #define WAKING_NS 20000.0
 #define SWITCH_WEIGHT 0.25 /* of one window, in the mean cost of switching */
