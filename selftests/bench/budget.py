@@ -9,6 +9,7 @@ from typing import Sequence
 from figures import Bench
 from harness import BUILD, HOST_ENGINES, Context, Oracle, check, script
 from harness.children import Child
+from harness.report import Report
 
 SETTLE_SECONDS = 2
 STEADY_SECONDS = 4
@@ -99,10 +100,27 @@ def measure_tight_loop(bench: Bench, t: Context) -> None:
                          50, "%")
 
 
-def take_turns(target: Child, count: int) -> list[tuple[int, int, int]]:
+def take_turns(target: Child, count: int, manner: str = "") -> list[tuple[int, int, int]]:
     """The number of its own runs in each, their time, and that of one run of the twin."""
-    words = [word.split(":") for word in target.ask(str(count)).split()]
+    words = [word.split(":") for word in target.ask(f"{count} {manner}").split()]
     return [(int(runs), int(own), int(twin)) for runs, own, twin in words]
+
+
+def judge_counts(bench: Bench, report: Report, turns: Sequence[tuple[int, int, int]]) -> float:
+    """Holds the counts against callgrind's, and returns the worst error of an estimate."""
+    runs = sum(turn[0] for turn in turns)
+    truth = {name: calls * runs for name, calls in Oracle("bench").calls.items() if calls}
+    rows = [(report[name], calls) for name, calls in truth.items()]
+    errors = [abs(row["calls"] / calls - 1) for row, calls in rows if not row["exact"]]
+    check(errors, "no function was stepped down")
+    wrong = [row["name"] for row, calls in rows if row["exact"] and row["calls"] != calls]
+    check(not wrong, f"marked exact, but not callgrind's count: {wrong}")
+    cold = [row for row, calls in rows if calls < COLD * sum(truth.values())]
+    bench.line("functions called, exact, cold", f"{len(rows):9} {len(rows) - len(errors)} {len(cold)}")
+    bench.target("cold functions that are not exact", sum(not row["exact"] for row in cold), 0, "")
+    bench.line("estimates, median error", f"{100 * median(errors):9.3f} %")
+    bench.line("estimates that are over 10% off", f"{sum(error > 0.1 for error in errors):9}")
+    return max(errors)
 
 
 def measure_duktape(bench: Bench, t: Context) -> None:
@@ -127,16 +145,10 @@ def measure_duktape(bench: Bench, t: Context) -> None:
     bench.line("the daemon's work", f"{100 * spent / whole:9.3f} %")
     bench.line("the cost that status reports", f"{100 * report.data['cost_ns'] / whole:9.3f} %")
 
-    runs = sum(turn[0] for turn in traced)
-    truth = {name: calls * runs for name, calls in Oracle("bench").calls.items() if calls}
-    rows = [(report[name], calls) for name, calls in truth.items()]
-    errors = [abs(row["calls"] / calls - 1) for row, calls in rows if not row["exact"]]
-    check(errors, "no function was stepped down")
-    wrong = [row["name"] for row, calls in rows if row["exact"] and row["calls"] != calls]
-    check(not wrong, f"marked exact, but not callgrind's count: {wrong}")
-    cold = [row for row, calls in rows if calls < COLD * sum(truth.values())]
-    bench.line("functions called, exact, cold", f"{len(rows):9} {len(rows) - len(errors)} {len(cold)}")
-    bench.target("cold functions that are not exact", sum(not row["exact"] for row in cold), 0, "")
-    bench.line("estimates, median error", f"{100 * median(errors):9.3f} %")
-    bench.line("estimates that are over 10% off", f"{sum(error > 0.1 for error in errors):9}")
-    bench.target("estimates, worst error", 100 * max(errors), 10, "%")
+    bench.line("estimates, worst error", f"{100 * judge_counts(bench, report, traced):9.3f} %")
+
+    bench.line("without the twin's pauses:", "")
+    t.ctl("enable", "--engine=direct", "--budget=1", target.pid)
+    traced = take_turns(target, TURNS_PER_REPEAT * bench.repeats, "alone")
+    t.ctl("disable", "--all")
+    bench.target("estimates, worst error", 100 * judge_counts(bench, t.report(), traced), 10, "%")

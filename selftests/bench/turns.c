@@ -3,6 +3,7 @@
  * turns TWIN SCRIPT: linked into Duktape's program, this runs SCRIPT again and again. For each line
  * N of its input it makes N turns, each of some runs of its own and one of the library TWIN, an
  * untraced copy that shows how fast the machine is just then. It prints the CPU times of both.
+ * "N alone" leaves the twin out.
  */
 #include <dlfcn.h>
 #include <string.h>
@@ -43,7 +44,8 @@ int __wrap_main(int argc, char **argv)
 
 			for (int i = 0; i < OWN_RUNS; i++)
 				own_ns += timed(__real_main, argv + 1);
-			dprintf(answers, "%d:%lld:%lld ", OWN_RUNS, own_ns, timed(twin, argv + 1));
+			dprintf(answers, "%d:%lld:%lld ", OWN_RUNS, own_ns,
+				strstr(line, "alone") ? 0 : timed(twin, argv + 1));
 		}
 		dprintf(answers, "\n");
 	}

@@ -216,6 +216,18 @@ static void test_an_estimate_fits_in_a_count(UNUSED void **state)
 	assert_true(estimate.calls > 0 && estimate.calls < (double)INT64_MAX);
 }
 
+static void test_time_off_never_runs_backwards(UNUSED void **state)
+{
+	struct probe probe = { .level = PROBE_TIME, .throttle = THROTTLE_OFF };
+	struct gauge gauge = { .probe = &probe };
+
+	gauge_clock(&gauge, 1000);
+	gauge_clock(&gauge, 900);
+	assert_int_equal(gauge.off_ns, 0);
+	gauge_clock(&gauge, 1500);
+	assert_int_equal(gauge.off_ns, 500);
+}
+
 static void test_parsing(UNUSED void **state)
 {
 	static const struct {
@@ -241,6 +253,7 @@ int main(void)
 		cmocka_unit_test(test_sharing),
 		cmocka_unit_test(test_reference_helps_only_where_it_is_related),
 		cmocka_unit_test(test_an_estimate_fits_in_a_count),
+		cmocka_unit_test(test_time_off_never_runs_backwards),
 		cmocka_unit_test(test_parsing),
 	};
 

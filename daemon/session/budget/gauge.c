@@ -19,6 +19,8 @@ void gauge_clock(struct gauge *gauge, uint64_t now)
 {
 	const struct probe *probe = gauge->probe;
 
+	/* The caller may have read the time before a window closed. */
+	now = MAX(now, gauge->off_since_ns);
 	if (gauge->off_since_ns)
 		gauge->off_ns += now - gauge->off_since_ns;
 	gauge->off_since_ns =
