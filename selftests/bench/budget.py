@@ -111,7 +111,8 @@ def judge_counts(bench: Bench, report: Report, turns: Sequence[tuple[int, int, i
     runs = sum(turn[0] for turn in turns)
     truth = {name: calls * runs for name, calls in Oracle("bench").calls.items() if calls}
     rows = [(report[name], calls) for name, calls in truth.items()]
-    errors = [abs(row["calls"] / calls - 1) for row, calls in rows if not row["exact"]]
+    errors: list[float] = [abs(row["calls"] / calls - 1)
+                           for row, calls in rows if not row["exact"]]
     check(errors, "no function was stepped down")
     wrong = [row["name"] for row, calls in rows if row["exact"] and row["calls"] != calls]
     check(not wrong, f"marked exact, but not callgrind's count: {wrong}")
