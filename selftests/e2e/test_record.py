@@ -7,7 +7,7 @@ import stat
 from pathlib import Path
 
 from harness import (ENGINES, check, contains, counted, equal, own, own_counts, program, test,
-                     wait_until)
+                     thread_states, wait_until)
 from harness.paths import XTRACECTL
 
 
@@ -88,6 +88,8 @@ def library_opened_later(t, stalled):
     daemon = next(int(pid) for pid in children if "xtraced" in os.readlink(f"/proc/{pid}/exe"))
     if stalled:
         os.kill(daemon, signal.SIGSTOP)
+        # Until then it can still hold the command, which would wait for as long as it does.
+        wait_until(lambda: thread_states(daemon) == {"T"})
     try:
         equal(tool.ask(""), "called", "the answer")
     finally:

@@ -2,6 +2,7 @@
 """Finding processes and libraries: those that are there, and those that come later."""
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from harness import (BUILD, ENGINES, TRAP_ENGINES, Need, Tier, check, contains, equal,
@@ -11,6 +12,16 @@ from harness import (BUILD, ENGINES, TRAP_ENGINES, Need, Tier, check, contains, 
 TWIN_A, TWIN_B = (BUILD / "programs" / "twins" / f"twin_{letter}.so" for letter in "ab")
 # Each case of the module costs seconds in a guest, so most of them wait for the full tier.
 HOSTED = ("direct", "bpf")
+
+# clone3 with set_tid. Setting ns_last_pid would hand the pid to any thread that starts first.
+RUN_WITH_PID = """
+import ctypes, os, signal, sys
+pid = ctypes.c_int(int(sys.argv[1]))
+arguments = (ctypes.c_uint64 * 10)(0, 0, 0, 0, signal.SIGCHLD, 0, 0, 0, ctypes.addressof(pid), 1)
+if ctypes.CDLL(None).syscall(435, arguments, ctypes.c_size_t(ctypes.sizeof(arguments))) == 0:
+    os.execv(sys.argv[2], sys.argv[2:])
+os.wait()
+"""
 
 
 def on_every_engine(body):
@@ -258,9 +269,8 @@ def reused_pid_is_not_traced(t, engine):
     t.enable(engine, first.pid, keeper.pid, "-f", "step")
     counts = own_counts(first.ask("run 10"))
     first.finish()
-    Path("/proc/sys/kernel/ns_last_pid").write_text(str(first.pid - 1))
-    second = t.start_target(program("roams"))
-    equal(second.pid, first.pid, "the pid")
+    second = t.start_target(sys.executable, "-ISc", RUN_WITH_PID, first.pid, program("roams"))
+    equal(os.readlink(f"/proc/{first.pid}/exe"), str(program("roams")), "the pid's new program")
     check_adds(t, second, counted=False)
     t.report().check_exact(counts)
 
