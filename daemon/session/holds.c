@@ -33,11 +33,10 @@ static struct probe **list_probes(const struct watch *watch, size_t first)
 	return probes;
 }
 
-static uint64_t *read_counts(const struct watch *watch, size_t first)
+static uint64_t *read_counts(const struct watch *watch, size_t first, struct probe *const *probes)
 {
 	struct attachment *attachment = watch->tracee->attachment;
 	const size_t count = watch->holds.count - first;
-	CLEANUP(free) struct probe **probes = list_probes(watch, first);
 	CLEANUP(free) uint64_t *calls = calloc(count + 1, sizeof(*calls));
 
 	if (!probes || !calls ||
@@ -109,7 +108,7 @@ static int begin(struct watch *watch, size_t first, struct error *error)
 		    budget_prepare(watch, error);
 	if (r < 0)
 		return r;
-	calls = read_counts(watch, first);
+	calls = read_counts(watch, first, probes);
 	if (!calls)
 		return error_memory(error);
 	for (size_t i = first; i < watch->holds.count; i++) {
@@ -187,7 +186,8 @@ static uint64_t price_calls(const struct watch *watch, size_t first, const uint6
 /* Under the tracee's lock. */
 static int add_calls(const struct watch *watch, size_t first, struct snapshot *snapshot)
 {
-	CLEANUP(free) uint64_t *totals = read_counts(watch, first);
+	CLEANUP(free) struct probe **probes = list_probes(watch, first);
+	CLEANUP(free) uint64_t *totals = read_counts(watch, first, probes);
 
 	if (!totals)
 		return -ENOMEM;

@@ -8,6 +8,7 @@ struct tracee;
 
 struct meter {
 	struct tracee *tracee;
+	double allowance;  /* the cores that the probes may use */
 	double reading_ns; /* what the daemon spends on the events of one call */
 	double busy;	   /* the cores that the target keeps busy, or 1 if that is more */
 

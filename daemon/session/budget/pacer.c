@@ -49,7 +49,7 @@ void pacer_clear(struct pacer *pacer)
 
 static double credit_cap(const struct pacer *pacer)
 {
-	return fmin(pacer->allowance * CREDIT_SPAN_NS, CREDIT_MAX_NS * pacer->meter.busy);
+	return fmin(pacer->meter.allowance * CREDIT_SPAN_NS, CREDIT_MAX_NS * pacer->meter.busy);
 }
 
 static void set_pace(struct pacer *pacer, struct gauge *gauge, enum pace pace)
@@ -117,16 +117,14 @@ static void renew_allowance(struct pacer *pacer, uint64_t now)
 	looking = pacer->look_cost_ns / (double)pacer->look_period_ns;
 	if (usage_clock(&pacer->usage))
 		looking *= fmin(pacer->need.cpu, 1);
-	pacer->allowance = fmax(whole - looking, whole * SHARE_LEFT_BY_LOOKS);
-	pacer->windows.allowance = pacer->allowance;
+	meter->allowance = fmax(whole - looking, whole * SHARE_LEFT_BY_LOOKS);
 }
 
-static void change_paces(struct pacer *pacer, uint64_t now)
+static void change_paces(struct pacer *pacer, uint64_t now, bool alarmed)
 {
 	/* The usual rate counts the time before the governor as idle, which an estimate must not.
 	 */
 	const double youth = -expm1(-(double)MAX(now - pacer->born_ns, 1) / MEMORY_NS);
-	const bool alarmed = now == pacer->alarmed_ns;
 	struct gauges *changing = &pacer->scratch;
 
 	changing->count = 0;
@@ -156,12 +154,12 @@ static void plan(struct pacer *pacer, uint64_t now, struct terms terms)
 {
 	update_rates(pacer, now);
 	renew_allowance(pacer, now);
-	terms.allowance = pacer->allowance;
+	terms.allowance = pacer->meter.allowance;
 	terms.busy = pacer->meter.busy;
 	terms.reading_ns = pacer->meter.reading_ns;
 	terms.may_step_up = now - pacer->alarmed_ns >= CALM_NS;
 	plan_paces(&pacer->gauges, &terms, &pacer->scratch);
-	change_paces(pacer, now);
+	change_paces(pacer, now, terms.timing_slowdown > 0);
 }
 
 /* From the calls that the last reading has left in the meter. */
@@ -191,7 +189,7 @@ void pacer_look(struct pacer *pacer)
 	const uint64_t now = now_ns(), elapsed = now - pacer->looked_ns;
 	/* The alarm has let more than a period pass only if the target was idle for the rest. */
 	const uint64_t span = MAX(MIN(elapsed, pacer->look_period_ns), 1);
-	const double income = SHARE_UNSTEPPED * pacer->allowance;
+	const double income = SHARE_UNSTEPPED * pacer->meter.allowance;
 	double cost, excess;
 
 	meter_read(&pacer->meter, pacer->gauges.items, pacer->gauges.count);

@@ -19,7 +19,6 @@ struct pacer {
 	struct need need;
 	struct usage usage;
 
-	double allowance;
 	double credit_ns;
 	double steady_at_look_ns;
 	uint64_t born_ns, looked_ns, planned_ns, alarmed_ns;

@@ -120,7 +120,7 @@ static double cost_of(const struct windows *windows, const struct lane *lane,
 static double share_of(const struct windows *windows, const struct lane *lane)
 {
 	const bool timing = is_timing(windows, lane);
-	const double whole = SHARE_WINDOWS * windows->allowance;
+	const double whole = SHARE_WINDOWS * windows->meter->allowance;
 
 	if (!windows->lanes[timing ? LANE_COUNTING : LANE_TIMING].round.count)
 		return whole;

@@ -25,7 +25,6 @@ struct lane {
 
 struct windows {
 	struct meter *meter;
-	double allowance; /* the owner's to set */
 	struct gauges stepped, references;
 	struct lane lanes[LANES];
 	unsigned int seed;
