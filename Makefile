@@ -2,8 +2,27 @@
 # Builds the programs into build/. A folder with rules of its own keeps them in a build.mk.
 
 VERSION := 0.1.0
-BUILD ?= build
-ARCH ?= $(shell uname -m)
+HOST_ARCH := $(shell uname -m)
+ARCH ?= $(HOST_ARCH)
+# The kernel and Debian have other names for the processors.
+override ARCH := $(patsubst arm64,aarch64,$(patsubst amd64,x86_64,$(ARCH:x86=x86_64)))
+CROSS := $(filter-out $(HOST_ARCH),$(ARCH))
+BUILD ?= build$(CROSS:%=/%)
+
+# A cross-build has compilers of the usual names, which build against a Debian root in the cache.
+ifneq ($(and $(CROSS),$(filter-out clean,$(or $(MAKECMDGOALS),all))),)
+TOOLS := $(shell BUILD=$(BUILD) selftests/vm/run --arch $(ARCH) --print-tools)
+$(if $(TOOLS),,$(error cannot cross-build for $(ARCH)))
+export PATH := $(TOOLS):$(PATH)
+PKG_CONFIG ?= $(TOOLS)/pkg-config
+SYSROOT := $(realpath $(BUILD)/root)
+ifneq ($(filter %module kernel-test-inputs,$(MAKECMDGOALS)),)
+KDIR := $(or $(KDIR),$(shell selftests/vm/run --arch $(ARCH) --print-kdir))
+endif
+endif
+
+# Debian's, by its path: one that rustup has put earlier in PATH may be of any age.
+RUSTC ?= $(or $(TOOLS),/usr/bin)/rustc
 CLANG ?= clang
 OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config

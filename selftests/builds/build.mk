@@ -3,8 +3,6 @@
 
 MATRIX := selftests/builds/matrix
 MATRIX_INPUTS := $(wildcard selftests/builds/*) selftests/programs/counted.h
-# Debian's, by its path: one that rustup has put earlier in PATH may be of any age.
-RUSTC ?= /usr/bin/rustc
 
 # $(call matrix_builds,AWK CONDITION)
 matrix_builds = $(addprefix $(BUILD)/builds/,$(shell awk '!/^\x23/ && $(1) { print $$1 }' $(MATRIX)))

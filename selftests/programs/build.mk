@@ -50,7 +50,7 @@ $(filter-out %/panics %/goroutines,$(SPECIAL_PROGRAMS)):
 $(BUILD)/programs/rust-O%/panics: $(SPECIAL)/panics.rs
 	$(call say,RUSTC)
 	@mkdir -p $(@D)
-	$(Q)MAKEFLAGS= /usr/bin/rustc --edition 2021 -C opt-level=$* -C strip=debuginfo -o $@ $<
+	$(Q)MAKEFLAGS= $(RUSTC) --edition 2021 -C opt-level=$* -C strip=debuginfo -o $@ $<
 
 $(BUILD)/programs/go/goroutines: $(SPECIAL)/goroutines.go
 	$(call say,GO)

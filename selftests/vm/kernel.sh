@@ -4,11 +4,37 @@
 
 # Raise it when the contents of a cache entry change.
 readonly CACHE_LAYOUT=1
-readonly DEBIAN_ARCH=amd64
 readonly BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
+readonly DISK_MODULES=(virtio_blk crc32c_generic ext4)
 
 archive() {
 	(cd "$1" && find . | cpio --quiet -o -H newc -R 0:0)
+}
+
+# guest_apt get|cache ARGUMENT...: apt for the guest's processor. If that is not this machine's,
+# apt keeps its lists in the cache, and believes that nothing is installed.
+guest_apt() {
+	local options=(-o APT::Sandbox::User="$(id -un)") state=$cache/apt-$arch
+
+	[[ $foreign ]] && options+=(-o APT::Architecture="$arch" -o APT::Architectures="$arch"
+		-o Dir::State="$state" -o Dir::State::lists="$state/lists" -o Dir::State::status=/dev/null
+		-o Dir::Cache="$state" -o Dir::Cache::pkgcache=pkgcache.bin -o Acquire::Languages=none)
+	"apt-$1" "${options[@]}" "${@:2}"
+}
+
+# Before a download for another processor, since the archive drops old versions.
+refresh_lists() {
+	local state=$cache/apt-$arch lock
+
+	mkdir -p "$state"/{lists,archives}/partial
+	exec {lock}>"$state/update.lock"
+	flock "$lock"
+	if [[ -z $(find "$state" -maxdepth 1 -name updated -mmin -60) ]]; then
+		guest_apt get -qq update >&2 || say "some package lists for $arch are out of date"
+		guest_apt cache gencaches >/dev/null
+		touch "$state/updated"
+	fi
+	exec {lock}>&-
 }
 
 package_version() {
@@ -19,9 +45,12 @@ package_version() {
 # Prints "RELEASE VERSION": that of the newest installed headers while their image can still be
 # had, and otherwise that of the archive's current kernel.
 choose_release() {
-	local series=$1 meta=linux-headers-$1-$DEBIAN_ARCH release version
+	local series=$1 flavour=$arch meta release version
 
-	release=$(compgen -G "/usr/src/linux-headers-$series.*-$DEBIAN_ARCH" |
+	# Pages of 16 KiB show whether anything assumes their size.
+	[[ $arch-$series == arm64-6.12 ]] && flavour=arm64-16k
+	meta=linux-headers-$series-$flavour
+	release=$(compgen -G "/usr/src/linux-headers-$series.*-$flavour" |
 		grep -vE -- '-(cloud|rt)-' | sort -V | tail -n 1) || true
 	release=${release#/usr/src/linux-headers-}
 	version=$(package_version "linux-headers-$release") || true
@@ -30,8 +59,8 @@ choose_release() {
 		echo "$release $version"
 		return
 	fi
-	[[ $series == 6.1 ]] && meta=linux-headers-$DEBIAN_ARCH
-	apt-cache show --no-all-versions "$meta" 2>/dev/null |
+	[[ $series == 6.1 ]] && meta=linux-headers-$flavour
+	guest_apt cache show --no-all-versions "$meta" 2>/dev/null |
 		sed -nE 's/^Depends: linux-headers-([^ ]+) \(= ([^)]+)\).*/\1 \2/p'
 }
 
@@ -40,7 +69,7 @@ unpack_packages() {
 
 	shift
 	mkdir -p "$into"
-	(cd "$into" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@") >&2 ||
+	(cd "$into" && guest_apt get -qq download "$@") >&2 ||
 		die "cannot download $*; run apt-get update"
 	for package in "$into"/*.deb; do
 		dpkg-deb -x "$package" "$into"
@@ -52,6 +81,7 @@ unpack_packages() {
 unpack_image() {
 	local image=$1 setup_sectors offset size unpack=xz
 
+	[[ $arch == arm64 ]] && cat "$image" && return
 	setup_sectors=$(od -An -tu1 -j $((0x1f1)) -N1 "$image")
 	read -r offset size < <(od -An -tu4 -j $((0x248)) -N8 "$image")
 	offset=$(((setup_sectors + 1) * 512 + offset))
@@ -61,15 +91,25 @@ unpack_image() {
 		status=none | "$unpack" -dc
 }
 
+copy_busybox() {
+	if [[ $foreign ]]; then
+		unpack_packages "$1.package" busybox-static
+		mv "$1.package/bin/busybox" "$1"
+		rm -r "$1.package"
+		return
+	fi
+	need busybox busybox-static
+	ldd "$(command -v busybox)" &>/dev/null && die "busybox is not static; install busybox-static"
+	cp "$(command -v busybox)" "$1"
+}
+
 # Busybox, and the modules that reach the host and any others named, numbered in loading order.
 pack_initramfs() {
 	local root=$1 tree=$1/initramfs number=10 file
 
-	need busybox busybox-static
 	need cpio cpio
-	ldd "$(command -v busybox)" &>/dev/null && die "busybox is not static; install busybox-static"
 	mkdir -p "$tree"/{bin,modules}
-	cp "$(command -v busybox)" "$tree/bin/busybox"
+	copy_busybox "$tree/bin/busybox"
 	while read -r file; do
 		if [[ $file == *.xz ]]; then xz -dc "$file"; else cat "$file"; fi \
 			>"$tree/modules/$((number++)).ko"
@@ -91,16 +131,18 @@ fetch_image() {
 	[[ -d $new/lib ]] || ln -s usr/lib "$new/lib"
 	depmod -b "$new" "$kernel_release"
 	unpack_image "$new/boot/vmlinuz-$kernel_release" >"$new/vmlinux"
-	pack_initramfs "$new" >"$new/initramfs.cpio"
+	pack_initramfs "$new" ${foreign:+"${DISK_MODULES[@]}"} >"$new/initramfs.cpio"
 	mv "$new" "$entry"
 }
 
 unpack_headers() {
 	local into=$1 version=$2 package=linux-headers-$kernel_release parts
 
-	mapfile -t parts < <(apt-cache show "$package=$version" | grep '^Depends:' |
+	mapfile -t parts < <(guest_apt cache show "$package=$version" | grep '^Depends:' |
 		grep -oE 'linux-(kbuild-[^ ,]+|headers-[^ ,]+-common)' | sort -u)
-	unpack_packages "$into" "$package=$version" "${parts[@]}"
+	unpack_packages "$into" "$package=$version"
+	# The rest suits any processor, or holds programs that run on this one.
+	foreign='' unpack_packages "$into" "${parts[@]}"
 }
 
 fetch_headers() {
@@ -124,6 +166,7 @@ kernel_prepare() {
 	local version entry lock
 
 	open_cache
+	[[ -z $foreign || -d $cache/$(choose_release "$1" | tr ' ' _)/headers ]] || refresh_lists
 	read -r kernel_release version < <(choose_release "$1") ||
 		die "apt knows no Linux $1; run apt-get update on Debian 12, with its security suite"
 	entry=$cache/${kernel_release}_$version

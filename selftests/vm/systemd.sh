@@ -5,7 +5,6 @@
 # Raise it when the contents of a disk change. A change of the packages is noticed.
 readonly DISK_LAYOUT=1
 readonly DISK_SIZE=3G
-readonly DISK_MODULES=(virtio_blk crc32c_generic ext4)
 readonly ROOT_SUITE=bookworm
 readonly ROOT_PACKAGES=(
 	systemd systemd-sysv dbus polkitd kmod dkms gcc make
@@ -29,7 +28,7 @@ bootstrap_root() {
 	mapfile -t proxies < <(apt-config dump | sed -nE 's/^Acquire::https?::Proxy.*/--aptopt=&/Ip')
 	say "building a Debian root with systemd"
 	# shellcheck disable=SC2016  # The hook's dollar is its own.
-	mmdebstrap --quiet --variant=apt --format=tar --architectures="$DEBIAN_ARCH" \
+	mmdebstrap --quiet --variant=apt --format=tar --architectures="$arch" \
 		--include="${ROOT_PACKAGES[*]}" "${proxies[@]}" \
 		--customize-hook='rm -f "$1"/etc/apt/apt.conf.d/99mmdebstrap' \
 		"$ROOT_SUITE" - "${sources[@]}" >"$archive.new" </dev/null ||
@@ -73,7 +72,7 @@ make_disk() {
 systemd_prepare() {
 	local name archive entry lock
 
-	name=root-$DEBIAN_ARCH-$(cksum <<<"$ROOT_SUITE ${ROOT_PACKAGES[*]}" | cut -d' ' -f1)
+	name=root-$arch-$(cksum <<<"$ROOT_SUITE ${ROOT_PACKAGES[*]}" | cut -d' ' -f1)
 	archive=$cache/$name.tar
 	entry=$kernel_entry/$name-$DISK_LAYOUT
 
