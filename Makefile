@@ -49,8 +49,9 @@ say = @printf '  %-7s %s\n' $(1) $@ >&2
 endif
 
 # *.bpf.c runs in the kernel and runtime/ in the target, so neither is linked into the daemon.
+# Every host reads every processor's files; only a native/ folder is for its own alone.
 DAEMON_SOURCES := $(sort $(shell find daemon -name '*.c' ! -name '*.bpf.c' ! -path '*/runtime/*' \
-	! -path daemon/main.c \( ! -path 'daemon/arch/*/*' -o -path 'daemon/arch/$(ARCH)/*' \)))
+	! -path daemon/main.c \( ! -path 'daemon/arch/*/native/*' -o -path 'daemon/arch/$(ARCH)/*' \)))
 CTL_SOURCES := $(wildcard ctl/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 

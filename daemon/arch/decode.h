@@ -48,14 +48,6 @@ struct instruction {
 	uint8_t condition; /* as in struct site; SITE_ALWAYS in a branch that no site can express */
 };
 
-/* @code holds the @size bytes from @address on. False if they begin with no instruction. */
-bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
-			struct instruction *instruction);
-
-/* In these, @code is the bytes of the instruction itself. */
-bool instruction_moves_stack(const uint8_t *code, const struct instruction *instruction);
-uint64_t instruction_written_registers(const uint8_t *code, const struct instruction *instruction);
-
 enum indirect_form {
 	INDIRECT_POINTER, /* to an address that was stored whole */
 	INDIRECT_TABLE,	  /* the same, from the array at indirect.table */
@@ -67,16 +59,8 @@ enum indirect_form {
 struct indirect {
 	enum indirect_form form;
 	uint64_t table;
-	uint64_t registers; /* as from instruction_written_registers() */
+	uint64_t registers; /* as from decode_ops.written_registers() */
 };
-
-/* How the indirect @jump finds its target, judged by the straight code from @first up to it. */
-struct indirect indirect_trace(const uint8_t *code, const struct instruction *first,
-			       const struct instruction *jump);
-
-/* Entry @index of the table of distances at @address, which has @size bytes at most. */
-bool distance_table_read(const uint8_t *table, size_t size, uint64_t address, size_t index,
-			 uint64_t *target);
 
 enum reference_kind {
 	REFERENCE_JUMP,
@@ -87,20 +71,6 @@ enum reference_kind {
 /* The code from @source on may refer to @target. Prefixes can come before @source. */
 typedef void reference_fn(void *context, uint64_t source, uint64_t target,
 			  enum reference_kind kind);
-
-/* Without decoding, report all that may be a far-reaching reference, and so some that are none. */
-void scan_far_references(const uint8_t *code, size_t size, uint64_t address, reference_fn *report,
-			 void *context);
-
-/* The same for the jumps that reach no further than code_rules.short_reach. */
-void scan_near_references(const uint8_t *code, size_t size, uint64_t address, reference_fn *report,
-			  void *context);
-
-/* Whether the code is what a signal handler returns to. Unwinders know it by its bytes. */
-bool code_is_signal_return(const uint8_t *code, size_t size);
-
-/* Whether the code holds the mark that precedes the abort handler of a restartable sequence. */
-bool code_has_abort_signature(const uint8_t *code, size_t size);
 
 struct code_rules {
 	uint8_t jump_size;	 /* of the jump to a stub */
@@ -114,4 +84,39 @@ struct code_rules {
 	uint32_t shadow_stack_feature;
 };
 
-extern const struct code_rules code_rules;
+struct decode_ops {
+	const struct code_rules *rules;
+
+	/* @code holds the @size bytes from @address on. False if they begin with no instruction. */
+	bool (*instruction)(const uint8_t *code, size_t size, uint64_t address,
+			    struct instruction *instruction);
+
+	/* In these, @code is the bytes of the instruction itself. */
+	bool (*moves_stack)(const uint8_t *code, const struct instruction *instruction);
+	uint64_t (*written_registers)(const uint8_t *code, const struct instruction *instruction);
+
+	/* How the indirect @jump finds its target, judged by the straight code from @first up to
+	 * it. */
+	struct indirect (*trace_indirect)(const uint8_t *code, const struct instruction *first,
+					  const struct instruction *jump);
+
+	/* Entry @index of the table of distances at @address, which has @size bytes at most. */
+	bool (*read_distance)(const uint8_t *table, size_t size, uint64_t address, size_t index,
+			      uint64_t *target);
+
+	/* Without decoding, report all that may be a far-reaching reference, and so some that are
+	 * none. */
+	void (*scan_far)(const uint8_t *code, size_t size, uint64_t address, reference_fn *report,
+			 void *context);
+
+	/* The same for the jumps that reach no further than code_rules.short_reach. */
+	void (*scan_near)(const uint8_t *code, size_t size, uint64_t address, reference_fn *report,
+			  void *context);
+
+	/* Whether the code is what a signal handler returns to. Unwinders know it by its bytes. */
+	bool (*is_signal_return)(const uint8_t *code, size_t size);
+
+	/* Whether the code holds the mark that precedes the abort handler of a restartable
+	 * sequence. */
+	bool (*has_abort_signature)(const uint8_t *code, size_t size);
+};

@@ -5,8 +5,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-extern const uint16_t linkage_machine; /* e_machine */
-
 enum relocation_kind {
 	RELOCATION_OTHER,
 	RELOCATION_RELATIVE, /* the load bias plus the addend */
@@ -15,8 +13,10 @@ enum relocation_kind {
 	RELOCATION_IMPORT,   /* a symbol, in a slot that only the loader writes */
 };
 
-enum relocation_kind linkage_relocation_kind(uint32_t type);
+struct linkage_ops {
+	enum relocation_kind (*relocation_kind)(uint32_t type);
 
-/* Put in @found up to @most addresses that the @size bytes of @code take or load from. */
-size_t linkage_references(const uint8_t *code, size_t size, uint64_t address, uint64_t *found,
-			  size_t most);
+	/* Put in @found up to @most addresses that the @size bytes of @code take or load from. */
+	size_t (*references)(const uint8_t *code, size_t size, uint64_t address, uint64_t *found,
+			     size_t most);
+};

@@ -6,8 +6,6 @@
 
 #include "arch/site.h"
 
-extern const uint8_t sled_size;
-
 enum sled_form {
 	SLED_SKIP,   /* it jumps over itself: an entry, or the place before a tail jump */
 	SLED_RETURN, /* it begins with the function's return */
@@ -25,13 +23,18 @@ struct jump {
 	uint8_t condition; /* as in struct site */
 };
 
-/* In each of these @code holds the @size bytes from @address on. -EILSEQ if they are no such thing.
- */
-int sled_decode(const uint8_t *code, size_t size, uint64_t address, enum sled_form *form,
-		struct window *window);
+struct sled_ops {
+	uint8_t size;
 
-/* Decode the jump that comes after the SLED_SKIP at @address. */
-int sled_decode_tail(const uint8_t *code, size_t size, uint64_t address, struct jump *jump);
+	/* In each of these @code holds the @size bytes from @address on. -EILSEQ if they are no
+	 * such thing.
+	 */
+	int (*decode)(const uint8_t *code, size_t size, uint64_t address, enum sled_form *form,
+		      struct window *window);
 
-/* Find the slot through which the procedure linkage table's entry at @address jumps. */
-int plt_decode(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot);
+	/* Decode the jump that comes after the SLED_SKIP at @address. */
+	int (*decode_tail)(const uint8_t *code, size_t size, uint64_t address, struct jump *jump);
+
+	/* Find the slot through which the procedure linkage table's entry at @address jumps. */
+	int (*decode_plt)(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot);
+};

@@ -92,12 +92,6 @@ uint64_t stub_place(const struct window *window, uint64_t bias, uint64_t from);
 uint64_t stub_place_landing(const struct window *window, uint64_t bias, uint64_t from);
 
 /*
- * Whether the window can be patched under running threads: it is one instruction, and the patch
- * stays valid code when another tracer's uprobe comes and goes.
- */
-bool stub_suits_running_code(const struct window *window);
-
-/*
  * Whether the patched window does what the file's code does, once its first @toggle_size bytes
  * alone are the file's again.
  */

@@ -9,12 +9,6 @@
 /* No instruction is longer. */
 #define TRAP_CODE_MAX 16
 
-/* False if the kernel would refuse the instruction at @code, or would run it wrongly. */
-bool trap_fits(const uint8_t *code, size_t size);
-
-/* Whether @size bytes of a process's code are those of its file, but for uprobes. */
-bool trap_code_is_original(const uint8_t *memory, const uint8_t *file, size_t size);
-
 /* How the kernel gets past the instruction under a uprobe, which decides what the trap costs. */
 enum trap_kind {
 	TRAP_EMULATED,
@@ -23,9 +17,16 @@ enum trap_kind {
 	TRAP_KINDS,
 };
 
-enum trap_kind trap_kind(const uint8_t *code, size_t size);
-
 /* Empty functions that begin with an instruction of each kind, and one more like the first. */
 typedef void (*trap_specimen_fn)(void);
 extern const trap_specimen_fn trap_specimens[TRAP_KINDS];
 void trap_return_specimen(void);
+
+struct trap_ops {
+	/* False if the kernel would refuse the instruction at @code, or would run it wrongly. */
+	bool (*fits)(const uint8_t *code, size_t size);
+
+	/* Whether @size bytes of a process's code are those of its file, but for uprobes. */
+	bool (*code_is_original)(const uint8_t *memory, const uint8_t *file, size_t size);
+	enum trap_kind (*kind)(const uint8_t *code, size_t size);
+};

@@ -5,6 +5,7 @@
 #include <link.h>
 #include <math.h>
 
+#include "arch/isa.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -142,7 +143,7 @@ static double cost_at(const struct trap_costs *costs, const struct image *image,
 				     0 :
 				     pread(image->fd, code, sizeof(code), (off_t)offset);
 
-	return costs->trap[size > 0 ? trap_kind(code, (size_t)size) : TRAP_STEPPED];
+	return costs->trap[size > 0 ? native_isa->trap->kind(code, (size_t)size) : TRAP_STEPPED];
 }
 
 /* A call leaves by one of the exits, and it is not known by which. */

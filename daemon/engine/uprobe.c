@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "arch/trap.h"
+#include "arch/isa.h"
 #include "base/map.h"
 #include "process/memory.h"
 
@@ -84,7 +84,7 @@ static const char *address_refusal(const struct image *image, uint64_t address)
 	size = pread(image->fd, code, sizeof(code), (off_t)offset);
 	if (size <= 0)
 		return "its code cannot be read from its file";
-	if (!trap_fits(code, (size_t)size))
+	if (!native_isa->trap->fits(code, (size_t)size))
 		return "the kernel cannot put a uprobe on one of its instructions";
 	return NULL;
 }
@@ -138,7 +138,7 @@ static bool is_patched(const struct process *process, const struct image *image,
 	return read_code(process, address + image->bias, memory, size) &&
 	       object_file_offset(image->object, address, &offset) == 0 &&
 	       pread(image->fd, file, size, (off_t)offset) == (ssize_t)size &&
-	       !trap_code_is_original(memory, file, size);
+	       !native_isa->trap->code_is_original(memory, file, size);
 }
 
 /* A uprobe on someone else's patch may never fire, or run the file's instruction in its place. */

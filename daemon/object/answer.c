@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "arch/decode.h"
+#include "arch/isa.h"
 #include "base/array.h"
 
 #define LAST_ORIGIN ORIGIN_PLAIN
@@ -96,10 +96,11 @@ int answer_read_info(struct wire *wire, uint64_t file_size, struct facts *facts)
 	const char *build_id = get_text(wire, sizeof(facts->build_id) - 1);
 	const uint32_t traits = (uint32_t)get_number(wire, OBJECT_ALL_TRAITS);
 	const uint32_t origins = (uint32_t)get_number(wire, COMPILER_ORIGINS);
+	const struct isa *isa = isa_for_machine((uint16_t)get_number(wire, UINT16_MAX));
 	const size_t count = get_number(wire, SEGMENTS_MAX);
 	uint64_t end = 0;
 
-	if (!count || build_id[strspn(build_id, "0123456789abcdef")])
+	if (!isa || !count || build_id[strspn(build_id, "0123456789abcdef")])
 		return -EBADMSG;
 	facts->segments = calloc(count, sizeof(*facts->segments));
 	if (!facts->segments)
@@ -116,8 +117,8 @@ int answer_read_info(struct wire *wire, uint64_t file_size, struct facts *facts)
 		end = segment->address + segment->memory_size;
 	}
 	memcpy(facts->build_id, build_id, strlen(build_id) + 1);
-	facts->info =
-		(struct object_info){ facts->build_id, traits, origins, facts->segments, count };
+	facts->info = (struct object_info){ isa,     facts->build_id, traits,
+					    origins, facts->segments, count };
 	return wire_is_done(wire) ? 0 : -EBADMSG;
 }
 
@@ -212,17 +213,17 @@ static bool is_sound_window(const struct facts *facts, const struct window *wind
 	       (!window->hop || facts_find_code(facts, window->hop, 1));
 }
 
-static bool lends_soundly(const struct window *window)
+static bool lends_soundly(const struct isa *isa, const struct window *window)
 {
 	return !window->lent ||
 	       (window->kind == WINDOW_PLAIN && !window->hop && window->lent <= LENT_MAX &&
-		code_rules.jump_size + window->lent <= window->code_size);
+		isa->decode->rules->jump_size + window->lent <= window->code_size);
 }
 
 /* A hop may touch a window's code only where that is lent. */
-static bool is_sound_hop(const struct function *function, uint64_t hop)
+static bool is_sound_hop(const struct isa *isa, const struct function *function, uint64_t hop)
 {
-	const size_t jump = code_rules.jump_size;
+	const size_t jump = isa->decode->rules->jump_size;
 
 	for (size_t i = 0; hop && i < function->n_windows; i++) {
 		const struct window *window = &function->windows[i];
@@ -260,8 +261,8 @@ static bool is_sound_function(const struct facts *facts, const struct function *
 			return false;
 	for (size_t i = 0; i < function->n_windows; i++)
 		if (!is_sound_window(facts, &function->windows[i]) ||
-		    !lends_soundly(&function->windows[i]) ||
-		    !is_sound_hop(function, function->windows[i].hop))
+		    !lends_soundly(facts->info.isa, &function->windows[i]) ||
+		    !is_sound_hop(facts->info.isa, function, function->windows[i].hop))
 			return false;
 	return function->origin != ORIGIN_NONE && (!function->inlined || function->untimable) &&
 	       function->n_sites;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "arch/isa.h"
 #include "base/error.h"
 #include "base/strings.h"
 #include "object/function.h"
@@ -46,6 +47,7 @@ struct segment {
 };
 
 struct object_info {
+	const struct isa *isa;
 	const char *build_id; /* in hexadecimal; empty without one */
 	uint32_t traits;      /* enum object_trait */
 	uint32_t origins;     /* ORIGIN_BIT() of each kind of compiler-made site that it has */

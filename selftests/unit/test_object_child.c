@@ -179,7 +179,9 @@ static int tell(struct facts *facts, const struct story *story, size_t cut)
 
 static int tell_info(struct facts *facts, const char *build_id, uint64_t file_size)
 {
-	const uint64_t rest[] = { 0, 0, 1, CODE, 0, CODE_SIZE, CODE_SIZE, true };
+	const uint64_t rest[] = {
+		0, 0, native_isa->machine, 1, CODE, 0, CODE_SIZE, CODE_SIZE, true
+	};
 	CLEANUP(array_free) struct message message = {};
 
 	facts_clear(facts);

@@ -7,10 +7,10 @@
 
 #include <cmocka.h>
 
-#include "arch/trap.h"
+#include "arch/isa.h"
 #include "base/macro.h"
 
-#define FITS(code) trap_fits((const uint8_t *)(code), sizeof(code) - 1)
+#define FITS(code) native_isa->trap->fits((const uint8_t *)(code), sizeof(code) - 1)
 
 static void ordinary_code_fits(void **state UNUSED)
 {

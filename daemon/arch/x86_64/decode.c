@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "arch/decode.h"
+#include "arch/x86_64/ops.h"
 
 #include <Zydis/Zydis.h>
 #include <elf.h>
@@ -15,7 +15,7 @@
 #define OPCODE_PUSH 0x50
 #define PREFIX_LOCK 0xf0
 
-const struct code_rules code_rules = {
+static const struct code_rules code_rules = {
 	.jump_size = 5,
 	.short_jump_size = 2,
 	.short_reach = 128,
@@ -178,8 +178,8 @@ static bool refuses_uprobe(const ZydisDecodedInstruction *insn)
 	return insn->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY;
 }
 
-bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
-			struct instruction *instruction)
+static bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
+			       struct instruction *instruction)
 {
 	ZydisDecodedInstruction insn;
 	ZydisDecoder decoder;
@@ -204,3 +204,16 @@ bool instruction_decode(const uint8_t *code, size_t size, uint64_t address,
 		instruction->traits |= TRAIT_SKIPPABLE;
 	return true;
 }
+
+const struct decode_ops x86_64_decode_ops = {
+	.rules = &code_rules,
+	.instruction = instruction_decode,
+	.moves_stack = x86_64_instruction_moves_stack,
+	.written_registers = x86_64_instruction_written_registers,
+	.trace_indirect = x86_64_indirect_trace,
+	.read_distance = x86_64_distance_table_read,
+	.scan_far = x86_64_scan_far_references,
+	.scan_near = x86_64_scan_near_references,
+	.is_signal_return = x86_64_code_is_signal_return,
+	.has_abort_signature = x86_64_code_has_abort_signature,
+};

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "arch/hook.h"
+#include "arch/x86_64/ops.h"
 
 #include <Zydis/Zydis.h>
 #include <errno.h>
@@ -73,7 +73,7 @@ static void set_window(const struct hook_code *code, uint64_t start, uint64_t en
 	memcpy(window->bytes, code->bytes + (start - code->address), size);
 }
 
-bool hook_next_call(const struct hook_code *code, size_t *offset, struct hook_call *call)
+static bool hook_next_call(const struct hook_code *code, size_t *offset, struct hook_call *call)
 {
 	for (size_t at = *offset; at + JUMP_SIZE <= code->size; at++) {
 		const uint8_t *bytes = code->bytes + at;
@@ -94,7 +94,7 @@ bool hook_next_call(const struct hook_code *code, size_t *offset, struct hook_ca
 }
 
 /* glibc's two routines save the argument registers, and then load two return addresses. */
-uint64_t hook_find_routine(const struct hook_code *code, bool fentry)
+static uint64_t hook_find_routine(const struct hook_code *code, bool fentry)
 {
 	enum {
 		SAVES_SIZE = 38
@@ -121,7 +121,7 @@ uint64_t hook_find_routine(const struct hook_code *code, bool fentry)
 	return 0;
 }
 
-int hook_window(const struct hook_code *code, uint64_t address, struct window *window)
+static int hook_window(const struct hook_code *code, uint64_t address, struct window *window)
 {
 	struct walk walk = walk_from(code, code->address);
 	const ZydisDecodedInstruction *instruction = &walk.instruction;
@@ -144,7 +144,7 @@ int hook_window(const struct hook_code *code, uint64_t address, struct window *w
 	return 0;
 }
 
-uint64_t hook_skip_landing(const struct hook_code *function)
+static uint64_t hook_skip_landing(const struct hook_code *function)
 {
 	const bool marked = function->size >= sizeof(endbr64) &&
 			    memcmp(function->bytes, endbr64, sizeof(endbr64)) == 0;
@@ -265,7 +265,8 @@ static bool is_cheap_to_trap(const struct hook_code *function, uint64_t address)
 	return advance(&walk) && walk.instruction.mnemonic == ZYDIS_MNEMONIC_PUSH;
 }
 
-int hook_entry(const struct hook_code *function, const struct window *window, struct site *site)
+static int hook_entry(const struct hook_code *function, const struct window *window,
+		      struct site *site)
 {
 	const uint64_t first = hook_skip_landing(function);
 	struct frame frame;
@@ -297,8 +298,8 @@ static bool skip_nops(struct walk *walk, uint64_t end)
 	return true;
 }
 
-int hook_patchable(const struct hook_code *before, const struct hook_code *function,
-		   struct window *window)
+static int hook_patchable(const struct hook_code *before, const struct hook_code *function,
+			  struct window *window)
 {
 	const uint64_t start = hook_skip_landing(function);
 	struct walk lead = walk_from(before, before->address), body = walk_from(function, start);
@@ -309,3 +310,12 @@ int hook_patchable(const struct hook_code *before, const struct hook_code *funct
 	set_window(function, start, body.next, WINDOW_NOPS, window);
 	return 0;
 }
+
+const struct hook_ops x86_64_hook_ops = {
+	.next_call = hook_next_call,
+	.find_routine = hook_find_routine,
+	.window = hook_window,
+	.entry = hook_entry,
+	.patchable = hook_patchable,
+	.skip_landing = hook_skip_landing,
+};

@@ -3,7 +3,7 @@
 #include <Zydis/Zydis.h>
 #include <string.h>
 
-#include "arch/decode.h"
+#include "arch/x86_64/ops.h"
 
 struct decoded {
 	ZydisDecodedInstruction insn;
@@ -46,7 +46,8 @@ static uint64_t written_by(const struct decoded *decoded)
 	return written;
 }
 
-uint64_t instruction_written_registers(const uint8_t *code, const struct instruction *instruction)
+uint64_t x86_64_instruction_written_registers(const uint8_t *code,
+					      const struct instruction *instruction)
 {
 	struct decoded decoded;
 
@@ -54,9 +55,10 @@ uint64_t instruction_written_registers(const uint8_t *code, const struct instruc
 	return written_by(&decoded);
 }
 
-bool instruction_moves_stack(const uint8_t *code, const struct instruction *instruction)
+bool x86_64_instruction_moves_stack(const uint8_t *code, const struct instruction *instruction)
 {
-	return instruction_written_registers(code, instruction) & register_bit(ZYDIS_REGISTER_RSP);
+	return x86_64_instruction_written_registers(code, instruction) &
+	       register_bit(ZYDIS_REGISTER_RSP);
 }
 
 static struct indirect loaded_from(const ZydisDecodedOperand *operand)
@@ -105,8 +107,8 @@ static struct indirect set_by(const struct decoded *setter)
 	return (struct indirect){ .form = INDIRECT_OTHER };
 }
 
-struct indirect indirect_trace(const uint8_t *code, const struct instruction *first,
-			       const struct instruction *jump)
+struct indirect x86_64_indirect_trace(const uint8_t *code, const struct instruction *first,
+				      const struct instruction *jump)
 {
 	struct decoded decoded;
 	uint64_t wanted;
@@ -127,8 +129,8 @@ struct indirect indirect_trace(const uint8_t *code, const struct instruction *fi
 	return (struct indirect){ .form = INDIRECT_UNSEEN };
 }
 
-bool distance_table_read(const uint8_t *table, size_t size, uint64_t address, size_t index,
-			 uint64_t *target)
+bool x86_64_distance_table_read(const uint8_t *table, size_t size, uint64_t address, size_t index,
+				uint64_t *target)
 {
 	int32_t distance;
 

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "arch/linkage.h"
+#include "arch/x86_64/ops.h"
 
 #include <Zydis/Zydis.h>
 #include <elf.h>
 
-const uint16_t linkage_machine = EM_X86_64;
-
-enum relocation_kind linkage_relocation_kind(uint32_t type)
+static enum relocation_kind linkage_relocation_kind(uint32_t type)
 {
 	switch (type) {
 	case R_X86_64_RELATIVE:
@@ -23,8 +21,8 @@ enum relocation_kind linkage_relocation_kind(uint32_t type)
 	}
 }
 
-size_t linkage_references(const uint8_t *code, size_t size, uint64_t address, uint64_t *found,
-			  size_t most)
+static size_t linkage_references(const uint8_t *code, size_t size, uint64_t address,
+				 uint64_t *found, size_t most)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	const ZydisDecodedOperand *source = &operands[1];
@@ -49,3 +47,8 @@ size_t linkage_references(const uint8_t *code, size_t size, uint64_t address, ui
 	}
 	return count;
 }
+
+const struct linkage_ops x86_64_linkage_ops = {
+	.relocation_kind = linkage_relocation_kind,
+	.references = linkage_references,
+};

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Searches of code for byte patterns, which are far quicker than decoding it. */
-#include <emmintrin.h>
+#include <endian.h>
 #include <string.h>
 
-#include "arch/decode.h"
+#include "arch/x86_64/ops.h"
 
 #define CALL 0xe8
 #define JUMP 0xe9
@@ -15,7 +15,11 @@
 #define LEA 0x8d
 #define MODRM_RIP_MASK 0xc7
 #define MODRM_RIP 0x05
-#define LANES sizeof(__m128i)
+#define LANES 16
+#define LANE_BITS UINT64_C(0x0101010101010101)
+
+/* The compiler's own vectors, since any host reads these files. */
+typedef uint8_t lanes __attribute__((vector_size(LANES)));
 
 static void report_at(const uint8_t *code, size_t size, size_t at, uint64_t address,
 		      reference_fn *report, void *context)
@@ -38,37 +42,40 @@ static void report_at(const uint8_t *code, size_t size, size_t at, uint64_t addr
 	report(context, address + at, address + end + (uint64_t)(int64_t)distance, kind);
 }
 
-static __m128i matches(__m128i bytes, uint8_t mask, uint8_t value)
+static lanes matches(const uint8_t *code, uint8_t mask, uint8_t value)
 {
-	return _mm_cmpeq_epi8(_mm_and_si128(bytes, _mm_set1_epi8((char)mask)),
-			      _mm_set1_epi8((char)value));
+	lanes bytes;
+
+	memcpy(&bytes, code, sizeof(bytes));
+	return (lanes)((bytes & mask) == value);
 }
 
-void scan_far_references(const uint8_t *code, size_t size, uint64_t address, reference_fn *report,
-			 void *context)
+void x86_64_scan_far_references(const uint8_t *code, size_t size, uint64_t address,
+				reference_fn *report, void *context)
 {
 	size_t at = 0;
 
 	for (; at + LANES < size; at += LANES) {
-		const __m128i first = _mm_loadu_si128((const __m128i *)(code + at));
-		const __m128i second = _mm_loadu_si128((const __m128i *)(code + at + 1));
-		const __m128i branches = _mm_and_si128(matches(first, 0xff, ESCAPE),
-						       matches(second, 0xf0, LONG_JCC));
-		const __m128i addresses = _mm_and_si128(matches(first, 0xff, LEA),
-							matches(second, MODRM_RIP_MASK, MODRM_RIP));
-		unsigned int found = (unsigned int)_mm_movemask_epi8(_mm_or_si128(
-			matches(first, 0xfe, CALL), _mm_or_si128(branches, addresses)));
+		const uint8_t *first = code + at, *second = first + 1;
+		const lanes any =
+			matches(first, 0xfe, CALL) |
+			(matches(first, 0xff, ESCAPE) & matches(second, 0xf0, LONG_JCC)) |
+			(matches(first, 0xff, LEA) & matches(second, MODRM_RIP_MASK, MODRM_RIP));
+		uint64_t words[LANES / sizeof(uint64_t)];
 
-		for (; found; found &= found - 1)
-			report_at(code, size, at + (size_t)__builtin_ctz(found), address, report,
-				  context);
+		memcpy(words, &any, sizeof(words));
+		for (size_t i = 0; i < LANES; i += sizeof(*words))
+			for (uint64_t found = le64toh(words[i / sizeof(*words)]) & LANE_BITS; found;
+			     found &= found - 1)
+				report_at(code, size, at + i + (size_t)__builtin_ctzll(found) / 8,
+					  address, report, context);
 	}
 	for (; at < size; at++)
 		report_at(code, size, at, address, report, context);
 }
 
-void scan_near_references(const uint8_t *code, size_t size, uint64_t address, reference_fn *report,
-			  void *context)
+void x86_64_scan_near_references(const uint8_t *code, size_t size, uint64_t address,
+				 reference_fn *report, void *context)
 {
 	for (size_t at = 0; at + 1 < size; at++)
 		if (code[at] == SHORT_JUMP || (code[at] & 0xf0) == SHORT_JCC ||
@@ -78,7 +85,7 @@ void scan_near_references(const uint8_t *code, size_t size, uint64_t address, re
 			       REFERENCE_JUMP);
 }
 
-bool code_is_signal_return(const uint8_t *code, size_t size)
+bool x86_64_code_is_signal_return(const uint8_t *code, size_t size)
 {
 	/* mov $SYS_rt_sigreturn, %rax; syscall */
 	static const uint8_t restorer[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
@@ -86,7 +93,7 @@ bool code_is_signal_return(const uint8_t *code, size_t size)
 	return size >= sizeof(restorer) && memcmp(code, restorer, sizeof(restorer)) == 0;
 }
 
-bool code_has_abort_signature(const uint8_t *code, size_t size)
+bool x86_64_code_has_abort_signature(const uint8_t *code, size_t size)
 {
 	/* RSEQ_SIG as the operand of ud1, or of the no-op that older headers use. */
 	static const uint8_t trap[] = { 0x0f, 0xb9, 0x3d, 0x53, 0x30, 0x05, 0x53 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "arch/sled.h"
+#include "arch/x86_64/ops.h"
 
 #include <Zydis/Zydis.h>
 #include <errno.h>
@@ -11,8 +11,6 @@
 #define CONDITION_MASK 0x0f
 /* endbr64 and the load of an index can come before the jump. */
 #define PLT_INSTRUCTIONS_MAX 3
-
-const uint8_t sled_size = SLED_SIZE;
 
 /* Reads instructions one after another. */
 struct cursor {
@@ -91,8 +89,8 @@ static bool is_return(const ZydisDecodedInstruction *instruction)
 	       instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_NEAR;
 }
 
-int sled_decode(const uint8_t *code, size_t size, uint64_t address, enum sled_form *form,
-		struct window *window)
+static int sled_decode(const uint8_t *code, size_t size, uint64_t address, enum sled_form *form,
+		       struct window *window)
 {
 	struct cursor cursor = { .code = code, .size = size };
 
@@ -123,7 +121,7 @@ int sled_decode(const uint8_t *code, size_t size, uint64_t address, enum sled_fo
  * Clang 13 and 14 put the sled before a conditional tail jump, so it also runs when the function
  * goes on. Clang 19 branches around the sled and an unconditional jump.
  */
-int sled_decode_tail(const uint8_t *code, size_t size, uint64_t address, struct jump *jump)
+static int sled_decode_tail(const uint8_t *code, size_t size, uint64_t address, struct jump *jump)
 {
 	struct cursor cursor = { .code = code, .size = size, .offset = SLED_SIZE };
 
@@ -136,7 +134,7 @@ int sled_decode_tail(const uint8_t *code, size_t size, uint64_t address, struct 
 	return read_jump(&cursor, address, jump) ? 0 : -EILSEQ;
 }
 
-int plt_decode(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot)
+static int plt_decode(const uint8_t *code, size_t size, uint64_t address, uint64_t *slot)
 {
 	struct cursor cursor = { .code = code, .size = size };
 	struct jump jump;
@@ -151,3 +149,10 @@ int plt_decode(const uint8_t *code, size_t size, uint64_t address, uint64_t *slo
 	}
 	return -EILSEQ;
 }
+
+const struct sled_ops x86_64_sled_ops = {
+	.size = SLED_SIZE,
+	.decode = sled_decode,
+	.decode_tail = sled_decode_tail,
+	.decode_plt = plt_decode,
+};

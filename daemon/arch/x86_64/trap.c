@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "arch/trap.h"
+#include "arch/x86_64/ops.h"
 
 #include <Zydis/Zydis.h>
 #include <string.h>
@@ -46,7 +46,7 @@ static bool is_branch(const ZydisDecodedInstruction *insn)
 	       is_short_or_plain_branch(insn->opcode);
 }
 
-bool trap_fits(const uint8_t *code, size_t size)
+static bool trap_fits(const uint8_t *code, size_t size)
 {
 	ZydisDecodedInstruction insn;
 	ZydisDecoder decoder;
@@ -72,7 +72,7 @@ bool trap_fits(const uint8_t *code, size_t size)
 	       !(insn.opcode == OPCODE_MOV_SEGMENT && insn.raw.modrm.reg == SEGMENT_SS);
 }
 
-bool trap_code_is_original(const uint8_t *memory, const uint8_t *file, size_t size)
+static bool trap_code_is_original(const uint8_t *memory, const uint8_t *file, size_t size)
 {
 	const uint8_t breakpoint = 0xcc, call = 0xe8;
 
@@ -87,7 +87,7 @@ bool trap_code_is_original(const uint8_t *memory, const uint8_t *file, size_t si
 	return true;
 }
 
-enum trap_kind trap_kind(const uint8_t *code, size_t size)
+static enum trap_kind trap_kind(const uint8_t *code, size_t size)
 {
 	ZydisDecodedInstruction insn;
 	ZydisDecoder decoder;
@@ -104,22 +104,8 @@ enum trap_kind trap_kind(const uint8_t *code, size_t size)
 	return TRAP_STEPPED;
 }
 
-#define SPECIMEN(name, code)                                                            \
-	__asm__(".pushsection .text\n.p2align 4\n.globl " #name "\n.hidden " #name "\n" \
-		".type " #name ", @function\n" #name ":\n" code "\nret\n"               \
-		".size " #name ", . - " #name "\n.popsection")
-
-void trap_emulated_specimen(void);
-void trap_stepped_specimen(void);
-void trap_long_nop_specimen(void);
-
-SPECIMEN(trap_emulated_specimen, "push %rbp\npop %rbp");
-SPECIMEN(trap_return_specimen, "push %rbp\npop %rbp");
-SPECIMEN(trap_stepped_specimen, "mov %rdi, %rax");
-SPECIMEN(trap_long_nop_specimen, ".byte 0x0f, 0x1f, 0x44, 0x00, 0x00");
-
-const trap_specimen_fn trap_specimens[TRAP_KINDS] = {
-	[TRAP_EMULATED] = trap_emulated_specimen,
-	[TRAP_STEPPED] = trap_stepped_specimen,
-	[TRAP_LONG_NOP] = trap_long_nop_specimen,
+const struct trap_ops x86_64_trap_ops = {
+	.fits = trap_fits,
+	.code_is_original = trap_code_is_original,
+	.kind = trap_kind,
 };

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "arch/isa.h"
 #include "engine/site_captures.h"
 
 /* How many stubs of one window and level are looked at. They differ in their captures. */
@@ -79,7 +80,7 @@ static bool holds(const struct window *window, const struct site *site)
 
 static const char *object_to(const struct window *window, const struct site *site)
 {
-	const bool suits = window && stub_suits_running_code(window);
+	const bool suits = window && native_isa->suits_running_code(window);
 
 	if (site->role == SITE_LOOP && !suits)
 		return "it loops back to its entry in code that can only be patched in a pause; build it with -fxray-instrument";

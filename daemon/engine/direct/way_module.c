@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <xtrace/patch.h>
 
-#include "arch/decode.h"
+#include "arch/isa.h"
 #include "base/log.h"
 #include "engine/direct/setup.h"
 #include "engine/direct/throttle.h"
@@ -113,7 +113,8 @@ static int check_language(const struct process *process, struct error *error)
  */
 static bool can_adopt(const struct record *record)
 {
-	return !record->hop && !record->lent && record->patched.size == code_rules.jump_size;
+	return !record->hop && !record->lent &&
+	       record->patched.size == native_isa->decode->rules->jump_size;
 }
 
 /* The patches that the process came with, each with the bytes that it has now. */

@@ -253,6 +253,7 @@ struct kernel_code *kernel_code_new(struct ksym_table *table, const struct loade
 		kernel_code_free(code);
 		return NULL;
 	}
+	code->info.isa = native_isa;
 	code->info.build_id = code->build_id;
 	code->info.origins = (has_sites(table) ? ORIGIN_BIT(ORIGIN_FTRACE) : 0) |
 			     (n_sleds ? ORIGIN_BIT(ORIGIN_XRAY) : 0);

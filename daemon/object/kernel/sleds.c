@@ -57,7 +57,8 @@ static int add_site(const struct xtrace_sled *sled, struct sled_function *functi
 	struct window window;
 	struct site site;
 	struct jump jump;
-	int r = sled_read(&listed, sled->bytes, sizeof(sled->bytes), &site, &window, &jump);
+	int r = sled_read(native_isa, &listed, sled->bytes, sizeof(sled->bytes), &site, &window,
+			  &jump);
 
 	if (r == 0 && site.role == SITE_TAIL_UNKNOWN)
 		r = resolve_tail(&jump, function, &site);

@@ -52,12 +52,12 @@ static int check_header(int fd, Elf64_Ehdr *header, struct error *error)
 
 	machine = ident[EI_DATA] == ELFDATA2MSB ? be16toh(header->e_machine) :
 						  le16toh(header->e_machine);
-	if (ident[EI_CLASS] == ELFCLASS32 || machine != linkage_machine) {
+	if (ident[EI_CLASS] == ELFCLASS32 || !isa_for_machine(machine)) {
 		error_format(error, "",
 			     "a %s-bit ELF file for %s (machine %u) cannot be traced here",
 			     ident[EI_CLASS] == ELFCLASS32 ? "32" : "64", machine_name(machine),
 			     machine);
-		error_remedy(error, "use a 64-bit build for %s", machine_name(linkage_machine));
+		error_remedy(error, "use a 64-bit build for %s", native_isa->name);
 		return -ENOEXEC;
 	}
 	if (ident[EI_CLASS] != ELFCLASS64 || machine != header->e_machine)
@@ -184,7 +184,9 @@ int binary_open(int fd, const char *label, struct binary *binary, struct error *
 	if (r < 0)
 		return r;
 	elf_version(EV_CURRENT);
-	*binary = (struct binary){ .elf = elf_begin(fd, ELF_C_READ_MMAP, NULL), .label = label };
+	*binary = (struct binary){ .isa = isa_for_machine(header.e_machine),
+				   .elf = elf_begin(fd, ELF_C_READ_MMAP, NULL),
+				   .label = label };
 	if (!binary->elf || elf_kind(binary->elf) != ELF_K_ELF)
 		return corrupt(elf_errmsg(0), error);
 	binary->file.data = (const uint8_t *)elf_rawfile(binary->elf, &binary->file.size);
@@ -241,7 +243,7 @@ static int read_relocation_table(struct binary *binary, const struct section *ta
 		struct relocation relocation = {
 			.address = entry.r_offset,
 			.value = (uint64_t)entry.r_addend,
-			.kind = linkage_relocation_kind(GELF_R_TYPE(entry.r_info)),
+			.kind = binary->isa->linkage->relocation_kind(GELF_R_TYPE(entry.r_info)),
 		};
 		GElf_Sym symbol;
 

@@ -5,7 +5,7 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
-#include "arch/linkage.h"
+#include "arch/isa.h"
 #include "base/array.h"
 #include "base/error.h"
 #include "object/object.h"
@@ -35,6 +35,7 @@ struct relocation {
 };
 
 struct binary {
+	const struct isa *isa;
 	Elf *elf;
 	Elf *debug;	      /* its separate debug file, or NULL */
 	Dwarf *dwarf;	      /* see debug_dwarf() */

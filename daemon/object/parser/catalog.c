@@ -75,8 +75,8 @@ static int add_variants(struct binary *binary, const struct symbol *ifunc,
 	const uint64_t resolver = ifunc->entry.st_value;
 	const struct bytes code = binary_code(binary, resolver);
 	uint64_t found[VARIANTS_MAX];
-	const size_t count = linkage_references(code.data, MIN(code.size, ifunc->entry.st_size),
-						resolver, found, VARIANTS_MAX);
+	const size_t count = binary->isa->linkage->references(
+		code.data, MIN(code.size, ifunc->entry.st_size), resolver, found, VARIANTS_MAX);
 	int r = binary_read_relocations(binary);
 
 	for (size_t i = 0; r == 0 && i < count; i++) {

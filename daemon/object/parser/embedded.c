@@ -52,7 +52,8 @@ static bool claim(const struct search *search, Dwarf_Die *scope)
 			const struct hook_code code = code_at(search->binary, start, end - start);
 			struct embedded_call call = describe(scope);
 
-			if (hook_window(&code, places->items[i], &call.window) < 0)
+			if (search->binary->isa->hook->window(&code, places->items[i],
+							      &call.window) < 0)
 				continue;
 			search->found[i] = call;
 			start = call.window.address;

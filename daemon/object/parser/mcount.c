@@ -148,7 +148,7 @@ static bool find_own_call(const struct mcount *mcount, const struct hook_code *f
 
 	if (at == mcount->places.count ||
 	    mcount->places.items[at] - function->address >= function->size ||
-	    hook_window(function, mcount->places.items[at], window) < 0)
+	    mcount->binary->isa->hook->window(function, mcount->places.items[at], window) < 0)
 		return false;
 	return embedded == mcount->embedded.count ||
 	       mcount->embedded.items[embedded].window.address > window->address;
@@ -168,9 +168,12 @@ static int mcount_plan(const void *state, const struct candidate *candidate, str
 				   plan);
 	if (reserve_embedded(mcount, &function, plan) < 0)
 		return -ENOMEM;
-	if (!find_own_call(mcount, &function, &window) || hook_entry(&function, &window, &site) < 0)
+	if (!find_own_call(mcount, &function, &window) ||
+	    mcount->binary->isa->hook->entry(&function, &window, &site) < 0)
 		return 0;
-	plan->origin = site.address == hook_skip_landing(&function) ? ORIGIN_FENTRY : ORIGIN_MCOUNT;
+	plan->origin = site.address == mcount->binary->isa->hook->skip_landing(&function) ?
+			       ORIGIN_FENTRY :
+			       ORIGIN_MCOUNT;
 	plan->incomplete = true;
 	return ARRAY_PUSH(&plan->sites, site) ?: ARRAY_PUSH(&plan->windows, window);
 }

@@ -37,18 +37,19 @@ static int patchable_open(struct binary *binary, void **state, UNUSED struct ext
 static int patchable_plan(const void *state, const struct candidate *candidate, struct plan *plan)
 {
 	const struct patchable *patchable = state;
+	const struct isa *isa = patchable->binary->isa;
 	const struct hook_code function =
 		code_at(patchable->binary, candidate->address, candidate->size);
 	const size_t after =
-		FIRST_AT_OR_AFTER(&patchable->records, hook_skip_landing(&function) + 1);
+		FIRST_AT_OR_AFTER(&patchable->records, isa->hook->skip_landing(&function) + 1);
 	const uint64_t record = after ? patchable->records.items[after - 1] : 0;
 	const uint64_t lead = function.address - MIN(record, function.address);
 	const struct hook_code before = code_at(patchable->binary, record, lead);
 	struct window window;
 	struct site site;
 
-	if (!record || lead > LEAD_MAX || hook_patchable(&before, &function, &window) < 0 ||
-	    hook_entry(&function, &window, &site) < 0)
+	if (!record || lead > LEAD_MAX || isa->hook->patchable(&before, &function, &window) < 0 ||
+	    isa->hook->entry(&function, &window, &site) < 0)
 		return 0;
 	plan->origin = ORIGIN_PATCHABLE;
 	plan->incomplete = true;

@@ -84,8 +84,10 @@ static void add_definitions(const struct binary *binary, struct routes *routes)
 	for (size_t i = 0; i < binary->segments.count; i++) {
 		const struct hook_code code = segment_code(binary, i);
 
-		add_route(routes, hook_find_routine(&code, false), false, ORIGIN_MCOUNT);
-		add_route(routes, hook_find_routine(&code, true), false, ORIGIN_FENTRY);
+		add_route(routes, binary->isa->hook->find_routine(&code, false), false,
+			  ORIGIN_MCOUNT);
+		add_route(routes, binary->isa->hook->find_routine(&code, true), false,
+			  ORIGIN_FENTRY);
 	}
 }
 
@@ -110,7 +112,8 @@ static void add_linkage(const struct binary *binary, const struct section *secti
 	uint64_t slot;
 
 	for (size_t at = 0; at < code.size; at += PLT_STEP)
-		if (plt_decode(code.bytes + at, code.size - at, code.address + at, &slot) == 0)
+		if (binary->isa->sled->decode_plt(code.bytes + at, code.size - at,
+						  code.address + at, &slot) == 0)
 			add_route(routes, code.address + at, false, follow(routes, slot, true));
 }
 
@@ -122,7 +125,7 @@ static int scan(const struct binary *binary, const struct routes *routes, uint32
 		const struct hook_code code = segment_code(binary, i);
 		struct hook_call call;
 
-		for (size_t offset = 0; hook_next_call(&code, &offset, &call);) {
+		for (size_t offset = 0; binary->isa->hook->next_call(&code, &offset, &call);) {
 			const enum function_origin origin =
 				follow(routes, call.target, call.through_slot);
 

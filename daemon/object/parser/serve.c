@@ -104,6 +104,7 @@ static void answer_info(const struct parser *parser, struct message *answer)
 	put_build_id(answer, binary->elf);
 	put_number(answer, traits_find(binary) | (origins ? OBJECT_INSTRUMENTED : 0));
 	put_number(answer, origins);
+	put_number(answer, binary->isa->machine);
 	put_number(answer, binary->segments.count);
 	for (size_t i = 0; i < binary->segments.count; i++) {
 		const struct segment *segment = &binary->segments.items[i];

@@ -10,8 +10,8 @@
  * The map is believed only on whether a sled is an entry, which its bytes do not tell. The stack
  * is as the caller left it at every sled.
  */
-int sled_read(const struct listed_sled *sled, const uint8_t *code, size_t size, struct site *site,
-	      struct window *window, struct jump *jump)
+int sled_read(const struct isa *isa, const struct listed_sled *sled, const uint8_t *code,
+	      size_t size, struct site *site, struct window *window, struct jump *jump)
 {
 	enum sled_form form;
 
@@ -19,7 +19,7 @@ int sled_read(const struct listed_sled *sled, const uint8_t *code, size_t size, 
 			       .trap_address = sled->address,
 			       .base = SITE_BASE_SP };
 	if (sled->kind > MAP_ENTRY_WITH_ARGUMENT ||
-	    sled_decode(code, size, sled->address, &form, window) < 0)
+	    isa->sled->decode(code, size, sled->address, &form, window) < 0)
 		return -EILSEQ;
 	if (sled_kind_is_entry(sled->kind)) {
 		if (form != SLED_SKIP || sled->address - sled->function > ENTRY_OFFSET_MAX)
@@ -28,7 +28,7 @@ int sled_read(const struct listed_sled *sled, const uint8_t *code, size_t size, 
 	} else if (form == SLED_RETURN) {
 		site->role = SITE_EXIT;
 	} else {
-		if (sled_decode_tail(code, size, sled->address, jump) < 0)
+		if (isa->sled->decode_tail(code, size, sled->address, jump) < 0)
 			return -EILSEQ;
 		site->role = SITE_TAIL_UNKNOWN;
 		site->condition = jump->condition;

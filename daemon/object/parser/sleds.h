@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "arch/sled.h"
+#include "arch/isa.h"
 
 enum map_kind {
 	MAP_ENTRY,
@@ -30,5 +30,5 @@ static inline bool sled_kind_is_entry(uint8_t kind)
  * @code holds the @size bytes from the sled on. A tail sled gives SITE_TAIL_UNKNOWN, and @jump for
  * the caller to resolve. -EILSEQ if the bytes are not what they must be.
  */
-int sled_read(const struct listed_sled *sled, const uint8_t *code, size_t size, struct site *site,
-	      struct window *window, struct jump *jump);
+int sled_read(const struct isa *isa, const struct listed_sled *sled, const uint8_t *code,
+	      size_t size, struct site *site, struct window *window, struct jump *jump);

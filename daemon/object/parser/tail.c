@@ -60,7 +60,7 @@ static bool find_target(const struct binary *binary, const struct extents *thunk
 			*target = (struct tail_target){ .address = jump->target };
 			return true;
 		}
-		if (plt_decode(code.data, code.size, jump->target, &slot) < 0)
+		if (binary->isa->sled->decode_plt(code.data, code.size, jump->target, &slot) < 0)
 			return false;
 	}
 	/* Any other slot is a variable of the program, or the choice of an IFUNC resolver. */

@@ -138,7 +138,7 @@ static void settle_overlaps(struct xray *xray)
 		if (last && compare_by_address(last, &sled) == 0 &&
 		    is_entry(last) == is_entry(&sled))
 			continue;
-		if (last && sled.address - last->address < sled_size)
+		if (last && sled.address - last->address < xray->binary->isa->sled->size)
 			last->contested = sled.contested = true;
 		xray->sleds.items[kept++] = sled;
 	}
@@ -160,7 +160,8 @@ static int list_functions(const struct xray *xray, struct extents *extents)
 		limit = end < xray->sleds.count ? sleds[end].function : ADDRESS_MAX;
 		for (size_t i = first; i < end; i++)
 			if (sleds[i].address >= extent.address && sleds[i].address < limit)
-				extent.size = sleds[i].address + sled_size - extent.address;
+				extent.size = sleds[i].address + xray->binary->isa->sled->size -
+					      extent.address;
 		if (ARRAY_PUSH(extents, extent) < 0)
 			return -ENOMEM;
 	}
@@ -196,7 +197,8 @@ static int add_sled(const struct xray *xray, const struct sled *sled, struct pla
 	struct site site;
 	struct jump jump;
 
-	if (sled->contested || sled_read(&listed, code.data, code.size, &site, &window, &jump) < 0)
+	if (sled->contested ||
+	    sled_read(xray->binary->isa, &listed, code.data, code.size, &site, &window, &jump) < 0)
 		return -EILSEQ;
 	if (site.role == SITE_TAIL_UNKNOWN &&
 	    tail_resolve(xray->binary, &xray->thunks, &jump, plan, &site) < 0)

@@ -41,9 +41,9 @@ static int decode_piece(struct body *body, struct piece *piece)
 
 	for (uint64_t at = piece->address; at < limit; at += instruction.length) {
 		const bool in_gap = at >= piece->end;
-		const bool decoded =
-			instruction_decode(code + (at - piece->address),
-					   (in_gap ? limit : piece->end) - at, at, &instruction);
+		const bool decoded = body_isa(body)->decode->instruction(
+			code + (at - piece->address), (in_gap ? limit : piece->end) - at, at,
+			&instruction);
 
 		if (in_gap && (!decoded || !(instruction.traits & TRAIT_PADDING)))
 			break;

@@ -37,6 +37,11 @@ struct body {
 	struct addresses addresses;
 };
 
+static inline const struct isa *body_isa(const struct body *body)
+{
+	return body->layout->binary->isa;
+}
+
 static inline struct instruction *body_end(const struct body *body)
 {
 	return body->instructions.items + body->instructions.count;

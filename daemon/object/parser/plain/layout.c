@@ -156,8 +156,8 @@ static bool is_marked_for_shadow_stacks(const struct binary *binary)
 	for (size_t at = PROPERTY_NOTE_HEAD; at + sizeof(property) <= note.size;
 	     at += ALIGN_UP(2 * sizeof(uint32_t) + property.size, PROPERTY_ALIGNMENT)) {
 		memcpy(&property, note.data + at, sizeof(property));
-		if (property.type == code_rules.feature_property)
-			return property.value & code_rules.shadow_stack_feature;
+		if (property.type == binary->isa->decode->rules->feature_property)
+			return property.value & binary->isa->decode->rules->shadow_stack_feature;
 	}
 	return false;
 }

@@ -34,8 +34,8 @@ static bool has_indirect_jump(const struct layout *layout, const struct piece *p
 	const uint8_t *code = binary_code(layout->binary, piece->address).data;
 	struct instruction instruction;
 
-	for (uint64_t at = piece->address;
-	     instruction_decode(code + (at - piece->address), piece->end - at, at, &instruction);
+	for (uint64_t at = piece->address; layout->binary->isa->decode->instruction(
+		     code + (at - piece->address), piece->end - at, at, &instruction);
 	     at += instruction.length)
 		if (instruction.flow == FLOW_JUMP && instruction.operand == OPERAND_NONE)
 			return true;
@@ -56,8 +56,8 @@ int piece_find_owner(struct layout *layout, struct piece *piece)
 	if (piece->owner_known || piece->named)
 		return 0;
 	piece->owner_known = true;
-	is_part =
-		piece->named_cold || unwind_frame_state(layout->cfi, piece->address) == FRAME_BUILT;
+	is_part = piece->named_cold || unwind_frame_state(layout->binary->isa, layout->cfi,
+							  piece->address) == FRAME_BUILT;
 	if (!is_part && layout_test(layout, layout->pointed, piece->address))
 		return 0;
 	if (find_jumpers(layout, piece, &jumpers) < 0)

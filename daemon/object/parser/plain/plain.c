@@ -65,10 +65,11 @@ int plain_drop_parts(struct plain *plain, struct catalog *catalog)
 static enum obstacle find_entry_obstacle(const struct layout *layout, const struct piece *piece)
 {
 	const struct bytes code = binary_code(layout->binary, piece->address);
-	const enum frame_state state = unwind_frame_state(layout->cfi, piece->address);
+	const enum frame_state state =
+		unwind_frame_state(layout->binary->isa, layout->cfi, piece->address);
 
 	if ((piece->unwind && piece->unwind->signal_frame) ||
-	    code_is_signal_return(code.data, code.size))
+	    layout->binary->isa->decode->is_signal_return(code.data, code.size))
 		return OBSTACLE_SIGNAL_RETURN;
 	if (piece->owner || state == FRAME_BUILT || state == FRAME_OUTERMOST ||
 	    piece->address == layout->entry_point)
@@ -81,8 +82,9 @@ static bool is_restartable(const struct body *body)
 	for (size_t i = 0; i < body->pieces.count; i++) {
 		const struct piece *piece = body->pieces.items[i];
 
-		if (piece->restartable || code_has_abort_signature(body_bytes(body, piece->address),
-								   piece->end - piece->address))
+		if (piece->restartable ||
+		    body_isa(body)->decode->has_abort_signature(body_bytes(body, piece->address),
+								piece->end - piece->address))
 			return true;
 	}
 	return false;

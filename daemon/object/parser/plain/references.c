@@ -53,8 +53,9 @@ int layout_find_references(struct layout *layout)
 
 	for (size_t i = 0; layout->pieces.count && i < layout->texts.count; i++) {
 		scan.text = &layout->texts.items[i];
-		scan_far_references(binary_code(layout->binary, scan.text->address).data,
-				    scan.text->size, scan.text->address, note_far, &scan);
+		layout->binary->isa->decode->scan_far(
+			binary_code(layout->binary, scan.text->address).data, scan.text->size,
+			scan.text->address, note_far, &scan);
 	}
 	SORT(&layout->far, compare_addresses);
 	return scan.failed ? -ENOMEM : 0;
@@ -67,8 +68,8 @@ static void sweep(struct layout *layout, struct piece *piece)
 
 	piece->swept = true;
 	for (uint64_t at = piece->address; at < piece->end; at += instruction.length) {
-		if (!instruction_decode(code + (at - piece->address), piece->end - at, at,
-					&instruction)) {
+		if (!layout->binary->isa->decode->instruction(code + (at - piece->address),
+							      piece->end - at, at, &instruction)) {
 			piece->undecodable = true;
 			return;
 		}
@@ -91,7 +92,8 @@ static bool is_real(struct layout *layout, const struct reference *reference)
 	while (!layout_test(layout, layout->boundaries, start))
 		start--;
 	code = binary_code(layout->binary, start);
-	return instruction_decode(code.data, code.size, start, &instruction) &&
+	return layout->binary->isa->decode->instruction(code.data, code.size, start,
+							&instruction) &&
 	       instruction.target == reference->target &&
 	       (instruction.operand == OPERAND_CODE || instruction.operand == OPERAND_ADDRESS);
 }
@@ -116,14 +118,16 @@ static void scan_near(struct scan *scan, uint64_t from, uint64_t to)
 		const uint64_t end = MIN(to, texts->items[i].address + texts->items[i].size);
 
 		if (start < end)
-			scan_near_references(binary_code(scan->layout->binary, start).data,
-					     end - start, start, note_checked, scan);
+			scan->layout->binary->isa->decode->scan_near(
+				binary_code(scan->layout->binary, start).data, end - start, start,
+				note_checked, scan);
 	}
 }
 
 int references_into(struct layout *layout, const struct piece *piece, struct references *found)
 {
-	const uint64_t reach = (uint64_t)code_rules.short_reach + code_rules.short_jump_size;
+	const uint64_t reach = (uint64_t)layout->binary->isa->decode->rules->short_reach +
+			       layout->binary->isa->decode->rules->short_jump_size;
 	struct scan scan = { .layout = layout, .found = found, .piece = piece };
 	const struct references *far = &layout->far;
 

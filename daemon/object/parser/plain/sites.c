@@ -25,7 +25,7 @@ static bool runs_with_next(const struct body *body, const struct instruction *at
 {
 	return at + 1 < body_end(body) && at->flow == FLOW_NEXT &&
 	       !(at->traits & TRAIT_SYSTEM_CALL) && !(at[1].marks & (MARK_TARGET | MARK_GAP)) &&
-	       !instruction_moves_stack(body_bytes(body, at->address), at);
+	       !body_isa(body)->decode->moves_stack(body_bytes(body, at->address), at);
 }
 
 static void place_entry_trap(const struct body *body, struct site *site)
@@ -151,7 +151,8 @@ static int add_jump(struct body *body, const struct extents *thunks, struct inst
 	struct jump jump = { .form = JUMP_COMPUTED, .target = at->target };
 	struct site site;
 
-	if (unwind_frame_state(body->layout->cfi, at->address) == FRAME_BUILT) {
+	if (unwind_frame_state(body->layout->binary->isa, body->layout->cfi, at->address) ==
+	    FRAME_BUILT) {
 		if (!goes_nowhere(body, at))
 			plan->obstacle = OBSTACLE_SHARED_CODE;
 		return 0;

@@ -48,14 +48,17 @@ static bool mark_table(struct body *body, uint64_t address, uint64_t limit)
 	bool found = false;
 	uint64_t target, ignored;
 
-	for (size_t i = 0; distance_table_read(table.data, table.size, address, i, &target); i++) {
+	for (size_t i = 0;
+	     body_isa(body)->decode->read_distance(table.data, table.size, address, i, &target);
+	     i++) {
 		struct instruction *at = body_holds(body, target) ? body_find(body, target) : NULL;
 
 		if (!at || at->address != target) {
 			if (!may_be_case(body, target))
 				break;
-		} else if (distance_table_read(table.data, MIN(table.size, limit - address),
-					       address, i, &ignored)) {
+		} else if (body_isa(body)->decode->read_distance(table.data,
+								 MIN(table.size, limit - address),
+								 address, i, &ignored)) {
 			at->marks |= MARK_TARGET | MARK_REACHED;
 			body->table_to_start |= target == body->function->address;
 			found = true;
@@ -90,8 +93,8 @@ static int mark_tables(struct body *body, struct tables *tables)
 				next < named->count ? named->items[next] : UINT64_MAX))
 			continue;
 		tables->count++;
-		tables->registers |=
-			instruction_written_registers(body_bytes(body, at->address), at);
+		tables->registers |= body_isa(body)->decode->written_registers(
+			body_bytes(body, at->address), at);
 	}
 	return 0;
 }
@@ -103,7 +106,8 @@ static struct indirect trace(const struct body *body, const struct instruction *
 	while (jump - first < TRACE_MAX && !(first->marks & MARK_FIRST) &&
 	       (first[-1].flow == FLOW_NEXT || first[-1].flow == FLOW_BRANCH))
 		first--;
-	return indirect_trace(body_bytes(body, first->address), first, jump);
+	return body_isa(body)->decode->trace_indirect(body_bytes(body, first->address), first,
+						      jump);
 }
 
 /* Whether the pointers at @address are a switch's cases. One of those may be the function's start.
@@ -153,7 +157,8 @@ static void judge(struct body *body, struct instruction *jump, const struct tabl
 		resolved = false;
 	}
 	/* With a frame it is no tail call. With no label to go to either, it is like longjmp(). */
-	if (!internal && unwind_frame_state(body->layout->cfi, jump->address) == FRAME_BUILT) {
+	if (!internal && unwind_frame_state(body->layout->binary->isa, body->layout->cfi,
+					    jump->address) == FRAME_BUILT) {
 		internal = true;
 		resolved = resolved && has_targets;
 	}

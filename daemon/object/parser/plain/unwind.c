@@ -174,7 +174,7 @@ int unwind_list(const struct binary *binary, struct unwind_entries *entries)
 	return 0;
 }
 
-enum frame_state unwind_frame_state(Dwarf_CFI *cfi, uint64_t address)
+enum frame_state unwind_frame_state(const struct isa *isa, Dwarf_CFI *cfi, uint64_t address)
 {
 	CLEANUP(free) Dwarf_Frame *frame = NULL;
 	Dwarf_Op room[3], *ops;
@@ -189,8 +189,9 @@ enum frame_state unwind_frame_state(Dwarf_CFI *cfi, uint64_t address)
 		return FRAME_OUTERMOST;
 	if (dwarf_frame_cfa(frame, &ops, &count) != 0 || !count)
 		return FRAME_UNKNOWN;
-	return count == 1 && ops->atom == DW_OP_bregx && ops->number == code_rules.stack_register &&
-			       ops->number2 == code_rules.entry_frame_offset ?
+	return count == 1 && ops->atom == DW_OP_bregx &&
+			       ops->number == isa->decode->rules->stack_register &&
+			       ops->number2 == isa->decode->rules->entry_frame_offset ?
 		       FRAME_AS_AT_ENTRY :
 		       FRAME_BUILT;
 }

@@ -36,7 +36,7 @@ enum frame_state {
 int unwind_list(const struct binary *binary, struct unwind_entries *entries);
 
 /* The state just before the instruction at @address. @cfi may be NULL. */
-enum frame_state unwind_frame_state(Dwarf_CFI *cfi, uint64_t address);
+enum frame_state unwind_frame_state(const struct isa *isa, Dwarf_CFI *cfi, uint64_t address);
 
 /* Append the landing pads of @entry. -EILSEQ if its table cannot be read, or -ENOMEM. */
 int unwind_landing_pads(const struct binary *binary, const struct unwind_entry *entry,

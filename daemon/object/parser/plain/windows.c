@@ -28,6 +28,7 @@ struct choice {
 };
 
 struct search {
+	const struct code_rules *rules;
 	struct body *body;
 	struct plan *plan;
 	struct extents used; /* padding that is given out, which goes byte by byte */
@@ -165,7 +166,7 @@ static int add_window(struct search *search, const struct choice *choice, uint64
 	if (window.size > window.code_size &&
 	    ARRAY_PUSH(&search->used, (struct extent){ window.address, window.size }) < 0)
 		return -ENOMEM;
-	if (hop && ARRAY_PUSH(&search->used, (struct extent){ hop, code_rules.jump_size }) < 0)
+	if (hop && ARRAY_PUSH(&search->used, (struct extent){ hop, search->rules->jump_size }) < 0)
 		return -ENOMEM;
 	return ARRAY_PUSH(&search->plan->windows, window);
 }
@@ -202,19 +203,19 @@ static bool extend_previous(struct search *search, struct instruction *site)
 static uint64_t find_hop(const struct search *search, const struct choice *choice)
 {
 	const struct extent own = { choice->first->address, choice->size };
-	const uint64_t from = own.address + code_rules.short_jump_size;
-	const uint64_t lowest = from - MIN(from, code_rules.short_reach);
+	const uint64_t from = own.address + search->rules->short_jump_size;
+	const uint64_t lowest = from - MIN(from, search->rules->short_reach);
 	const struct body *body = search->body;
-	const size_t size = code_rules.jump_size;
+	const size_t size = search->rules->jump_size;
 
-	for (size_t i = FIRST_AT_OR_AFTER(&body->instructions, from + code_rules.short_reach);
+	for (size_t i = FIRST_AT_OR_AFTER(&body->instructions, from + search->rules->short_reach);
 	     i-- > 0 && instruction_end(&body->instructions.items[i]) > lowest;) {
 		const struct instruction *at = &body->instructions.items[i];
 		const uint64_t end = at->address + spare_from(body, at);
 
 		for (uint64_t hop = instruction_end(at); is_spare(body, at) && hop-- > at->address;)
 			if (hop + size <= end && hop >= lowest &&
-			    hop < from + code_rules.short_reach && !overlap(hop, size, &own) &&
+			    hop < from + search->rules->short_reach && !overlap(hop, size, &own) &&
 			    is_unused(search, hop, size))
 				return hop;
 	}
@@ -229,10 +230,10 @@ static int cover(struct search *search, const struct site *site, bool may_hop)
 
 	if (!at || (at->marks & MARK_TAKEN))
 		return 0;
-	if (choose(search, at, code_rules.jump_size, &choice))
+	if (choose(search, at, search->rules->jump_size, &choice))
 		return add_window(search, &choice, 0);
 	if (extend_previous(search, at) || !may_hop ||
-	    !choose(search, at, code_rules.short_jump_size, &choice))
+	    !choose(search, at, search->rules->short_jump_size, &choice))
 		return 0;
 	hop = find_hop(search, &choice);
 	return hop ? add_window(search, &choice, hop) : 0;
@@ -257,16 +258,16 @@ static struct window *window_at(const struct plan *plan, uint64_t address)
 static bool grow_donor(const struct search *search, struct instruction *first,
 		       const struct choice *guest, struct donor *donor)
 {
-	const uint64_t from = guest->first->address + code_rules.short_jump_size;
+	const uint64_t from = guest->first->address + search->rules->short_jump_size;
 	const struct extent guest_bytes = { guest->first->address, guest->size };
 	struct window *window = window_at(search->plan, first->address);
-	const size_t jump = code_rules.jump_size, lent = (window ? window->lent : 0) + jump;
+	const size_t jump = search->rules->jump_size, lent = (window ? window->lent : 0) + jump;
 	const uint64_t hop = first->address + lent;
 	const struct body *body = search->body;
 	struct instruction *last = first;
 
-	if (!is_movable(body, first) || lent > LENT_MAX || hop + code_rules.short_reach < from ||
-	    hop >= from + code_rules.short_reach)
+	if (!is_movable(body, first) || lent > LENT_MAX ||
+	    hop + search->rules->short_reach < from || hop >= from + search->rules->short_reach)
 		return false;
 	if (window ? window->kind != WINDOW_PLAIN || window->hop ||
 			     window->size != window->code_size :
@@ -286,7 +287,7 @@ static bool grow_donor(const struct search *search, struct instruction *first,
 
 static bool find_donor(const struct search *search, const struct choice *guest, struct donor *best)
 {
-	const uint64_t at = guest->first->address, reach = code_rules.short_reach + WINDOW_MAX;
+	const uint64_t at = guest->first->address, reach = search->rules->short_reach + WINDOW_MAX;
 	const struct body *body = search->body;
 	struct instruction *first = body->instructions.items +
 				    FIRST_AT_OR_AFTER(&body->instructions, at - MIN(at, reach));
@@ -311,7 +312,7 @@ static int cover_by_donor(struct search *search, const struct site *site)
 	struct donor donor;
 
 	if (!at || (at->marks & MARK_TAKEN) ||
-	    !choose(search, at, code_rules.short_jump_size, &choice) ||
+	    !choose(search, at, search->rules->short_jump_size, &choice) ||
 	    !find_donor(search, &choice, &donor))
 		return 0;
 	if (!donor.window) {
@@ -320,7 +321,7 @@ static int cover_by_donor(struct search *search, const struct site *site)
 		donor.window = &search->plan->windows.items[search->plan->windows.count - 1];
 	}
 	fill_window(search->body, &donor.choice, donor.window);
-	donor.window->lent += code_rules.jump_size;
+	donor.window->lent += search->rules->jump_size;
 	return add_window(search, &choice, donor.hop);
 }
 
@@ -344,7 +345,8 @@ static void mark_given(struct body *body, const struct plan *plan)
 
 		body_mark_range(body, window->address, window->size, MARK_TAKEN | MARK_PINNED);
 		if (window->hop)
-			body_mark_range(body, window->hop, code_rules.jump_size, MARK_PINNED);
+			body_mark_range(body, window->hop, body_isa(body)->decode->rules->jump_size,
+					MARK_PINNED);
 	}
 	for (size_t i = 0; i < plan->reserved.count; i++)
 		body_mark_range(body, plan->reserved.items[i].address, plan->reserved.items[i].size,
@@ -362,7 +364,9 @@ static enum site_hindrance hindrance_at(const struct body *body, const struct in
 
 int body_add_windows(struct body *body, struct plan *plan)
 {
-	struct search search = { .body = body, .plan = plan };
+	struct search search = { .body = body,
+				 .rules = body_isa(body)->decode->rules,
+				 .plan = plan };
 	struct site *sites = plan->sites.items;
 	int r = 0;
 

@@ -6,13 +6,9 @@
 #include <string.h>
 
 #include "arch/stub.h"
+#include "arch/x86_64/window.h"
 
-#define OPCODE_CALL 0xe8
-#define OPCODE_JUMP 0xe9
-#define OPCODE_SHORT_JUMP 0xeb
 #define OPCODE_SHORT_JCC 0x70
-#define JUMP_SIZE 5
-#define SHORT_JUMP_SIZE 2
 
 struct emitter {
 	struct stub *stub;

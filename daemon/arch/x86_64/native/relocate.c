@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "arch/x86_64/relocate.h"
+#include "arch/x86_64/native/relocate.h"
 
 #include <Zydis/Zydis.h>
 

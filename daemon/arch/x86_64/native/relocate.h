@@ -2,7 +2,7 @@
 /* Moving an instruction into a stub, with its meaning unchanged. */
 #pragma once
 
-#include "arch/x86_64/emit.h"
+#include "arch/x86_64/native/emit.h"
 
 struct relocated {
 	size_t length;	    /* of the original */

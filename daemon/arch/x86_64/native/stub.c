@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "arch/stub.h"
 
-#include "arch/x86_64/relocate.h"
+#include "arch/x86_64/native/relocate.h"
+#include "arch/x86_64/ops.h"
+#include "arch/x86_64/window.h"
 #include "base/macro.h"
 
 #define RED_ZONE 128
-#define PREFIX_ADDRESS_SIZE 0x67
-#define PREFIX_REPEAT 0xf3
-#define OPCODE_RETURN 0xc3
-#define OPCODE_INDIRECT 0xff
 #define JRCXZ 0xe3
 #define JNE (OPCODE_SHORT_JCC | 5)
 #define STUB_ALIGNMENT 16
@@ -28,48 +26,9 @@ const struct window stub_sample[SAMPLE_WINDOWS] = {
 	{ .address = 11, .code_size = 1, .size = 11, .bytes = { OPCODE_RETURN } },
 };
 
-static bool starts_with(const struct window *window, uint8_t first, uint8_t size)
-{
-	return window->bytes[0] == first && window->code_size == size;
-}
-
-/*
- * When another tracer removes a uprobe, the kernel writes back the file's first byte. An
- * instruction of two bytes, a short jump or "rep ret", survives that if our jump shares its second.
- */
-static bool shares_second_byte(const struct window *window)
-{
-	return !window->hop &&
-	       (starts_with(window, OPCODE_SHORT_JUMP, SHORT_JUMP_SIZE) ||
-		(starts_with(window, PREFIX_REPEAT, 2) && window->bytes[1] == OPCODE_RETURN));
-}
-
-/* "nopl N(%reg,%reg)" is a no-op whatever its last two bytes are, so our jump shares the others. */
-static bool is_long_nop(const struct window *window)
-{
-	static const uint8_t start[] = { 0x0f, 0x1f, 0x44 };
-
-	return window->kind == WINDOW_NOPS && window->code_size == JUMP_SIZE &&
-	       memcmp(window->bytes, start, sizeof(start)) == 0;
-}
-
-bool stub_suits_running_code(const struct window *window)
-{
-	if (window->hop || window->lent)
-		return false;
-	/* Where our first byte is the file's, its return changes nothing. */
-	if (window->kind == WINDOW_CALL)
-		return starts_with(window, OPCODE_CALL, JUMP_SIZE) ||
-		       starts_with(window, OPCODE_INDIRECT, JUMP_MAX) ||
-		       starts_with(window, PREFIX_ADDRESS_SIZE, JUMP_MAX);
-	return starts_with(window, OPCODE_JUMP, JUMP_SIZE) ||
-	       starts_with(window, OPCODE_RETURN, 1) || shares_second_byte(window) ||
-	       is_long_nop(window);
-}
-
 bool stub_can_unhook(const struct window *window)
 {
-	return stub_suits_running_code(window) && window->kind != WINDOW_CALL &&
+	return x86_64_isa.suits_running_code(window) && window->kind != WINDOW_CALL &&
 	       window->bytes[0] != OPCODE_JUMP;
 }
 
