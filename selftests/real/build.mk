@@ -11,9 +11,9 @@ $(BUILD)/steady.so: selftests/real/steady.c
 
 # A package gives its files their old times, so its arrival shows only in dpkg's own file.
 $(BUILD)/oracle/real/%.json: $(BUILD)/steady.so selftests/real/oracle selftests/real/rules.ninja \
-	selftests/e2e/harness/real.py $(wildcard /var/lib/dpkg/status)
+	selftests/e2e/harness/real.py $(or $(SYSROOT),$(wildcard /var/lib/dpkg/status))
 	$(call say,ORACLE)
 	@mkdir -p $(@D)
-	$(Q)XTRACE_BUILD=$(abspath $(BUILD)) selftests/real/oracle $* >$@
+	$(Q)XTRACE_BUILD=$(abspath $(BUILD)) $(ON_TARGET) selftests/real/oracle $* >$@
 
 test-inputs: $(REAL_ORACLES)

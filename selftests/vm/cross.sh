@@ -51,6 +51,10 @@ write_tools() {
 		-Clinker="$tools/gcc"
 	write_tool go env GOARCH="$arch" "$(command -v go || echo /usr/bin/go)"
 	write_tool emulate "qemu-$machine" -cpu max,pauth-impdef=on -L "$root"
+	# Valgrind's launcher would execute the tool, which only the emulator can.
+	write_tool valgrind env VALGRIND_LAUNCHER="$root/usr/bin/valgrind.bin" \
+		VALGRIND_LIB="$root/usr/libexec/valgrind" "$tools/emulate" \
+		"$root/usr/libexec/valgrind/callgrind-$arch-linux"
 }
 
 # Follows root_prepare(). Sets tools, and links the root into the build folder.
@@ -61,7 +65,7 @@ cross_prepare() {
 	PATH=${PATH//"$tools:"/}
 	exec {lock}>"$build/tools.lock"
 	flock "$lock"
-	if [[ $(readlink "$build/root") != "$root" || ! $tools/emulate -nt $here/cross.sh ]]; then
+	if [[ $(readlink "$build/root") != "$root" || ! $tools/valgrind -nt $here/cross.sh ]]; then
 		write_tools
 		ln -sfn "$root" "$build/root"
 	fi

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Chooses what runs on the host and in each guest, and adds the results up."""
 import argparse
-import fnmatch
 import os
 import signal
 import subprocess
@@ -9,13 +8,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Iterable, Iterator, Mapping
 
-from .cases import Case, Tier, load_cases
+from .cases import Case, Need, Tier, load_cases
 from .execute import run_case, run_unit, unit_names
 from .ktap import Outcome, Verdict, Writer, parse_result
-from .paths import BUILD, CHECKOUT
+from .paths import CHECKOUT, MACHINE
+from .places import GUESTS, HOST, Guest, Share, is_in_share, matches
 
-HOST = "host"
-KERNELS = ("6.1", "6.12")
+# The cases that "make check" runs on arm64 are named in selftests/e2e/short-list.
+GUESTS_AT_ONCE = 3
 GUEST_TIMEOUTS = {Tier.QUICK: 900, Tier.CHECK: 1200, Tier.FULL: 7200}
 
 # cmocka programs whose subject differs between kernels. Those that skip on the host join them.
@@ -29,11 +29,26 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("patterns", nargs="*", metavar="PATTERN",
                         help="run only the tests whose name holds a match of this glob")
     parser.add_argument("--tier", choices=[tier.name.lower() for tier in Tier], default="check")
-    parser.add_argument("--on", action="append", choices=[HOST, *KERNELS],
+    parser.add_argument("--on", action="append", choices=[HOST, *GUESTS],
                         help="where to run; may be repeated (default: everywhere)")
+    parser.add_argument("--share", type=Share, metavar="{short,wide,all}",
+                        help="how much the arm64 places run (default: all with --on, and otherwise "
+                        "what the tier has time for)")
     parser.add_argument("--list", action="store_true", help="print the names, and run nothing")
     parser.add_argument("--exactly", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--cross-guest", action="store_true", help=argparse.SUPPRESS)
     return parser.parse_args()
+
+
+def choose(cases: Mapping[str, Case], tier: Tier, patterns: list[str]) -> list[str]:
+    units = [name for name in unit_names() if tier > Tier.QUICK or name not in SLOW_UNITS]
+    return [name for name in units + [case.name for case in cases.values() if case.tier <= tier]
+            if matches(name, [f"*{glob}*" for glob in patterns or ["*"]])]
+
+
+def cross_names(names: list[str], cases: Mapping[str, Case], share: Share) -> list[str]:
+    return [name for name in names if is_in_share(name, share)
+            and (name not in cases or Need.HOST not in cases[name].needs)]
 
 
 def run_here(names: Iterable[str], cases: Mapping[str, Case]) -> Iterator[Outcome]:
@@ -41,25 +56,21 @@ def run_here(names: Iterable[str], cases: Mapping[str, Case]) -> Iterator[Outcom
         yield from [run_case(cases[name])] if name in cases else run_unit(name)
 
 
-def build_kernel_tests(kernel: str, folder: str) -> None:
-    headers = subprocess.check_output(
-        [CHECKOUT / "selftests/vm/run", f"--kernel={kernel}", "--print-kdir"], text=True).strip()
-    subprocess.run(["make", "-s", "-C", CHECKOUT, f"BUILD={folder}", f"KDIR={headers}",
-                    "kernel-test-inputs"], stdout=sys.stderr, check=True)
+def build_kernel_tests(guest: Guest) -> None:
+    headers = subprocess.check_output([*guest.harness, "--print-kdir"], text=True).strip()
+    subprocess.run(["make", "-s", "-C", CHECKOUT, f"BUILD={guest.build}", f"KDIR={headers}",
+                    f"ARCH={'aarch64' if guest.cross else MACHINE}", "kernel-test-inputs"],
+                   stdout=sys.stderr, check=True)
 
 
-def run_in_guest(kernel: str, names: list[str], tier: Tier) -> Iterator[Outcome]:
-    """One boot runs them all, through this program's --exactly."""
-    command = [str(CHECKOUT / "selftests/vm/run"), f"--kernel={kernel}", "--no-build",
-               f"--timeout={GUEST_TIMEOUTS[tier]}", "--",
-               "/usr/bin/python3", "selftests/e2e/run", "--exactly", *names]
+def run_in_guest(place: Guest, arguments: list[str], tier: Tier) -> Iterator[Outcome]:
+    """One boot runs them all, through this program."""
+    command = [*place.harness, "--no-build", f"--timeout={GUEST_TIMEOUTS[tier]}", "--",
+               "/usr/bin/python3", "selftests/e2e/run", *arguments]
     notes: list[str] = []
     count, plan = 0, ""
-    folder = os.path.relpath(BUILD, CHECKOUT) if BUILD.is_relative_to(CHECKOUT) else str(BUILD)
-    if any(name.startswith("kernel.") for name in names):
-        build_kernel_tests(kernel, folder)
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True,
-                          env={**os.environ, "BUILD": folder}) as guest:
+                          env={**os.environ, "BUILD": place.build}) as guest:
         assert guest.stdout
         for line in map(str.rstrip, guest.stdout):
             outcome = parse_result(line)
@@ -88,7 +99,7 @@ def guest_names(names: list[str], cases: Mapping[str, Case], tier: Tier,
     def belongs(name: str) -> bool:
         if name in cases:
             return cases[name].belongs_in_guests(tier)
-        return name in skipped or any(fnmatch.fnmatchcase(name, glob) for glob in GUEST_UNITS)
+        return name in skipped or matches(name, GUEST_UNITS)
 
     return list(filter(belongs, names))
 
@@ -104,12 +115,13 @@ def write_suite(top: Writer, title: str, outcomes: Iterable[Outcome]) -> list[Ou
 
 
 def uncovered_skips(results: Mapping[str, list[Outcome]]) -> list[Outcome]:
-    """A failure for each test that was skipped wherever it was tried."""
-    outcomes = [outcome for place in results.values() for outcome in place]
-    ran = {outcome.name for outcome in outcomes if outcome.verdict is not Verdict.SKIPPED}
-    reasons = {outcome.name: outcome.reason for outcome in outcomes if outcome.name not in ran}
-    return [Outcome(name, Verdict.FAILED, notes=[f"ran nowhere: {reason}"])
-            for name, reason in reasons.items()]
+    """A failure for each test that was skipped wherever it was tried on one processor."""
+    crossed = {guest.title for guest in GUESTS.values() if guest.cross}
+    outcomes = {(outcome.name, " on arm64" if title in crossed else "", outcome.verdict): outcome
+                for title, place in results.items() for outcome in place}
+    ran = {(name, where) for name, where, verdict in outcomes if verdict is not Verdict.SKIPPED}
+    return [Outcome(name, Verdict.FAILED, notes=[f"ran nowhere{where}: {outcome.reason}"])
+            for (name, where, _), outcome in outcomes.items() if (name, where) not in ran]
 
 
 def summarise(top: Writer, results: Mapping[str, list[Outcome]]) -> int:
@@ -124,44 +136,86 @@ def summarise(top: Writer, results: Mapping[str, list[Outcome]]) -> int:
     return 1 if totals[Verdict.FAILED] else 0
 
 
+def share_of(guest: Guest, arguments: argparse.Namespace, tier: Tier) -> Share | None:
+    if arguments.share or arguments.on:
+        return Share(arguments.share or Share.ALL)
+    if tier is Tier.FULL:
+        return Share.ALL if guest.series == "6.1" else Share.WIDE
+    return Share.SHORT if guest.series == "6.1" else None
+
+
+def plan_guests(arguments: argparse.Namespace, tier: Tier, cases: Mapping[str, Case],
+                chosen: list[str]) -> dict[Guest, list[str]]:
+    """Builds what each guest needs, and gives the arguments for this program there.
+
+    Some axes differ between processors, so a cross-built guest chooses its cases by itself.
+    """
+    plans = {}
+    for guest in (GUESTS[place] for place in GUESTS if place in (arguments.on or GUESTS)):
+        names, words = chosen, ["--exactly", *chosen]
+        if guest.cross:
+            share = share_of(guest, arguments, tier)
+            if not share:
+                continue
+            # The short list may name cases of any tier.
+            depth = Tier.FULL if share is Share.SHORT else tier
+            names = cross_names(choose(cases, depth, arguments.patterns), cases, share)
+            words = ["--cross-guest", f"--share={share.value}", f"--tier={depth.name.lower()}",
+                     "--", *arguments.patterns]
+        if any(name.startswith("kernel.") for name in names):
+            build_kernel_tests(guest)
+        if names or (guest.cross and arguments.on):
+            plans[guest] = words
+    return plans
+
+
+def run_guests(top: Writer, plans: Mapping[Guest, list[str]],
+               tier: Tier) -> dict[str, list[Outcome]]:
+    """They run side by side. The first one's results are shown as they come."""
+    runs = {guest.title: run_in_guest(guest, words, tier) for guest, words in plans.items()}
+    # Those of arm64 take the longest, so 6.1 there starts with the first.
+    waiting = sorted(list(runs)[1:], key=lambda title: title != "linux-6.1-arm64")
+    with ThreadPoolExecutor(GUESTS_AT_ONCE - 1) as pool:
+        later = {title: pool.submit(collect, runs[title]) for title in waiting}
+        return {title: write_suite(top, title, later[title].result() if title in later else run)
+                for title, run in runs.items()}
+
+
+def run_as_guest(names: list[str], cases: Mapping[str, Case]) -> int:
+    writer = Writer()
+    for outcome in run_here(names, cases):
+        writer.add(outcome)
+    writer.finish()
+    return 0
+
+
 def main() -> int:
     arguments = parse_arguments()
     cases = {case.name: case for case in load_cases()}
     # Leave through the clean-ups, which end the children.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-
     if arguments.exactly:
-        writer = Writer()
-        for outcome in run_here(arguments.patterns, cases):
-            writer.add(outcome)
-        writer.finish()
-        return 0
+        return run_as_guest(arguments.patterns, cases)
 
     tier = Tier[arguments.tier.upper()]
-    units = [name for name in unit_names() if tier > Tier.QUICK or name not in SLOW_UNITS]
-    names = [name for name in units + [c.name for c in cases.values() if c.tier <= tier]
-             if any(fnmatch.fnmatchcase(name, f"*{glob}*") for glob in arguments.patterns or ["*"])]
-    if not names:
+    names = choose(cases, tier, arguments.patterns)
+    if arguments.cross_guest:
+        names = cross_names(names, cases, arguments.share)
+    only_cross = arguments.on and all(place != HOST and GUESTS[place].cross for place in arguments.on)
+    if not names and not only_cross:
         sys.exit("No test of this tier matches. --list shows the names.")
     if arguments.list:
         print("\n".join(names))
         return 0
+    if arguments.cross_guest:
+        return run_as_guest(names, cases)
 
-    places = arguments.on or [HOST, *KERNELS]
     top = Writer()
     results: dict[str, list[Outcome]] = {}
-    if HOST in places:
+    if HOST in (arguments.on or [HOST]):
         results[HOST] = write_suite(top, HOST, run_here(names, cases))
-    chosen = guest_names(names, cases, tier, results[HOST]) if HOST in places else names
-    kernels = [kernel for kernel in KERNELS if kernel in places and chosen]
-    with ThreadPoolExecutor() as pool:
-        # The guests run side by side. The first one's results are shown as they come.
-        later = {kernel: pool.submit(collect, run_in_guest(kernel, chosen, tier))
-                 for kernel in kernels[1:]}
-        for kernel in kernels:
-            outcomes = (later[kernel].result() if kernel in later
-                        else run_in_guest(kernel, chosen, tier))
-            results[f"linux-{kernel}"] = write_suite(top, f"linux-{kernel}", outcomes)
+        names = guest_names(names, cases, tier, results[HOST])
+    results |= run_guests(top, plan_guests(arguments, tier, cases, names), tier)
     if not arguments.on and (uncovered := uncovered_skips(results)):
         results["skips"] = write_suite(top, "skips", uncovered)
     return summarise(top, results)

@@ -13,6 +13,9 @@ DUK = BUILD / "duk"
 # Duktape's own functions, without the runtimes of C and XRay.
 DUK_FUNCTIONS = ("-f", "duk*")
 
+# "x86_64" or "aarch64", as the arch/ folders are named.
+MACHINE = os.uname().machine
+
 # The kernel series in a guest; None on the host.
 GUEST = os.environ.get("XTRACE_GUEST")
 

@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Where tests run, and which of them the cross-built guests take."""
+import enum
+import fnmatch
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterable
+
+from .paths import BUILD, CHECKOUT, MACHINE
+
+HOST = "host"
+
+
+@dataclass(frozen=True)
+class Guest:
+    series: str
+    cross: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"linux-{self.series}-arm64" if self.cross else f"linux-{self.series}"
+
+    @property
+    def build(self) -> str:
+        """The folder, as make's BUILD."""
+        folder = BUILD / "aarch64" if self.cross else BUILD
+        return os.path.relpath(folder, CHECKOUT) if folder.is_relative_to(CHECKOUT) else str(folder)
+
+    @property
+    def harness(self) -> list[str | Path]:
+        return [CHECKOUT / "selftests/vm/run", f"--kernel={self.series}",
+                *(["--arch=arm64"] if self.cross else [])]
+
+
+GUESTS = {series: Guest(series) for series in ("6.1", "6.12")}
+if MACHINE != "aarch64":
+    GUESTS |= {f"arm64-{series}": Guest(series, cross=True) for series in GUESTS}
+
+
+class Share(enum.Enum):
+    """How much of the suite a cross-built guest runs."""
+
+    SHORT = "short"
+    WIDE = "wide"
+    ALL = "all"
+
+
+# These stay out of a cross-built guest, as do the cases that need the host. Each tests xtrace with
+# or against a large program that the guest's root lacks, and nothing that depends on the processor.
+NEEDS_MORE_PROGRAMS = (
+    "export.*_in_a_browser",                 # Chromium
+    "export.pprof_*", "fleet.pprof_*",       # Go's tools
+    "fleet.prometheus_*", "fleet.names_are_text_*",
+    "polkit.*", "service.systemd_*",
+    "service.installs_and_uninstalls",       # a compiler and docutils
+    "service.completes.zsh",
+)
+
+SHORT_LIST = re.findall(r"(?m)^[^#\s]\S*", (CHECKOUT / "selftests/e2e/short-list").read_text())
+
+# What "make check-full" repeats on 6.12, whose pages have 16 KiB.
+WIDE_SAMPLE = (
+    *SHORT_LIST, "kernel.*", "module.*", "unit.*", "duktape.*", "choice.*", "policies.*",
+    "transparency.*.clang", "transparency.*.gcc-O2", "transparency.registers_*",
+    "pairing.*.gcc-O2", "unharmed.*.clang", "unharmed.*.gcc-O2", "other_tracers.*.clang",
+    "enable.*", "values.*", "record.*", "history.*", "names.*.direct.*",
+)
+
+
+def matches(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name, glob) for glob in globs)
+
+
+def is_in_share(name: str, share: Share) -> bool:
+    globs = {Share.SHORT: SHORT_LIST, Share.WIDE: WIDE_SAMPLE, Share.ALL: ("*",)}[share]
+    return matches(name, globs) and not matches(name, NEEDS_MORE_PROGRAMS)
