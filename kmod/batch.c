@@ -43,6 +43,7 @@ int xt_batch_stage(struct xt_hold *hold, const struct nlattr *patches,
 {
 	const size_t count = patches ? nla_len(patches) / sizeof(struct xtrace_patch) : 0;
 	struct xtrace_patch *added;
+	const char *refusal;
 
 	if (!count || nla_len(patches) % sizeof(*added))
 		return XT_REFUSE(extack, -EINVAL, patches, "the patches are missing or cut short");
@@ -56,6 +57,12 @@ int xt_batch_stage(struct xt_hold *hold, const struct nlattr *patches,
 		if (patch->address > U64_MAX - patch->size)
 			return XT_REFUSE(extack, -EINVAL, patches,
 					 "a patch's address wraps around");
+		refusal = xt_poke_refusal(patch);
+		if (refusal) {
+			extack->_msg = refusal;
+			extack->bad_attr = patches;
+			return -EOPNOTSUPP;
+		}
 	}
 	if (!xt_quota_take(&staged_used, count, XTRACE_MAX_PATCHES))
 		return XT_REFUSE(extack, -ENOSPC, NULL, "no room for more patches");
@@ -104,6 +111,8 @@ static int commit_locked(struct xt_hold *hold, struct xt_rewrite *rewrite,
 			return -ENOMEM;
 		xt_hold_set_ledger(hold, ledger);
 	}
+	for (size_t i = 0; i < hold->n_staged; i++)
+		xt_ledger_mark(hold->ledger, &hold->staged[i]);
 	hold->has_patched |= rewrite->count > 0;
 	return xt_rewrite_apply(rewrite);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/rethook.h>
 #include <linux/sched.h>
-#include <linux/uaccess.h>
 #include <linux/uprobes.h>
 
 #include "capture.h"
@@ -26,20 +25,15 @@ static void emit_value(const struct xt_probe *probe, unsigned long sp, u64 captu
 }
 
 /* 0 if it cannot be read, or if a return probe may have replaced it. */
-static unsigned long user_caller(unsigned long sp)
+static unsigned long user_caller(const struct pt_regs *regs, unsigned long sp)
 {
 	const struct return_instance *pending = current->utask->return_instances;
-	unsigned long caller;
 
-	if (pending && pending->stack == sp)
-		return 0;
-	if (copy_from_user_nofault(&caller, (const void __user *)sp, sizeof(caller)))
-		return 0;
-	return caller;
+	return pending && pending->stack == sp ? 0 : xt_user_return_address(regs, sp);
 }
 
-/* Likewise. The call has just written that word, so it can be read. */
-static unsigned long kernel_caller(unsigned long sp)
+/* Likewise. */
+static unsigned long kernel_caller(const struct pt_regs *regs, unsigned long sp)
 {
 #ifdef CONFIG_RETHOOK
 	const struct llist_node *pending = current->rethooks.first;
@@ -47,13 +41,14 @@ static unsigned long kernel_caller(unsigned long sp)
 	if (pending && container_of(pending, struct rethook_node, llist)->frame == sp)
 		return 0;
 #endif
-	return *(const unsigned long *)sp;
+	return xt_kernel_return_address(regs, sp);
 }
 
-static void emit_caller(const struct xt_probe *probe, unsigned long sp, u8 context)
+static void emit_caller(const struct xt_probe *probe, const struct pt_regs *regs, unsigned long sp,
+			u8 context)
 {
 	const unsigned long caller =
-		context == XT_CONTEXT_USER ? user_caller(sp) : kernel_caller(sp);
+		context == XT_CONTEXT_USER ? user_caller(regs, sp) : kernel_caller(regs, sp);
 
 	if (caller)
 		emit(probe, sp, caller, XTRACE_CODE_CALLER, context);
@@ -65,7 +60,7 @@ void xt_capture_send(const struct xt_probe *probe, u8 captures, struct pt_regs *
 	if (context == XT_CONTEXT_USER && !xt_user_is_native(regs))
 		return;
 	if (captures & XT_CALLER)
-		emit_caller(probe, sp, context);
+		emit_caller(probe, regs, sp, context);
 	for (unsigned int i = 0; i < XTRACE_CAPTURE_ARGUMENTS; i++) {
 		if (captures & BIT(i))
 			emit_value(probe, sp, i, xt_argument(regs, i), context);

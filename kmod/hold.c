@@ -29,18 +29,6 @@ static const struct xt_hold *find_hold_locked(const struct mm_struct *mm)
 	return NULL;
 }
 
-struct xt_ledger *xt_mm_ledger(const struct mm_struct *mm)
-{
-	const struct xt_hold *hold;
-	struct xt_ledger *ledger;
-
-	mutex_lock(&holds_lock);
-	hold = find_hold_locked(mm);
-	ledger = hold ? xt_ledger_get(hold->ledger) : NULL;
-	mutex_unlock(&holds_lock);
-	return ledger;
-}
-
 bool xt_mm_is_held(const struct mm_struct *mm)
 {
 	bool held;
@@ -168,8 +156,6 @@ static void hold_free(struct kref *users)
 {
 	struct xt_hold *hold = container_of(users, struct xt_hold, users);
 
-	xt_batch_drop(hold);
-	xt_ledger_put(hold->ledger);
 	drop_islands(hold, 0);
 	xt_space_clear(&hold->space);
 	kfree(hold->islands);
@@ -196,12 +182,17 @@ static void end_hold(struct work_struct *work)
 	list_del(&hold->link);
 	n_holds--;
 	mutex_unlock(&holds_lock);
+	/* Its descriptor may stay open for long. */
+	xt_batch_drop(hold);
+	xt_hold_set_ledger(hold, NULL);
+	drop_islands(hold, 0);
 	complete(&hold->ended);
 	xt_hold_put(hold);
 }
 
 void xt_hold_end(struct xt_hold *hold)
 {
+	WRITE_ONCE(hold->is_over, true);
 	kref_get(&hold->users);
 	queue_work(endings, &hold->ending);
 }
@@ -291,6 +282,16 @@ int xt_hold_unmap(struct xt_hold *hold, unsigned long address, struct netlink_ex
 	if (!err)
 		*region = hold->regions[--hold->n_regions];
 	return err;
+}
+
+struct xt_ledger *xt_hold_ledger(const struct xt_hold *hold)
+{
+	struct xt_ledger *ledger;
+
+	mutex_lock(&holds_lock);
+	ledger = xt_ledger_get(hold->ledger);
+	mutex_unlock(&holds_lock);
+	return ledger;
 }
 
 void xt_hold_set_ledger(struct xt_hold *hold, struct xt_ledger *ledger)

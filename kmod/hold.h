@@ -29,6 +29,8 @@ struct xt_hold {
 	struct xtrace_patch *staged;
 	size_t n_staged, staged_room;
 
+	/* Set before the restoration takes the mmap lock: no write under that comes after it. */
+	bool is_over;
 	struct work_struct ending;
 	struct completion ended;
 	int end_err;
@@ -44,8 +46,8 @@ void xt_hold_put(struct xt_hold *hold);
 /* Whether some hold has @mm. */
 bool xt_mm_is_held(const struct mm_struct *mm);
 
-/* A reference to the ledger of the hold that has @mm, or NULL. */
-struct xt_ledger *xt_mm_ledger(const struct mm_struct *mm);
+/* A reference to its ledger, or NULL. It needs no client's lock. */
+struct xt_ledger *xt_hold_ledger(const struct xt_hold *hold);
 
 int xt_hold_map(struct xt_hold *hold, struct xt_region *region, struct file *file,
 		struct netlink_ext_ack *extack);

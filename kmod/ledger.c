@@ -90,3 +90,13 @@ const struct xt_entry *xt_ledger_find(const struct xt_ledger *ledger,
 	}
 	return NULL;
 }
+
+void xt_ledger_mark(struct xt_ledger *ledger, const struct xtrace_patch *patch)
+{
+	const struct xt_entry *entry = NULL;
+
+	while ((entry = xt_ledger_next(ledger, patch->address, entry)))
+		WRITE_ONCE(ledger->entries[entry - ledger->entries].stands,
+			   entry->patch.size == patch->size &&
+				   !memcmp(entry->patch.new_bytes, patch->new_bytes, patch->size));
+}

@@ -7,49 +7,79 @@
 #include "hold.h"
 #include "memory.h"
 #include "rewrite.h"
+#include "thread.h"
 
-static bool is_toggle(struct mm_struct *mm, unsigned long address, const u8 *bytes, size_t size)
+/* The part of a transfer that lies in one page. */
+struct piece {
+	unsigned long address;
+	u8 *bytes;
+	size_t size;
+	bool is_small; /* the whole transfer is no larger than a toggle */
+};
+
+static bool is_data_region(struct vm_area_struct *vma)
 {
-	struct xt_ledger *ledger = size == 1 ? xt_mm_ledger(mm) : NULL;
-	const bool toggles = xt_rewrite_may_toggle(mm, ledger, address, bytes[0]);
+	return xt_region_is(vma, XTRACE_REGION_ANCHOR) || xt_region_is(vma, XTRACE_REGION_ARENA);
+}
+
+static bool is_toggle(const struct xt_hold *hold, const struct piece *piece)
+{
+	struct xt_ledger *ledger = piece->size == xt_toggle_size ? xt_hold_ledger(hold) : NULL;
+	const bool toggles =
+		xt_rewrite_may_toggle(hold->space.mm, ledger, piece->address, piece->bytes);
 
 	xt_ledger_put(ledger);
 	return toggles;
 }
 
-/* How many of the @size bytes at @address, all in one page, are open to the daemon. */
-static size_t allowed(const struct xt_space *space, unsigned long address, size_t size, bool write)
+/* A small write throws a switch of a stub. Larger ones bring data, or code that nothing runs. */
+static bool suits_island(struct mm_struct *mm, const struct piece *piece)
 {
-	struct vm_area_struct *vma = vma_lookup(space->mm, address);
+	u8 now[XTRACE_PATCH_BYTES];
 
-	if (xt_region_is(vma, XTRACE_REGION_ANCHOR) || xt_region_is(vma, XTRACE_REGION_ARENA) ||
-	    xt_region_is(vma, XTRACE_REGION_ISLAND))
-		return size;
-	if (write || !vma)
-		return 0;
-	return xt_vma_is_private_file(vma) ? size :
-					     min(size, xt_space_thread_block(space, address));
+	return !piece->is_small ||
+	       (!xt_mm_read(mm, piece->address, now, piece->size) &&
+		xt_poke_may_switch(piece->address, now, piece->bytes, piece->size));
 }
 
-static ssize_t access_page(const struct xt_space *space, unsigned long address, void *bounce,
-			   size_t size, bool write)
+static ssize_t write_piece(const struct xt_hold *hold, const struct piece *piece)
 {
-	int err = xt_mm_enter(space->mm, false);
+	struct mm_struct *mm = hold->space.mm;
+	struct vm_area_struct *vma = vma_lookup(mm, piece->address);
+	const bool is_code = !is_data_region(vma);
 
-	if (err)
-		return err == -ESRCH ? 0 : err;
-	size = allowed(space, address, size, write) ?:
-		       write && is_toggle(space->mm, address, bounce, size);
+	if (READ_ONCE(hold->is_over))
+		return -EIO;
+	if (is_code && !(xt_region_is(vma, XTRACE_REGION_ISLAND) ? suits_island(mm, piece) :
+								   is_toggle(hold, piece)))
+		return -EIO;
+	return xt_mm_write(mm, piece->address, piece->bytes, piece->size, is_code) ?:
+		       (ssize_t)piece->size;
+}
+
+static ssize_t read_piece(const struct xt_space *space, const struct piece *piece)
+{
+	struct vm_area_struct *vma = vma_lookup(space->mm, piece->address);
+	size_t size = piece->size;
+
+	if (!vma)
+		return -EIO;
+	if (!is_data_region(vma) && !xt_vma_is_private_file(vma))
+		size = min(size, xt_space_thread_block(space, piece->address));
 	if (!size)
-		err = -EIO;
-	else if (write)
-		err = xt_mm_write(space->mm, address, bounce, size);
-	else
-		err = xt_mm_read(space->mm, address, bounce, size);
-	xt_mm_leave(space->mm, false);
-	if (err)
-		return err == -EFAULT ? -EIO : err;
-	return size;
+		return -EIO;
+	return xt_mm_read(space->mm, piece->address, piece->bytes, size) ?: (ssize_t)size;
+}
+
+static ssize_t access_piece(const struct xt_hold *hold, const struct piece *piece, bool write)
+{
+	ssize_t result = xt_mm_enter(hold->space.mm, false);
+
+	if (result)
+		return result == -ESRCH ? 0 : result;
+	result = write ? write_piece(hold, piece) : read_piece(&hold->space, piece);
+	xt_mm_leave(hold->space.mm, false);
+	return result == -EFAULT ? -EIO : result;
 }
 
 /* The daemon's buffer may fault, so it is never touched under the process's lock. */
@@ -63,11 +93,17 @@ static ssize_t transfer(struct file *file, char __user *buffer, size_t size, lof
 	if (!bounce)
 		return -ENOMEM;
 	while (done < size) {
-		part = min_t(size_t, size - done, PAGE_SIZE - offset_in_page(*position));
-		if (write && copy_from_user(bounce, buffer + done, part))
+		const struct piece piece = {
+			.address = xt_untagged(*position),
+			.bytes = bounce,
+			.size = min_t(size_t, size - done, PAGE_SIZE - offset_in_page(*position)),
+			.is_small = size <= xt_toggle_size,
+		};
+
+		if (write && copy_from_user(bounce, buffer + done, piece.size))
 			part = -EFAULT;
 		else
-			part = access_page(file->private_data, *position, bounce, part, write);
+			part = access_piece(file->private_data, &piece, write);
 		if (part > 0 && !write && copy_to_user(buffer + done, bounce, part))
 			part = -EFAULT;
 		if (part <= 0)
@@ -93,8 +129,7 @@ static ssize_t memory_write(struct file *file, const char __user *from, size_t s
 
 static int memory_release(struct inode *inode, struct file *file)
 {
-	xt_space_clear(file->private_data);
-	kfree(file->private_data);
+	xt_hold_put(file->private_data);
 	return 0;
 }
 
@@ -105,19 +140,13 @@ static const struct file_operations memory_operations = {
 	.release = memory_release,
 };
 
-struct file *xt_memory_open(const struct xt_space *space)
+struct file *xt_memory_open(struct xt_hold *hold)
 {
-	struct xt_space *copy = kmalloc(sizeof(*copy), GFP_KERNEL_ACCOUNT);
-	struct file *file;
+	struct file *file = anon_inode_getfile("[xtrace-memory]", &memory_operations, hold, O_RDWR);
 
-	if (!copy)
-		return ERR_PTR(-ENOMEM);
-	file = anon_inode_getfile("[xtrace-memory]", &memory_operations, copy, O_RDWR);
-	if (IS_ERR(file)) {
-		kfree(copy);
+	if (IS_ERR(file))
 		return file;
-	}
-	xt_space_copy(copy, space);
+	kref_get(&hold->users);
 	file->f_mode |= FMODE_PREAD | FMODE_PWRITE;
 	return file;
 }

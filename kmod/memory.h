@@ -3,8 +3,9 @@
 #ifndef XTRACE_MEMORY_H
 #define XTRACE_MEMORY_H
 
-#include "space.h"
+#include "hold.h"
 
-struct file *xt_memory_open(const struct xt_space *space);
+/* It keeps a reference to @hold, and takes no write once that is over. */
+struct file *xt_memory_open(struct xt_hold *hold);
 
 #endif

@@ -77,7 +77,7 @@ static int install_hold(struct sk_buff *request, struct pid *pid, int fd, struct
 
 	if (IS_ERR(hold))
 		return PTR_ERR(hold);
-	memory = xt_memory_open(&hold->space);
+	memory = xt_memory_open(hold);
 	err = PTR_ERR_OR_ZERO(memory) ?: announce_hold(client, hold, fd, info);
 	if (!err) {
 		fd_install(fd, memory);

@@ -102,7 +102,7 @@ static int restore_own(const struct xt_hold *hold)
 		return result == -ESRCH ? 0 : result;
 	pointer = xt_region_arena_pointer(mm);
 	if (pointer)
-		err = xt_mm_write(mm, pointer, &none, sizeof(none));
+		err = xt_mm_write(mm, pointer, &none, sizeof(none), false);
 	if (hold->ledger)
 		result = xt_rewrite_restore(mm, hold->ledger);
 	xt_mm_leave(mm, true);

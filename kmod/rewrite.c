@@ -102,7 +102,8 @@ static int add_undo(struct xt_rewrite *rewrite, const struct xt_entry *entry)
 		return 0;
 	/* A debugger, unlike a uprobe, puts back the byte that it found: so our jump has to stay.
 	 */
-	if (xt_poke_is_trap(edit.from) && !test_bit(MMF_HAS_UPROBES, &rewrite->mm->flags))
+	if (xt_poke_is_trap(edit.from) && memcmp(edit.from, patch->new_bytes, patch->size) &&
+	    !test_bit(MMF_HAS_UPROBES, &rewrite->mm->flags))
 		return 0;
 	return push(rewrite, &edit);
 }
@@ -168,17 +169,41 @@ int xt_rewrite_add(struct xt_rewrite *rewrite, const struct xt_ledger *ledger,
 	return restores ? err : add_change(rewrite, ledger, patch);
 }
 
-bool xt_rewrite_may_toggle(struct mm_struct *mm, const struct xt_ledger *ledger,
-			   unsigned long address, u8 first)
+/* A file that has been mapped again at its old address has its own pages, and not our copies. */
+static bool is_own_copy(struct mm_struct *mm, unsigned long address)
+{
+	struct page *page;
+	bool own;
+
+	if (xt_get_page(mm, address, &page))
+		return false;
+	own = PageAnon(page);
+	put_page(page);
+	return own;
+}
+
+bool xt_rewrite_may_toggle(struct mm_struct *mm, struct xt_ledger *ledger, unsigned long address,
+			   const u8 *to)
 {
 	const struct xt_entry *entry = NULL;
 	u8 now[XTRACE_PATCH_BYTES];
 	u64 origin;
 
 	while ((entry = xt_ledger_next(ledger, address, entry))) {
-		if (!look(mm, &entry->patch, VM_EXEC, now, &origin) && origin == entry->origin &&
-		    xt_poke_may_toggle(&entry->patch, now, first))
+		if (look(mm, &entry->patch, VM_EXEC, now, &origin) || origin != entry->origin)
+			continue;
+		switch (xt_poke_judge_toggle(&entry->patch, now, to)) {
+		case XT_TOGGLE_STANDING:
+			/* A debugger may have put back a patch that its breakpoint had hidden. */
+			xt_ledger_mark(ledger, &entry->patch);
 			return true;
+		case XT_TOGGLE_ORIGINAL:
+			if (READ_ONCE(entry->stands) && is_own_copy(mm, address))
+				return true;
+			break;
+		case XT_TOGGLE_FOREIGN:
+			break;
+		}
 	}
 	return false;
 }

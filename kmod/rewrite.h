@@ -26,11 +26,11 @@ int xt_rewrite_add(struct xt_rewrite *rewrite, const struct xt_ledger *ledger,
 		   const struct xtrace_patch *patch);
 
 /*
- * Whether @first may be stored at @address, to switch a standing patch of @ledger off or on. For
+ * Whether @to may be stored at @address, to switch a standing patch of @ledger off or on. For
  * this and for the store, the mmap read lock is enough.
  */
-bool xt_rewrite_may_toggle(struct mm_struct *mm, const struct xt_ledger *ledger,
-			   unsigned long address, u8 first);
+bool xt_rewrite_may_toggle(struct mm_struct *mm, struct xt_ledger *ledger, unsigned long address,
+			   const u8 *to);
 
 /* Returns the number of syncs. */
 unsigned int xt_rewrite_apply(const struct xt_rewrite *rewrite);

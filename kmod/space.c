@@ -6,6 +6,7 @@
 #include <linux/sched/signal.h>
 
 #include "compat.h"
+#include "poke.h"
 #include "request.h"
 #include "space.h"
 #include "thread.h"
@@ -52,13 +53,6 @@ int xt_space_init(struct xt_space *space, struct pid *pid)
 		return -ESRCH;
 	space->pid = get_pid(pid);
 	return 0;
-}
-
-void xt_space_copy(struct xt_space *space, const struct xt_space *from)
-{
-	*space = *from;
-	get_pid(space->pid);
-	mmgrab(space->mm);
 }
 
 void xt_space_clear(struct xt_space *space)
@@ -164,10 +158,11 @@ struct block_query {
 static bool measure_block(struct task_struct *task, void *data)
 {
 	struct block_query *query = data;
-	const u64 pointer = xt_thread_pointer(task), offset = query->address - pointer;
+	const u64 pointer = xt_untagged(xt_thread_pointer(task));
+	const u64 left = pointer + XTRACE_THREAD_BLOCK - query->address;
 
-	if (pointer && offset < XTRACE_THREAD_BLOCK)
-		query->size = XTRACE_THREAD_BLOCK - offset;
+	if (pointer && left <= XT_THREAD_BLOCK_BELOW + XTRACE_THREAD_BLOCK)
+		query->size = left;
 	return query->size;
 }
 
@@ -222,7 +217,8 @@ int xt_mm_read(struct mm_struct *mm, unsigned long address, void *to, size_t siz
 	return 0;
 }
 
-int xt_mm_write(struct mm_struct *mm, unsigned long address, const void *from, size_t size)
+int xt_mm_write(struct mm_struct *mm, unsigned long address, const void *from, size_t size,
+		bool is_code)
 {
 	struct page *page;
 	const int err = xt_pin_page(mm, address, &page);
@@ -235,9 +231,16 @@ int xt_mm_write(struct mm_struct *mm, unsigned long address, const void *from, s
 	if (size == sizeof(word) && IS_ALIGNED(address, sizeof(word))) {
 		memcpy(&word, from, sizeof(word));
 		WRITE_ONCE(*(u64 *)to, word);
+	} else if (is_code) {
+		xt_poke_copy(to, from, size);
 	} else {
-		copy_to_user_page(vma_lookup(mm, address), page, address, to, from, size);
+		memcpy(to, from, size);
 	}
+	if (is_code)
+		xt_poke_publish(to, size);
+	/* The process sees writes in their order, such as an anchor's pointer after its contents.
+	 */
+	smp_wmb();
 	kunmap_local(to);
 	unpin_user_pages_dirty_lock(&page, 1, true);
 	return 0;

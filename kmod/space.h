@@ -15,7 +15,6 @@ struct xt_space {
 };
 
 int xt_space_init(struct xt_space *space, struct pid *pid);
-void xt_space_copy(struct xt_space *space, const struct xt_space *from);
 void xt_space_clear(struct xt_space *space);
 
 /* Refuse a process that must not be patched. */
@@ -37,7 +36,8 @@ void xt_mm_leave(struct mm_struct *mm, bool write);
 
 /* Under the mmap lock. What is written lies within one page; an aligned word changes at once. */
 int xt_mm_read(struct mm_struct *mm, unsigned long address, void *to, size_t size);
-int xt_mm_write(struct mm_struct *mm, unsigned long address, const void *from, size_t size);
+int xt_mm_write(struct mm_struct *mm, unsigned long address, const void *from, size_t size,
+		bool is_code);
 
 #define XT_GONE(extack) XT_REFUSE(extack, -ESRCH, NULL, "the process has exited or called exec")
 

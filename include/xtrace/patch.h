@@ -8,10 +8,14 @@
  *	of the sender for its memory. That serves pread() and pwrite() as /proc/PID/mem does, and
  *	gives 0 once the address space has gone. It writes only to regions, whoever has made them.
  *	It reads those, private mappings of files, and the first XTRACE_THREAD_BLOCK bytes at a
- *	thread's pointer. Patches that the process has inherited from another hold are undone.
- *	One write to code is taken too, a toggle: the first byte alone of a standing patch of the
- *	hold, set to the original's or back to the patch's. The sender knows that both are sound.
- *	No CPU is interrupted for it, and the patch is restored from either state.
+ *	thread's pointer; on arm64 also XTRACE_THREAD_BLOCK_BELOW bytes before it. Patches that the
+ *	process has inherited from another hold are undone.
+ *	One write to code is taken too, a toggle: the start alone of a standing patch of the hold,
+ *	set to the original's or back to the patch's. That is a byte on x86, and the instruction on
+ *	arm64. The sender knows that both are sound. No CPU is interrupted for it, and the patch is
+ *	restored from either state. A write of no more than that size to an island must suit
+ *	running threads as a patch must, unless it replaces zeros. What else is written to an island
+ *	may be run after the next COMMIT. No write is taken once the hold has ended (EIO).
  *		EBUSY		another hold has the address space
  *		EACCES		the process forbids writing to its code
  *		EPERM		it has a debugger, or may not read the cycle counter
@@ -30,6 +34,9 @@
  *
  * XTRACE_CMD_STAGE: HOLD, PATCHES
  *	Adds to the batch that the next COMMIT makes. A failure empties the batch.
+ *		EOPNOTSUPP	the processor cannot make a patch under running threads. On arm64
+ *				that is one aligned instruction, and both the old and the new are
+ *				among B, BL, NOP, BRK, SVC, HVC, SMC and ISB
  *
  * XTRACE_CMD_COMMIT: HOLD
  *	Makes the batch, whole or not at all, and empties it. The number of times that it interrupts
@@ -57,12 +64,13 @@
 #define XTRACE_MAX_PATCHES (1 << 20) /* of the module: so many kept, and so many staged */
 #define XTRACE_MAX_THREADS 2048	     /* in one reply */
 #define XTRACE_THREAD_BLOCK 1024
+#define XTRACE_THREAD_BLOCK_BELOW 4096
 #define XTRACE_PATCH_BYTES 7
 #define XTRACE_MAX_REGIONS 1024 /* of a hold */
 #define XTRACE_MAX_REGION_SIZE (1ULL << 32)
 
 /* What a region is known by. */
-#define XTRACE_ANCHOR_SIZE (576 << 10)
+#define XTRACE_ANCHOR_SIZE (576 << 10) /* whole pages, of any size up to 64 KiB */
 #define XTRACE_ARENA_NAME "xtrace-rings"
 #define XTRACE_ISLAND_NAME "xtrace-stubs"
 

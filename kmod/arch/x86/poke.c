@@ -28,6 +28,8 @@ struct window {
 
 typedef void (*step_fn)(const struct xt_edit *edit);
 
+const size_t xt_toggle_size = 1;
+
 static DEFINE_RAW_SPINLOCK(windows_lock);
 static LIST_HEAD(windows);
 
@@ -164,11 +166,33 @@ static bool is_first_byte(const struct xtrace_patch *patch, u8 byte)
 }
 
 /* Only its other bytes show that a patch which is switched off has not been restored. */
-bool xt_poke_may_toggle(const struct xtrace_patch *patch, const u8 *now, u8 first)
+enum xt_toggle xt_poke_judge_toggle(const struct xtrace_patch *patch, const u8 *now, const u8 *to)
 {
-	return is_first_byte(patch, now[0]) && is_first_byte(patch, first) &&
-	       !memcmp(now + 1, patch->new_bytes + 1, patch->size - 1) &&
-	       memcmp(now + 1, patch->old_bytes + 1, patch->size - 1);
+	const bool stands = is_first_byte(patch, now[0]) && is_first_byte(patch, to[0]) &&
+			    !memcmp(now + 1, patch->new_bytes + 1, patch->size - 1) &&
+			    memcmp(now + 1, patch->old_bytes + 1, patch->size - 1);
+
+	return stands ? XT_TOGGLE_STANDING : XT_TOGGLE_FOREIGN;
+}
+
+const char *xt_poke_refusal(const struct xtrace_patch *patch)
+{
+	return NULL;
+}
+
+bool xt_poke_may_switch(unsigned long address, const u8 *now, const u8 *to, size_t size)
+{
+	return true;
+}
+
+void xt_poke_copy(void *to, const void *from, size_t size)
+{
+	memcpy(to, from, size);
+}
+
+/* The instruction cache follows stores by itself. */
+void xt_poke_publish(const void *code, size_t size)
+{
 }
 
 unsigned long xt_poke_old_target(const struct xtrace_patch *patch)

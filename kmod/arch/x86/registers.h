@@ -5,6 +5,7 @@
 
 #include <asm/processor-flags.h>
 #include <linux/ptrace.h>
+#include <linux/uaccess.h>
 
 #define XT_CONDITION_CODES 16
 
@@ -42,6 +43,22 @@ static inline unsigned long xt_argument(const struct pt_regs *regs, unsigned int
 	};
 
 	return arguments[index];
+}
+
+/* Where the function that was entered with the stack pointer @sp returns to; 0 if unknown. */
+static inline unsigned long xt_user_return_address(const struct pt_regs *regs, unsigned long sp)
+{
+	unsigned long address;
+
+	if (copy_from_user_nofault(&address, (const void __user *)sp, sizeof(address)))
+		return 0;
+	return address;
+}
+
+/* The call has just written that word, so it can be read. */
+static inline unsigned long xt_kernel_return_address(const struct pt_regs *regs, unsigned long sp)
+{
+	return *(const unsigned long *)sp;
 }
 
 #endif

@@ -6,6 +6,8 @@
 #include <linux/sched.h>
 #include <linux/sched/task_stack.h>
 
+#define XT_THREAD_BLOCK_BELOW 0
+
 static inline bool xt_thread_is_compat(struct task_struct *task)
 {
 	return test_tsk_thread_flag(task, TIF_ADDR32);
@@ -25,6 +27,12 @@ static inline u64 xt_thread_pointer(const struct task_struct *task)
 static inline u64 xt_thread_pc(struct task_struct *task)
 {
 	return READ_ONCE(task_pt_regs(task)->ip);
+}
+
+/* The address that a pointer to data stands for. */
+static inline unsigned long xt_untagged(unsigned long pointer)
+{
+	return pointer;
 }
 
 #endif
