@@ -6,16 +6,20 @@ KERNEL_RELEASE := $(shell cut -s -d'"' -f2 $(KDIR)/include/generated/utsrelease.
 MODULE_DIR := $(BUILD)/kmod/$(KERNEL_RELEASE)
 MODULE_SOURCES := Kbuild $(shell find kmod include -name '*.[ch]')
 
+# For a module in the target's folder. The kernel has its own name for a processor.
+KBUILD_OPTIONS = $(if $(V),,-s) -C $(KDIR) M=$(abspath $(@D)) ARCH=$(ARCH:aarch64=arm64) \
+	$(CROSS:%=CROSS_COMPILE=%-linux-gnu-) $(if $(WERROR),KCFLAGS=-Werror) \
+	CONFIG_DEBUG_INFO_BTF_MODULES=
+
 .PHONY: module
 module: $(MODULE_DIR)/xtrace.ko
 
-# Kbuild writes beside the sources, so it gets a tree of links to them. Its ARCH is not ours.
+# Kbuild writes beside the sources, so it gets a tree of links to them.
 $(MODULE_DIR)/xtrace.ko: $(MODULE_SOURCES) $(wildcard $(KDIR)/Module.symvers) $(if $(C),FORCE)
 	$(if $(KERNEL_RELEASE),,$(error no kernel headers in $(KDIR); install them, or set KDIR))
 	@mkdir -p $(@D)
 	$(Q)cp -rsf $(abspath Kbuild kmod include) $(@D)
-	$(Q)$(MAKE) $(if $(V),,-s) -C $(KDIR) M=$(abspath $(@D)) \
-		$(if $(WERROR),KCFLAGS=-Werror) CONFIG_DEBUG_INFO_BTF_MODULES= modules
+	$(Q)$(MAKE) $(KBUILD_OPTIONS) modules
 	@touch $@
 
 .PHONY: FORCE

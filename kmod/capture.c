@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/bug.h> /* which rethook.h needs, and does not include */
 #include <linux/rethook.h>
 #include <linux/sched.h>
 #include <linux/uprobes.h>

@@ -19,8 +19,7 @@ $(TEST_MODULE_DIR)/%.ko: $$(wildcard selftests/kernel/modules/$$(*F)/*) \
 	$(if $(KERNEL_RELEASE),,$(error no kernel headers in $(KDIR); install them, or set KDIR))
 	@mkdir -p $(@D)
 	$(Q)cp -rsf $(abspath $(wildcard selftests/kernel/modules/$(*F)/*)) $(@D)
-	$(Q)$(MAKE) $(if $(V),,-s) -C $(KDIR) M=$(abspath $(@D)) \
-		$(if $(WERROR),KCFLAGS=-Werror) CONFIG_DEBUG_INFO_BTF_MODULES= modules
+	$(Q)$(MAKE) $(KBUILD_OPTIONS) modules
 	@touch $@
 
 # The processes that the cases patch. Linking with -pg would add a profiler and its signals.
