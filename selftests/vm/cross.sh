@@ -26,16 +26,19 @@ write_clang() {
 }
 
 write_tools() {
-	local triplet=$machine-linux-gnu libraries flags name
+	local triplet=$machine-linux-gnu libraries flags own name
 
 	need "$triplet-gcc" "gcc-$triplet"
 	libraries=$root/usr/lib/$triplet
 	flags=(--sysroot="$root" "-Wl,-rpath-link,$libraries")
 	mkdir -p "$tools"
-	# The cross-compiler has a C library of its own, which is older than the guest's.
-	write_tool cc "$triplet-gcc" "${flags[@]}" -B"$libraries"
-	write_tool gcc "$triplet-gcc" "${flags[@]}" -B"$libraries" -B"$tools/resources"
-	write_tool g++ "$triplet-g++" "${flags[@]}" -B"$libraries" -B"$tools/resources"
+	# The cross-compiler would prefer a C library of its own, which is older than the guest's.
+	own=(-B"$libraries" -nostdinc -isystem "$("$triplet-gcc" -print-file-name=include)"
+		-isystem "$root/usr/include/$triplet" -isystem "$root/usr/include")
+	write_tool cc "$triplet-gcc" "${flags[@]}" "${own[@]}"
+	write_tool gcc "$triplet-gcc" "${flags[@]}" "${own[@]}" -B"$tools/resources"
+	write_tool g++ "$triplet-g++" "${flags[@]}" -isystem "$root/usr/include/c++/12" \
+		-isystem "$root/usr/include/$triplet/c++/12" "${own[@]}" -B"$tools/resources"
 	for name in clang clang-{13,14,19}; do
 		write_clang "$name" "${flags[@]}"
 	done
