@@ -7,6 +7,8 @@ xtrace-y += $(addprefix kmod/,patching.o hold.o space.o memory.o region.o batch.
 xtrace-y += $(addprefix kmod/,rewrite.o restore.o arch/$(SRCARCH)/poke.o)
 ccflags-y := -I$(src)/include -I$(src)/kmod -I$(src)/kmod/arch/$(SRCARCH)
 xtrace-y += $(addprefix kmod/,kernel.o guard.o)
-xtrace-$(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) += $(addprefix kmod/,ftrace.o filter.o table.o returns.o)
+ifneq ($(CONFIG_DYNAMIC_FTRACE_WITH_ARGS)$(CONFIG_DYNAMIC_FTRACE_WITH_REGS),)
+xtrace-y += $(addprefix kmod/,ftrace.o filter.o table.o returns.o)
+endif
 # The handlers must not be traceable themselves.
 ccflags-remove-y := $(CC_FLAGS_FTRACE)

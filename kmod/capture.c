@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/bug.h> /* which rethook.h needs, and does not include */
-#include <linux/rethook.h>
 #include <linux/sched.h>
 #include <linux/uprobes.h>
 
 #include "capture.h"
 #include "event.h"
+#include "kretprobe.h"
 #include "registers.h"
 #include "ring.h"
+#include "text.h"
 
 static void emit(const struct xt_probe *probe, unsigned long sp, u64 data, u8 code, u8 context)
 {
@@ -36,12 +36,10 @@ static unsigned long user_caller(const struct pt_regs *regs, unsigned long sp)
 /* Likewise. */
 static unsigned long kernel_caller(const struct pt_regs *regs, unsigned long sp)
 {
-#ifdef CONFIG_RETHOOK
-	const struct llist_node *pending = current->rethooks.first;
+	const struct llist_node *pending = xt_newest_hook();
 
-	if (pending && container_of(pending, struct rethook_node, llist)->frame == sp)
+	if (pending && xt_hook_frame(pending) == xt_kernel_frame(regs))
 		return 0;
-#endif
 	return xt_kernel_return_address(regs, sp);
 }
 

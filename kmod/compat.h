@@ -4,6 +4,7 @@
 #define XTRACE_COMPAT_H
 
 #include <linux/fs.h>
+#include <linux/ftrace.h>
 #include <linux/magic.h>
 #include <linux/mm.h>
 #include <linux/module.h>
@@ -125,6 +126,17 @@ static inline size_t xt_module_code_at(const struct module *module, bool init, u
 	struct rethook_node *node, void *data, unsigned long caller, struct pt_regs *regs
 #else
 #define XT_RETHOOK_PARAMETERS(node) struct rethook_node *node, void *data, struct pt_regs *regs
+#endif
+
+/* The processor's own structure behind a struct ftrace_regs, which 6.12's later releases hide. */
+#ifdef arch_ftrace_regs
+#define xt_ftrace_saved(regs) arch_ftrace_regs(regs)
+#else
+#define xt_ftrace_saved(regs) (regs)
+#endif
+
+#ifndef __uninitialized
+#define __uninitialized
 #endif
 
 /* The pid of a pidfd, or NULL for any other file. pidfd_pid() is not exported. */

@@ -5,6 +5,7 @@
 #include <xtrace/record.h>
 
 #include "capture.h"
+#include "compat.h"
 #include "filter.h"
 #include "ftrace.h"
 #include "guard.h"
@@ -38,8 +39,10 @@ static struct ftrace_hooks *to_hooks(struct xt_hooks *base)
 	return container_of(base, struct ftrace_hooks, base);
 }
 
-static noinline void time_call(const struct ftrace_hooks *hooks, struct pt_regs *regs)
+static noinline void time_call(const struct ftrace_hooks *hooks, struct ftrace_regs *saved)
 {
+	struct pt_regs room __uninitialized;
+	struct pt_regs *regs = xt_ftrace_entry_regs(saved, &room);
 	const struct xt_probe *probe = hooks->base.probe;
 	const u8 context = interrupt_context_level();
 	const unsigned long flags = xt_guard_enter();
@@ -50,6 +53,7 @@ static noinline void time_call(const struct ftrace_hooks *hooks, struct pt_regs 
 	xt_capture(probe, XT_CALLER, regs, sp, context);
 	hooked =
 		xt_return_hook(hooks->ftrace->lease, probe, regs, hooks->spec.return_code, context);
+	xt_ftrace_redirect(saved, regs);
 	xt_ring_emit(probe, sp, hooks->spec.code, hooked ? 0 : XTRACE_RECORD_LOST, context);
 	if (likely(hooked))
 		xt_capture(probe, XT_ARGUMENTS, regs, sp, context);
@@ -74,7 +78,7 @@ static void handle_call(unsigned long site, unsigned long caller, struct ftrace_
 		     xt_probe_covers(probe, interrupt_context_level()))) {
 			this_cpu_inc(*probe->calls);
 			if (level == XTRACE_LEVEL_RETURN)
-				time_call(hooks, xt_ftrace_entry_regs(regs));
+				time_call(hooks, regs);
 		}
 	}
 	preempt_enable_notrace();

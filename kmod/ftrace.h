@@ -17,7 +17,7 @@ struct xt_ftrace_spec {
 	u8 return_code;
 };
 
-#ifdef CONFIG_DYNAMIC_FTRACE_WITH_ARGS
+#if defined(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) || defined(CONFIG_DYNAMIC_FTRACE_WITH_REGS)
 
 struct xt_ftrace *xt_ftrace_new(void);
 

@@ -14,11 +14,13 @@
 #include "capture.h"
 #include "compat.h"
 #include "guard.h"
+#include "kretprobe.h"
 #include "returns.h"
 #include "ring.h"
+#include "text.h"
 
 /* Only with the graph tracer does the kernel hide from ftrace the functions that switch stacks. */
-#if defined(CONFIG_KRETPROBE_ON_RETHOOK) && defined(CONFIG_FUNCTION_GRAPH_TRACER)
+#if defined(CONFIG_KRETPROBES) && defined(CONFIG_FUNCTION_GRAPH_TRACER)
 
 static unsigned int return_pool = XTRACE_DEFAULT_RETURNS;
 
@@ -54,10 +56,81 @@ static unsigned int n_leases;
 static struct kretprobe pool;
 static unsigned int pool_size; /* 0 while there is no pool */
 
-static __always_inline struct call *call_of(struct rethook_node *node)
+/* With preemption off. No hook is set under the guard, so none returns under it. */
+static __always_inline void record_return(const struct call *call, struct pt_regs *regs)
 {
-	return (struct call *)container_of(node, struct kretprobe_instance, node)->data;
+	unsigned long flags;
+
+	if (READ_ONCE(call->lease->set_id) != call->set_id ||
+	    READ_ONCE(call->probe->level) != XTRACE_LEVEL_RETURN)
+		return;
+	flags = xt_guard_enter();
+	xt_capture(call->probe, XT_RESULT, regs, call->sp, call->context);
+	xt_ring_emit(call->probe, call->sp, call->code, 0, call->context);
+	xt_guard_leave(flags);
 }
+
+#ifdef CONFIG_KRETPROBE_ON_RETHOOK
+
+static const char *const trampoline_calls[] = { NULL };
+
+static __always_inline struct call *call_of(struct llist_node *hook)
+{
+	return (struct call *)container_of(hook, struct kretprobe_instance, node.llist)->data;
+}
+
+static void handle_return(XT_RETHOOK_PARAMETERS(node))
+{
+	record_return(call_of(&node->llist), regs);
+}
+
+/*
+ * The kretprobe's own handler ends by clearing the CPU's current kprobe. That would wreck any
+ * kprobe during whose handler a timed function returns.
+ */
+static void take_returns(void)
+{
+	rcu_assign_pointer(pool.rh->handler, handle_return);
+}
+
+/* The pool relies on RCU, and makes sure itself that RCU is watching. */
+static __always_inline bool pool_is_usable(void)
+{
+	return true;
+}
+
+#else
+
+/* How the names begin of what this trampoline runs. ftrace sees them, unlike a rethook's. */
+static const char *const trampoline_calls[] = {
+	"trampoline_probe_handler", "kretprobe_brk_handler", "__kretprobe_",   "arch_kretprobe_",
+	"recycle_rp_inst",	    "kprobe_busy_",	     "preempt_count_", NULL,
+};
+
+static __always_inline struct call *call_of(struct llist_node *hook)
+{
+	return (struct call *)container_of(hook, struct kretprobe_instance, llist)->data;
+}
+
+static int handle_return(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	record_return(call_of(&instance->llist), regs);
+	return 0;
+}
+
+/* This trampoline always clears the current kprobe: xt_return_is_fixed() keeps it out of those. */
+static void take_returns(void)
+{
+	WRITE_ONCE(pool.handler, handle_return);
+}
+
+/* The end of the pool waits for a grace period, which would not wait for idle code. */
+static __always_inline bool pool_is_usable(void)
+{
+	return rcu_is_watching();
+}
+
+#endif
 
 /*
  * The task that suspends or hibernates the machine resumes in an outer frame. The hooks of the
@@ -71,20 +144,20 @@ static __always_inline bool may_abandon_calls(void)
 bool xt_return_hook(const struct xt_lease *lease, const struct xt_probe *probe,
 		    struct pt_regs *regs, u8 code, u8 context)
 {
-	const struct llist_node *before = current->rethooks.first;
+	const struct llist_node *before = xt_newest_hook();
 	struct llist_node *top;
 
 	/* An NMI could find the pool in the middle of taking a hook back. */
-	if (unlikely(in_nmi() || may_abandon_calls()))
+	if (unlikely(in_nmi() || may_abandon_calls() || xt_return_is_fixed(regs)))
 		return false;
 	/* The pool relies on RCU, which ignores a CPU that is coming up or going down. */
-	if (unlikely(!cpu_online(raw_smp_processor_id())))
+	if (unlikely(!cpu_online(raw_smp_processor_id()) || !pool_is_usable()))
 		return false;
 	pool.kp.pre_handler(&pool.kp, regs);
-	top = current->rethooks.first;
+	top = xt_newest_hook();
 	if (unlikely(top == before))
 		return false;
-	*call_of(container_of(top, struct rethook_node, llist)) = (struct call){
+	*call_of(top) = (struct call){
 		.lease = lease,
 		.probe = probe,
 		.sp = kernel_stack_pointer(regs),
@@ -93,21 +166,6 @@ bool xt_return_hook(const struct xt_lease *lease, const struct xt_probe *probe,
 		.context = context,
 	};
 	return true;
-}
-
-/* With preemption off. No hook is set under the guard, so none returns under it. */
-static void handle_return(XT_RETHOOK_PARAMETERS(node))
-{
-	const struct call *call = call_of(node);
-	unsigned long flags;
-
-	if (READ_ONCE(call->lease->set_id) != call->set_id ||
-	    READ_ONCE(call->probe->level) != XTRACE_LEVEL_RETURN)
-		return;
-	flags = xt_guard_enter();
-	xt_capture(call->probe, XT_RESULT, regs, call->sp, call->context);
-	xt_ring_emit(call->probe, call->sp, call->code, 0, call->context);
-	xt_guard_leave(flags);
 }
 
 static noinline void pool_anchor(void)
@@ -141,11 +199,7 @@ static int pool_open(void)
 	err = register_kretprobe(&pool);
 	if (err)
 		return err;
-	/*
-	 * The kretprobe's own handler ends by clearing the CPU's current kprobe. That would wreck
-	 * any kprobe during whose handler a timed function returns.
-	 */
-	rcu_assign_pointer(pool.rh->handler, handle_return);
+	take_returns();
 	pool_size = size;
 	return 0;
 }
@@ -176,10 +230,15 @@ bool xt_return_is_safe(unsigned long function)
 {
 	char name[KSYM_SYMBOL_LEN];
 
-	if (!IS_ENABLED(CONFIG_PROVE_RCU))
+	if (!IS_ENABLED(CONFIG_PROVE_RCU) && !*trampoline_calls)
 		return true;
 	sprint_symbol_no_offset(name, function);
-	return !str_has_prefix(name, "rcu_read_lock_") && !str_has_prefix(name, "rcu_lockdep_");
+	for (const char *const *start = trampoline_calls; *start; start++) {
+		if (str_has_prefix(name, *start))
+			return false;
+	}
+	return !IS_ENABLED(CONFIG_PROVE_RCU) ||
+	       (!str_has_prefix(name, "rcu_read_lock_") && !str_has_prefix(name, "rcu_lockdep_"));
 }
 
 #else

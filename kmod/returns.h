@@ -18,7 +18,7 @@ void xt_lease_free(struct xt_lease *lease);
 /* False for the functions that the kernel's return trampoline itself calls. */
 bool xt_return_is_safe(unsigned long function);
 
-/* At a function's entry, under the guard. False if its return will not be seen. */
+/* At a function's entry, under the guard; may change @regs. False if its return is not seen. */
 bool xt_return_hook(const struct xt_lease *lease, const struct xt_probe *probe,
 		    struct pt_regs *regs, u8 code, u8 context);
 

@@ -136,8 +136,8 @@ static bool is_needed(const struct trap *trap, enum xtrace_level level)
 }
 
 /*
- * register_kprobe() decodes all up to the next symbol. For a module's last function that takes in
- * the padding, whose final byte can begin an instruction and lead the kernel off the page.
+ * register_kprobe() may decode all up to the next symbol. For a module's last function that takes
+ * in the padding, whose final byte can begin an instruction and lead the kernel off the page.
  */
 static bool can_be_decoded(unsigned long address)
 {
@@ -155,7 +155,7 @@ static int set_trap(struct trap *trap)
 {
 	if (trap->registered)
 		return enable_kprobe(&trap->kprobe);
-	if (!can_be_decoded(trap->site.offset))
+	if (XT_KPROBES_DECODES_FUNCTION && !can_be_decoded(trap->site.offset))
 		return -EFAULT;
 	trap->kprobe = (struct kprobe){ .addr = (kprobe_opcode_t *)trap->site.offset,
 					.pre_handler = handle_hit,

@@ -11,7 +11,7 @@ enum feature {
 	FEATURE_FTRACE,
 	FEATURE_KPROBES,
 	FEATURE_GRAPH,
-	FEATURE_RETHOOKS,
+	FEATURE_KRETPROBES,
 	FEATURE_COUNT,
 };
 
@@ -20,7 +20,7 @@ static const char *const witnesses[FEATURE_COUNT] = {
 	[FEATURE_FTRACE] = "ftrace_set_filter_ip",
 	[FEATURE_KPROBES] = "register_kprobe",
 	[FEATURE_GRAPH] = "register_ftrace_graph",
-	[FEATURE_RETHOOKS] = "kretprobe_rethook_handler",
+	[FEATURE_KRETPROBES] = "pre_handler_kretprobe",
 };
 
 struct survey {
@@ -102,7 +102,7 @@ static bool check_symbols(const struct survey *survey, struct error *text)
 		       restriction.text);
 }
 
-/* The module needs CONFIG_DYNAMIC_FTRACE_WITH_ARGS, which x86-64 cannot lack if it has this. */
+/* The module also needs ftrace's registers, which only a compiler before gcc 8 leaves out. */
 static bool check_counting(const struct survey *survey, struct error *text)
 {
 	return survey->has[FEATURE_FTRACE] ?
@@ -113,9 +113,9 @@ static bool check_counting(const struct survey *survey, struct error *text)
 
 static bool check_timing(const struct survey *survey, struct error *text)
 {
-	if (!survey->has[FEATURE_RETHOOKS])
-		return LACKING(text, "use --count, or a kernel with CONFIG_KRETPROBE_ON_RETHOOK",
-			       "the kernel shows no kretprobes that are built on return hooks");
+	if (!survey->has[FEATURE_KRETPROBES])
+		return LACKING(text, "use --count, or a kernel with CONFIG_KRETPROBES",
+			       "the kernel shows no kretprobes");
 	if (!survey->has[FEATURE_GRAPH])
 		return LACKING(
 			text, "use --count, or a kernel with CONFIG_FUNCTION_GRAPH_TRACER",

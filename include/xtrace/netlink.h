@@ -97,7 +97,7 @@
 #include <linux/types.h>
 
 #define XTRACE_GENL_NAME "xtrace"
-#define XTRACE_GENL_VERSION 4
+#define XTRACE_GENL_VERSION 5
 
 /* Limits of the module as a whole (ENOSPC). */
 #define XTRACE_MAX_SETS (1 << 14)
@@ -241,7 +241,7 @@ struct xtrace_sled {
 	__u64 address;
 	__u64 function;
 	__u8 kind;	/* as in the map */
-	__u8 bytes[31]; /* the code at @address, as it is without probes */
+	__u8 bytes[39]; /* the code at @address, as it is without probes */
 };
 
 #endif

@@ -14,6 +14,8 @@ EVENT_BYTES, EVENTS_PER_TREE = 32, 10
 
 # What the handlers, the return probes and the rings' wake-ups run, and what changes the context.
 PERILOUS = ("*irq_work*", "*rethook*", "*kretprobe*", "*kprobe_ftrace*", "*fprobe*", "ktime_get*",
+            "kprobe_busy_*", "trampoline_probe_handler", "*brk*_handler", "*break_hook",
+            "do_debug_exception", "arch_counter_*", "do_el0_svc", "cpu_do_idle",
             "*sched_clock*", "__rcu_read_*", "rcu_is_watching", "preempt_count_*", "migrate_*able",
             "_raw_spin_lock_irqsave", "__wake_up*", "try_to_wake_up", "irq_enter*", "irq_exit*",
             "*do_softirq", "handle_softirqs", "schedule", "finish_task_switch", "do_exit")

@@ -123,13 +123,8 @@ static __always_inline bool xt_return_is_fixed(struct pt_regs *regs)
 	       (depth >= sizeof(*regs) || (current->flags & PF_KTHREAD));
 }
 
-/* At a function's entry: where it will return to, and what a return hook knows its frame by. */
-static __always_inline unsigned long xt_kernel_return_address(struct pt_regs *regs)
-{
-	return regs->regs[XT_LR];
-}
-
-static __always_inline unsigned long xt_kernel_frame(struct pt_regs *regs)
+/* At a function's entry: what a return hook knows its frame by. */
+static __always_inline unsigned long xt_kernel_frame(const struct pt_regs *regs)
 {
 	return regs->regs[XT_FP];
 }

@@ -8,6 +8,9 @@
 
 #define XT_SLED_SIZE 11
 
+/* Kprobes finds the boundaries of instructions by decoding all up to the next symbol. */
+#define XT_KPROBES_DECODES_FUNCTION true
+
 /* Whether @code begins as a sled does: with a jump over the rest of it, or with a return. */
 static inline bool xt_begins_sled(const u8 *code)
 {

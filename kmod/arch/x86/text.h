@@ -57,9 +57,28 @@ static inline unsigned long xt_ftrace_filter_address(unsigned long site)
 }
 
 /* Without FTRACE_OPS_FL_SAVE_REGS this has the stack pointer, which is all a return hook needs. */
-static __always_inline struct pt_regs *xt_ftrace_entry_regs(struct ftrace_regs *regs)
+static __always_inline struct pt_regs *xt_ftrace_entry_regs(struct ftrace_regs *regs,
+							    struct pt_regs *room)
 {
 	return (struct pt_regs *)regs;
+}
+
+/* Let the function return to where a hook has sent @entry. The hook has written to the stack. */
+static __always_inline void xt_ftrace_redirect(struct ftrace_regs *regs,
+					       const struct pt_regs *entry)
+{
+}
+
+/* Whether a function must keep its return address. A breakpoint's handler is an NMI here. */
+static __always_inline bool xt_return_is_fixed(struct pt_regs *regs)
+{
+	return false;
+}
+
+/* At a function's entry: what a return hook knows its frame by. */
+static __always_inline unsigned long xt_kernel_frame(const struct pt_regs *regs)
+{
+	return regs->sp;
 }
 
 #endif
