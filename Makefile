@@ -16,7 +16,7 @@ $(if $(TOOLS),,$(error cannot cross-build for $(ARCH)))
 export PATH := $(TOOLS):$(PATH)
 PKG_CONFIG ?= $(TOOLS)/pkg-config
 SYSROOT := $(realpath $(BUILD)/root)
-ifneq ($(filter %module kernel-test-inputs,$(MAKECMDGOALS)),)
+ifneq ($(filter %module kernel-test-modules kernel-test-inputs,$(MAKECMDGOALS)),)
 KDIR := $(or $(KDIR),$(shell selftests/vm/run --arch $(ARCH) --print-kdir))
 endif
 endif

@@ -10,8 +10,9 @@ ifeq ($(shell command -v $(XRAY_CC)),)
 TEST_MODULE_NAMES := $(filter-out xt_xray,$(TEST_MODULE_NAMES))
 endif
 
-.PHONY: kernel-test-inputs
-kernel-test-inputs: module $(foreach name,$(TEST_MODULE_NAMES),$(TEST_MODULE_DIR)/$(name)/$(name).ko)
+.PHONY: kernel-test-inputs kernel-test-modules
+kernel-test-inputs: kernel-test-modules
+kernel-test-modules: module $(foreach name,$(TEST_MODULE_NAMES),$(TEST_MODULE_DIR)/$(name)/$(name).ko)
 
 .SECONDEXPANSION:
 $(TEST_MODULE_DIR)/%.ko: $$(wildcard selftests/kernel/modules/$$(*F)/*) \

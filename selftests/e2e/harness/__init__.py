@@ -5,7 +5,7 @@ from .cases import (BUILDS, COMPILERS, ENGINES, HOST_ENGINES, PLAIN_BUILDS, TRAP
 from .checks import Skip, check, contains, equal, equal_counts, refused, wait_until
 from .children import changed_code_bytes, mappings, thread_states
 from .context import Context
-from .paths import BUILD, CHECKOUT, DUK, DUK_FUNCTIONS, counted, own, program, script
+from .paths import BUILD, CHECKOUT, DUK, DUK_FUNCTIONS, MACHINE, counted, own, program, script
 from .report import Oracle, Report, own_counts
 
 __all__ = [
@@ -13,5 +13,5 @@ __all__ = [
     "Oracle", "Report", "Tier", "changed_code_bytes", "check", "contains", "equal",
     "equal_counts", "mappings", "own_counts", "program", "refused", "script", "test",
     "thread_states", "wait_until", "BUILDS", "DUK_FUNCTIONS", "HOST_ENGINES", "PLAIN_BUILDS",
-    "counted", "own", "Skip",
+    "counted", "own", "Skip", "MACHINE",
 ]

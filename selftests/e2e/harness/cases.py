@@ -9,17 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterable, Mapping, Optional, Sequence
 
-from .paths import CHECKOUT, GUEST
+from .paths import CHECKOUT, GUEST, MACHINE
 
 TRAP_ENGINES = ("bpf", "kmod")
 ENGINES = ("direct", *TRAP_ENGINES)
 HOST_ENGINES = ("direct", "bpf")
 
+# With BTI enforced and return addresses signed: one with sleds, and one without.
+GUARDED_BUILDS = {"aarch64": ["clang-bti", "gcc-bti"]}.get(MACHINE, [])
+
 # The first is the default. The others take part in the full tier only.
-COMPILERS = ("clang", "clang-13", "clang-19")
+COMPILERS = ("clang", "clang-13", "clang-19", *GUARDED_BUILDS[:1])
 
 # Without instrumentation. The first stands for all of them in the guests and in the quick tier.
-PLAIN_BUILDS = ("gcc-O2", "gcc-O0", "clang-O2", "clang-Os")
+PLAIN_BUILDS = ("gcc-O2", "gcc-O0", "clang-O2", "clang-Os", *GUARDED_BUILDS[1:])
 BUILDS = (*COMPILERS, *PLAIN_BUILDS)
 
 # Set by selftests/kernel/run, whose user has chosen to test the running kernel.
