@@ -10,8 +10,10 @@
 /* The routines that stubs call. It starts with a struct runtime_head. */
 extern const uint8_t runtime_code[], runtime_code_end[];
 
-/* How far a stub may be from its window, and from all that the window's code refers to. */
+/* How far a stub may be from its window, and from the code around that. */
 extern const uint64_t stub_reach;
+/* How much of its object that is, on either side. */
+extern const uint64_t stub_surroundings;
 
 #define STUB_MAX 768
 /* The most that stub_place() skips. */
@@ -55,6 +57,9 @@ struct stub_plan {
 #define TOGGLE_MAX 4
 extern const size_t toggle_size;
 
+/* Whether a write to /proc/PID/mem is sure to be that one store. A switch does not depend on it. */
+bool toggle_survives_copy(void);
+
 /* The places at which a stub can be held back. Each is one toggle. */
 enum stub_switch {
 	SWITCH_BYPASS, /* when thrown, the stub only runs the window's code */
@@ -63,7 +68,8 @@ enum stub_switch {
 };
 
 struct toggle {
-	uint8_t offset; /* in the stub; 0 if it has no such switch */
+	bool present;
+	uint8_t offset; /* in the stub */
 	uint8_t normal[TOGGLE_MAX], thrown[TOGGLE_MAX];
 };
 
@@ -97,9 +103,25 @@ uint64_t stub_place_landing(const struct window *window, uint64_t bias, uint64_t
  */
 bool stub_can_unhook(const struct window *window);
 
+/* Whether the processor lets a jump and the instruction @original take turns under running threads.
+ */
+bool stub_may_swap_running(const uint8_t *original);
+
+/* Whether @code starts with a debugger's or a uprobe's breakpoint. */
+bool stub_is_breakpoint(const uint8_t *code);
+
 /* An empty function with an entry and an exit sled, at address 0, on which to measure stubs. */
 #define SAMPLE_WINDOWS 2
 extern const struct window stub_sample[SAMPLE_WINDOWS];
 
 /* -EINVAL if the window holds something that cannot be moved, -ERANGE if it is out of reach. */
 int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jumps *jumps);
+
+/* The most that stub_place() and stub_build() take for @plan, wherever the stub comes to lie. */
+size_t stub_room(const struct stub_plan *plan);
+
+/* A request for another event of the probe of @hit. */
+uint32_t stub_data_request(const struct stub_hit *hit, uint32_t code);
+
+/* Make @muted do only the counting of @plan. Returns whether there is any, and events besides. */
+bool stub_plan_muted(const struct stub_plan *plan, struct stub_plan *muted);

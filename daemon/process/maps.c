@@ -8,8 +8,6 @@
 #include "base/io.h"
 
 #define MAPS_LIMIT (256U << 20)
-/* At or above any usual vm.mmap_min_addr. */
-#define LOWEST_ADDRESS 0x10000
 
 static bool parse_line(char *line, struct mapping *mapping)
 {
@@ -81,30 +79,4 @@ const struct mapping *maps_find(const struct maps *maps, uint64_t address)
 			return mapping;
 	}
 	return NULL;
-}
-
-uint64_t maps_find_room(const struct maps *maps, uint64_t start, uint64_t end, uint64_t reach,
-			uint64_t size)
-{
-	const uint64_t page = (uint64_t)getpagesize();
-	const uint64_t lowest = ALIGN_UP(MAX(end > reach ? end - reach : 0, LOWEST_ADDRESS), page);
-	const uint64_t highest = ALIGN_DOWN(start + reach, page);
-	uint64_t below = 0, above = 0;
-
-	/* The top of a gap is farthest from a heap that grows into it. */
-	for (size_t i = 0; i < maps->list.count; i++) {
-		const struct mapping *next = &maps->list.items[i];
-		const uint64_t bottom = MAX(i ? next[-1].end : 0, lowest);
-		const uint64_t top = MIN(next->start, highest);
-
-		if (strcmp(next->path, "[stack]") == 0)
-			break;
-		if (top < bottom + size)
-			continue;
-		if (top <= start)
-			below = top - size;
-		else
-			above = top - size;
-	}
-	return below ?: above;
 }

@@ -30,10 +30,3 @@ void maps_clear(struct maps *maps);
 #define maps_clearp maps_clear
 
 const struct mapping *maps_find(const struct maps *maps, uint64_t address);
-
-/*
- * Free room for @size bytes within @reach of all of [@start, @end), out of the way of the heap
- * and the stack. Returns 0 if there is none.
- */
-uint64_t maps_find_room(const struct maps *maps, uint64_t start, uint64_t end, uint64_t reach,
-			uint64_t size);

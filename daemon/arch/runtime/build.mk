@@ -2,8 +2,8 @@
 # The direct engine's runtime. It runs inside targets, so the user's CFLAGS do not apply to it.
 
 RUNTIME_SOURCES := daemon/arch/$(ARCH)/runtime/routines.S daemon/arch/runtime/hit.c
-RUNTIME_FLAGS := -O2 -fPIE -ffreestanding -nostdlib -static -mgeneral-regs-only \
-	-fno-stack-protector -fno-asynchronous-unwind-tables -fno-jump-tables \
+RUNTIME_FLAGS = -O2 -fPIE -ffreestanding -nostdlib -static -mgeneral-regs-only \
+	-fno-stack-protector -fno-asynchronous-unwind-tables -fno-jump-tables $(RUNTIME_FLAGS_$(ARCH)) \
 	-Wl,--build-id=none,-e,0,-T,daemon/arch/runtime/link.ld
 
 $(BUILD)/generated/runtime.bin: $(RUNTIME_SOURCES) daemon/arch/runtime/layout.h \

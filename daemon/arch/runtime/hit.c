@@ -135,7 +135,7 @@ void runtime_hit(uint32_t request, uint64_t sp)
 {
 	struct anchor *anchor = (struct anchor *)runtime_head.settings.anchor;
 	struct arena_layout *arena =
-		(struct arena_layout *)__atomic_load_n(&anchor->arena, __ATOMIC_RELAXED);
+		(struct arena_layout *)__atomic_load_n(&anchor->arena, __ATOMIC_ACQUIRE);
 	const uint32_t tag = request & ((1U << RUNTIME_TAG_BITS) - 1);
 	const uint32_t counter = tag >> RUNTIME_CODE_BITS;
 	const int64_t step = !!(request & HIT_COUNT) - !!(request & HIT_UNCOUNT);

@@ -56,6 +56,27 @@ struct ring_event {
 	uint64_t word;
 };
 
+/*
+ * A slot has one writer, its thread, whose signal handlers see its accesses in program order. The
+ * daemon runs on another core, and with a weak memory model sees only what these pairs order:
+ *
+ *	Release			Acquire			So that
+ *	writer: an event's high	reader: the same	the rest of the event is there
+ *	writer: @head		reader: @head		each earlier event that is finished is
+ *							seen whole, and never taken for a hole
+ *	writer: @lost		reader: @lost		@head covers all before the loss
+ *	reader: @tail		writer: @tail		a place is read before it is used again;
+ *							@limit comes from that load alone
+ *	reader: a claim of 0	writer: its claim	@owner is cleared, and the ring drained
+ *	daemon: anchor.arena	writer: the same	the places of the rings are there
+ *	writer: gate.knocks	daemon: the same	the thread's id is there
+ *
+ * A gap's marker is an event, so it brings @lost along. A dead thread's stores reach the daemon,
+ *and through it the next tenant, by the kernel's locks: the daemon frees a slot only after it has
+ *seen the thread gone. A hint is read with no order, but only a thread itself stores its pointer in
+ * @owner. Counters are single words, and only summed. Zeroing is the kernel's, which takes a page
+ * from every core before it gives out a cleared one.
+ */
 struct slot {
 	struct ring_event scratch; /* where a write lands if @ring and @mask were just zeroed */
 	uint64_t owner;		   /* the thread pointer of its thread */
@@ -101,7 +122,7 @@ struct anchor {
 	uint64_t arena; /* 0 while nothing traces this process */
 	uint64_t main_tid;
 	/* Stands in as the thread control block of a program that has yet to set up its own. */
-	uint64_t first_block[128];
+	uint64_t first_block[512];
 };
 
 enum routine {
@@ -118,7 +139,7 @@ struct runtime_settings {
 	uint64_t anchor;
 	/* Where the thread control block has the thread's id or, failing that, part of its address.
 	 */
-	uint32_t key_offset;
+	int32_t key_offset;
 	uint32_t key_is_tid;
 };
 

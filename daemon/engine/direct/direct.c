@@ -2,6 +2,7 @@
 /* The direct engine: each site becomes a jump to a stub in the process, and nothing traps. */
 #include <string.h>
 
+#include "arch/counter.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "process/pause.h"
@@ -30,7 +31,6 @@ struct direct {
 
 struct batch {
 	ARRAY(struct change) changes;
-	ARRAY(struct demand) demands;
 	ARRAY(struct probe *) raised;
 };
 
@@ -39,8 +39,14 @@ static struct direct *direct_of(struct attachment *attachment)
 	return CONTAINER_OF(attachment, struct direct, base);
 }
 
-static int direct_check(struct error *error UNUSED)
+static int direct_check(struct error *error)
 {
+	const uint64_t hertz = counter_frequency();
+
+	if (hertz && hertz < TICKS_SLOWEST_HZ)
+		return error_set(error, -ENOTSUP, "use --engine=bpf",
+				 "the processor's counter, at %u Hz, is too slow to time calls",
+				 (unsigned int)hertz);
 	reader_lock();
 	ticks_prepare();
 	reader_unlock();
@@ -187,21 +193,9 @@ static void batch_clear(struct batch *batch)
 	for (size_t i = 0; i < batch->changes.count; i++)
 		free(batch->changes.items[i].to);
 	free(batch->changes.items);
-	free(batch->demands.items);
 	free(batch->raised.items);
 }
 #define batch_clearp batch_clear
-
-static int add_demand(struct batch *batch, const struct image *image, size_t windows)
-{
-	struct demand *last =
-		batch->demands.count ? &batch->demands.items[batch->demands.count - 1] : NULL;
-
-	if (!last || last->image != image)
-		return ARRAY_PUSH(&batch->demands, (struct demand){ image, windows });
-	last->windows += windows;
-	return 0;
-}
 
 static void look_for_uprobes(struct direct *direct)
 {
@@ -255,8 +249,7 @@ static int survey(const struct direct *direct, struct planner *planner, struct p
 		}
 		probe->refusal = find_refusal(direct, planner, probe);
 		if (!probe->refusal)
-			r = ARRAY_PUSH(&batch->raised, probe) ?:
-				    add_demand(batch, probe->image, planner_demand(planner, probe));
+			r = ARRAY_PUSH(&batch->raised, probe) ?: planner_demand(planner, probe);
 	}
 	return r;
 }
@@ -275,6 +268,10 @@ static int build_stubs(struct planner *planner, struct batch *batch)
 			batch->changes.items[batch->changes.count++] = change;
 		} else if (r == -EINVAL) {
 			probe->refusal = "its code cannot be moved to a stub";
+			r = 0;
+		} else if (r == -ERANGE) {
+			probe->refusal =
+				"there is no free address space within a jump of it; use --engine=bpf";
 			r = 0;
 		}
 	}
@@ -356,8 +353,8 @@ static int arm_probes(struct direct *direct, struct probe *const *probes, size_t
 	if (r < 0 || survey(direct, &planner, probes, count, &batch) < 0)
 		return error_memory(error);
 	if (batch.raised.count) {
-		r = setup_residence(attachment, &direct->residence, batch.demands.items,
-				    batch.demands.count, crowd_bands(&planner.crowd), error);
+		r = setup_residence(attachment, &direct->residence, planner.demands.items,
+				    planner.demands.count, crowd_bands(&planner.crowd), error);
 		if (r < 0)
 			return r;
 		r = build_stubs(&planner, &batch);

@@ -8,8 +8,9 @@
 #define MAGIC "xtrace\0j"
 #define RUNTIME_OFFSET 128
 #define ISLAND_GRAIN (64U << 10)
-#define WINDOW_BYTES (STUB_MAX + STUB_GAP_MAX + sizeof(struct record))
 #define SPARE_BANDS 8
+/* Spare room takes no more than one of so many parts of the reach. */
+#define SPARE_PARTS 16
 /* Bounds on what a forged journal can make the daemon hold. */
 #define ISLANDS_MAX 4096
 #define RECORDS_MAX (1U << 20)
@@ -244,9 +245,9 @@ static size_t bands_for(struct room room)
 
 uint64_t island_size_for(struct room room)
 {
-	/* Stubs take a fraction of their worst case, which leaves the room for later ones. */
+	/* Stubs take less than their worst case, which leaves more room for later ones. */
 	return ALIGN_UP(RUNTIME_OFFSET + runtime_size() + bands_for(room) * LANDING_PERIOD +
-				room.windows * WINDOW_BYTES * 3 / 2,
+				room.bytes + MIN(room.bytes / 2, stub_reach / SPARE_PARTS),
 			ISLAND_GRAIN) +
 	       ISLAND_GRAIN;
 }
@@ -284,21 +285,21 @@ static uint64_t code_end(const struct island *island)
 	return island->address + island->head.code_end + island->new_code.count;
 }
 
-static bool can_take(const struct island *island, uint64_t start, uint64_t end, size_t windows)
+static bool can_take(const struct island *island, struct zone zone, size_t bytes)
 {
 	const uint64_t span =
-		MAX(end, island->address + island->size) - MIN(start, island->address);
+		MAX(zone.end, island->address + island->size) - MIN(zone.start, island->address);
 
-	return span <= stub_reach && code_end(island) + windows * WINDOW_BYTES <=
-					     records_address(island, island->records.count);
+	return span <= stub_reach &&
+	       code_end(island) + bytes <= records_address(island, island->records.count);
 }
 
-bool journal_has_room(const struct journal *journal, uint64_t start, uint64_t end, struct room room)
+bool journal_has_room(const struct journal *journal, struct zone zone, struct room room)
 {
 	for (size_t i = 0; i < journal->islands.count; i++) {
 		const struct island *island = journal->islands.items[i];
 
-		if (can_take(island, start, end, room.windows) &&
+		if (can_take(island, zone, room.bytes) &&
 		    island->bands_used + room.bands <= island->head.bands)
 			return true;
 	}
@@ -317,13 +318,15 @@ static bool place_landing(const struct island *island, struct stub_plan *plan)
 	return false;
 }
 
-struct island *journal_place(const struct journal *journal, uint64_t start, uint64_t end,
+struct island *journal_place(const struct journal *journal, struct zone zone,
 			     struct stub_plan *plan)
 {
+	const size_t bytes = window_room(plan);
+
 	for (size_t i = 0; i < journal->islands.count; i++) {
 		struct island *island = journal->islands.items[i];
 
-		if (!can_take(island, start, end, 1) || !place_landing(island, plan))
+		if (!can_take(island, zone, bytes) || !place_landing(island, plan))
 			continue;
 		plan->address = stub_place(plan->window, plan->bias, code_end(island));
 		plan->runtime = island_runtime(island);

@@ -15,7 +15,7 @@
 
 #include "arch/stub.h"
 #include "base/map.h"
-#include "process/maps.h"
+#include "engine/direct/room.h"
 
 /* One window's patch. Whether it is in place shows in the code alone. */
 struct record {
@@ -68,9 +68,14 @@ struct island {
 
 /* What new stubs need. */
 struct room {
-	size_t windows;
+	size_t bytes; /* as from window_room() */
 	size_t bands;
 };
+
+static inline size_t window_room(const struct stub_plan *plan)
+{
+	return stub_room(plan) + sizeof(struct record);
+}
 
 #define LANDING_CELL 8
 #define BAND_CELLS (LANDING_PERIOD / LANDING_CELL)
@@ -110,15 +115,14 @@ uint64_t island_size_for(struct room room);
 int journal_add_island(struct journal *journal, int memory, const struct mapping *mapping,
 		       struct room room, const struct runtime_settings *settings);
 
-/* Whether an island that all of [@start, @end) can reach has @room. */
-bool journal_has_room(const struct journal *journal, uint64_t start, uint64_t end,
-		      struct room room);
+/* Whether an island that all of @zone can reach has @room. */
+bool journal_has_room(const struct journal *journal, struct zone zone, struct room room);
 
 /*
  * Such an island with room for the window of @plan, or NULL. Sets where the stub, its landing and
  * the runtime lie.
  */
-struct island *journal_place(const struct journal *journal, uint64_t start, uint64_t end,
+struct island *journal_place(const struct journal *journal, struct zone zone,
 			     struct stub_plan *plan);
 
 uint64_t island_runtime(const struct island *island);
@@ -126,5 +130,10 @@ uint64_t island_runtime(const struct island *island);
 /* Queue a stub, placed by journal_place(), and its record. */
 int island_append(struct island *island, const struct record *record, const struct stub *stub);
 
-/* Write what is queued to the process. */
+/*
+ * Write what is queued to the process, even beside stubs that are running. The kernel cleans and
+ * invalidates the caches of all cores for such a write. A core must also synchronise its context
+ * before it runs the new code, which it can reach only through a patch: by its return from the
+ * pause in which that is made, or by the module's interrupt before it.
+ */
 int island_commit(struct island *island, int memory);

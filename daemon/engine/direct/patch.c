@@ -55,6 +55,14 @@ static bool window_is_ours(const struct record *record, const uint8_t *bytes, si
 	return memcmp(bytes + from, record->patched.code + from, record->patched.size - from) == 0;
 }
 
+/* Whether @bytes are ours but for their start. Where that is all, only a breakpoint may hide ours.
+ */
+static bool is_ours_underneath(const struct record *record, const uint8_t *bytes)
+{
+	return record->patched.size > toggle_size ? window_is_ours(record, bytes, toggle_size) :
+						    stub_is_breakpoint(bytes);
+}
+
 enum patch_state patch_state(struct text *text, const struct record *record)
 {
 	const size_t size = record->patched.size;
@@ -69,7 +77,7 @@ enum patch_state patch_state(struct text *text, const struct record *record)
 		return PATCH_FOREIGN;
 	if (window_is_ours(record, bytes, 0))
 		return PATCH_PRESENT;
-	if (window_is_ours(record, bytes, 1) ||
+	if (is_ours_underneath(record, bytes) ||
 	    (memcmp(bytes, record->original, record->live) == 0 &&
 	     window_is_ours(record, bytes, record->live)))
 		return PATCH_PARTIAL;
@@ -119,10 +127,14 @@ struct patches *patches_in_place(int memory, const struct journal *journal, bool
 bool patches_are_undone(struct text *text, const struct patches *patches)
 {
 	for (size_t i = 0; i < patches_count(patches); i++) {
-		const enum patch_state state = patch_state(text, &patches->items[i].record);
+		const struct patch *patch = &patches->items[i];
+		const enum patch_state state = patch_state(text, &patch->record);
+		/* Where a toggle is the whole patch, unhooking leaves nothing of it. */
+		const enum patch_state unhooked =
+			patch->record.patched.size > toggle_size ? PATCH_PARTIAL : PATCH_ABSENT;
 
-		if (state == PATCH_ABSENT ||
-		    (state == PATCH_PARTIAL && !patches->items[i].unhooked))
+		if ((state == PATCH_ABSENT || state == PATCH_PARTIAL) &&
+		    !(patch->unhooked && state == unhooked))
 			return true;
 	}
 	return false;
@@ -131,8 +143,8 @@ bool patches_are_undone(struct text *text, const struct patches *patches)
 bool patches_hide_uprobes(const struct patches *patches)
 {
 	for (size_t i = 0; i < patches_count(patches); i++)
-		if (patches->items[i].record.patched.code[0] ==
-		    patches->items[i].record.original[0])
+		if (memcmp(patches->items[i].record.patched.code, patches->items[i].record.original,
+			   toggle_size) == 0)
 			return true;
 	return false;
 }
@@ -264,12 +276,12 @@ enum step {
 
 static int restore_live(struct scene *scene, const struct record *record)
 {
-	uint8_t first;
+	uint8_t first[TOGGLE_MAX];
 	size_t skip;
-	const int r = text_read(&scene->text, record->address, &first, 1);
+	const int r = text_read(&scene->text, record->address, first, toggle_size);
 
-	/* Any other first byte is another tracer's breakpoint, which it will remove itself. */
-	skip = first != record->patched.code[0];
+	/* Any other start is another tracer's breakpoint, which it will remove itself. */
+	skip = memcmp(first, record->patched.code, toggle_size) != 0 ? toggle_size : 0;
 	return r     ?:
 		       text_write(&scene->text, record->address + skip, record->original + skip,
 				  record->live - skip);

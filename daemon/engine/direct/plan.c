@@ -62,6 +62,7 @@ void planner_clear(struct planner *planner)
 	text_clear(&planner->text);
 	map_clear(&planner->stubs);
 	free(planner->olds);
+	free(planner->demands.items);
 }
 
 static uint32_t hits_of(const struct site *site, enum probe_level level)
@@ -166,7 +167,7 @@ static bool stubs_can_hold(const struct planner *planner, const struct probe *pr
 		if (!plan_hits(planner, probe, &probe->function->windows[i], &plan))
 			continue;
 		add_captures(&plan, captures);
-		/* A stub has the same size anywhere. */
+		/* Elsewhere a stub has the same size, or a few more words that always fit. */
 		plan.address = plan.runtime = plan.window->address + plan.bias;
 		if (stub_build(&plan, &stub, &jumps) < 0)
 			return false;
@@ -274,7 +275,7 @@ static bool holds_stub(struct planner *planner, uint64_t address, const struct s
 	if (text_read(&planner->text, address, held, stub->size) < 0)
 		return false;
 	for (const struct toggle *at = stub->switches; at < stub->switches + SWITCHES; at++)
-		if (at->offset && memcmp(held + at->offset, at->thrown, toggle_size) == 0)
+		if (at->present && memcmp(held + at->offset, at->thrown, toggle_size) == 0)
 			memcpy(held + at->offset, at->normal, toggle_size);
 	return memcmp(held, stub->code, stub->size) == 0;
 }
@@ -286,7 +287,7 @@ static int reset_switches(struct planner *planner, uint64_t address, const struc
 
 	for (const struct toggle *at = stub->switches; r == 0 && at < stub->switches + SWITCHES;
 	     at++)
-		if (at->offset)
+		if (at->present)
 			r = text_write(&planner->text, address + at->offset, at->normal,
 				       toggle_size);
 	return r;
@@ -326,28 +327,44 @@ static const struct old *rebuild(struct planner *planner, const struct probe *pr
 	return NULL;
 }
 
-size_t planner_demand(struct planner *planner, const struct probe *probe)
+static int add_demand(struct planner *planner, const struct image *image,
+		      const struct window *window, size_t bytes)
+{
+	const struct zone zone = zone_of(image, window->address + image->bias);
+
+	for (size_t i = planner->demands.count; i--;) {
+		struct demand *demand = &planner->demands.items[i];
+
+		if (demand->image == image && demand->zone.start == zone.start) {
+			demand->bytes += bytes;
+			return 0;
+		}
+	}
+	return ARRAY_PUSH(&planner->demands, (struct demand){ image, zone, bytes });
+}
+
+int planner_demand(struct planner *planner, const struct probe *probe)
 {
 	struct stub_plan plan;
 	struct stub stub;
 	const uint8_t captures = planner_captures(planner, probe);
-	size_t count = 0;
+	int r = 0;
 
-	for (size_t i = 0; i < probe->function->n_windows; i++) {
+	for (size_t i = 0; r == 0 && i < probe->function->n_windows; i++) {
 		const struct window *window = &probe->function->windows[i];
 		const uint64_t landing =
 			stub_place_landing(window, probe->image->bias, LANDING_PERIOD);
+		bool is_new;
 
 		if (!plan_window(planner, probe, window, &plan))
 			continue;
 		add_captures(&plan, captures);
-		if (rebuild(planner, probe, &plan, &stub))
-			continue;
-		count++;
-		if (landing)
+		is_new = !rebuild(planner, probe, &plan, &stub);
+		r = add_demand(planner, probe->image, window, is_new ? window_room(&plan) : 0);
+		if (is_new && landing)
 			crowd_add(&planner->crowd, landing);
 	}
-	return count;
+	return r;
 }
 
 static int read_hop_original(const struct image *image, const struct window *window,
@@ -368,11 +385,12 @@ static int build_new(struct planner *planner, const struct probe *probe, struct 
 {
 	const struct image *image = probe->image;
 	const struct window *window = plan->window;
-	struct island *island =
-		journal_place(&planner->residence->journal, image->start, image->end, plan);
+	struct island *island = journal_place(&planner->residence->journal,
+					      zone_of(image, window->address + image->bias), plan);
+	int r;
 
 	if (!island)
-		return -ENOSPC;
+		return -ERANGE;
 	*record = (struct record){ .function = probe->function->address + image->bias,
 				   .address = window->address + image->bias,
 				   .stub = plan->address,
@@ -380,8 +398,10 @@ static int build_new(struct planner *planner, const struct probe *probe, struct 
 				   .number = probe->number,
 				   .level = (uint8_t)probe->wanted,
 				   .unhooks = stub_can_unhook(window) };
-	if (stub_build(plan, stub, &record->patched) < 0 ||
-	    (window->hop && read_hop_original(image, window, record) < 0))
+	r = stub_build(plan, stub, &record->patched);
+	if (r < 0)
+		return r;
+	if (window->hop && read_hop_original(image, window, record) < 0)
 		return -EINVAL;
 	record->live = MIN(window->code_size, record->patched.size);
 	memcpy(record->original, window->bytes, record->patched.size);

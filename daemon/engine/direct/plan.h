@@ -12,7 +12,9 @@ struct planner {
 	struct map
 		stubs; /* the journal's latest record of each window and level, as a struct old */
 	struct old *olds;
-	struct crowd crowd; /* the landings of what planner_demand() has seen */
+	/* Of what planner_demand() has seen: */
+	struct crowd crowd; /* the landings */
+	ARRAY(struct demand) demands;
 };
 
 int planner_init(struct planner *planner, struct residence *residence);
@@ -28,11 +30,12 @@ const char *planner_check(struct planner *planner, const struct probe *probe);
 /* Those of the wanted captures of @probe that its stubs can send. */
 uint8_t planner_captures(const struct planner *planner, const struct probe *probe);
 
-/* How many new stubs @probe needs for its wanted level, at most. */
-size_t planner_demand(struct planner *planner, const struct probe *probe);
+/* Note the room that @probe needs for new stubs at its wanted level. */
+int planner_demand(struct planner *planner, const struct probe *probe);
 
 /*
  * The patches of @probe at its wanted level, with new stubs queued in their island. -EINVAL if the
- * code cannot be moved. Old stubs are ready once the planner's text has been flushed.
+ * code cannot be moved, -ERANGE if no island is within its reach. Old stubs are ready once the
+ * planner's text has been flushed.
  */
 int planner_build(struct planner *planner, const struct probe *probe, struct patches **patches);

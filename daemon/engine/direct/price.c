@@ -84,7 +84,7 @@ static bool trial_init(struct trial *trial)
 		return false;
 	slot = &trial->data->slot;
 	slot->owner = thread_pointer();
-	slot->limit = UINT64_MAX;
+	slot->limit = INT64_MAX;
 	slot->ring = (uintptr_t)trial->data->ring - (uintptr_t)slot;
 	slot->mask = RING_BYTES - 1;
 	trial->data->anchor.slots[thread_word(KEY_OFFSET_FALLBACK) % ANCHOR_THREADS] =
@@ -139,7 +139,9 @@ static double run(const struct trial *trial, enum window_kind kind, bool patched
 	if (!lay(trial, 0, kind, patched ? HIT_COUNT | HIT_EVENT : 0, thrown[throttle]) ||
 	    !lay(trial, 1, kind, patched && throttle == THROTTLE_NONE ? HIT_EVENT : 0, SWITCHES))
 		return NAN;
-	__builtin___clear_cache(trial->code, (char *)trial->code + RUNTIME_AT);
+	/* The kernel does nothing for the instruction cache when a mapped file is written. */
+	__builtin___clear_cache(trial->code, (char *)trial->code + RUNTIME_AT +
+						     (runtime_code_end - runtime_code));
 	for (int i = 0; i < TRIES; i++) {
 		const uint64_t start = now_ns();
 		uint64_t took;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Each acquire and release here pairs with one of the writer's, as listed at struct slot. */
 #include "engine/direct/ring.h"
 
 #include "base/clock.h"

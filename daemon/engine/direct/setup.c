@@ -21,7 +21,7 @@ struct job {
 	struct attachment *attachment;
 	const struct demand *demands;
 	size_t count;
-	struct room room; /* for all demands */
+	size_t bands;
 	bool last_attempt;
 	bool began; /* to map, so there is no second attempt */
 };
@@ -139,21 +139,21 @@ static int map_arena(struct visit *visit, struct attachment *attachment)
 	return r;
 }
 
-static int place_island(struct visit *visit, const struct image *image, struct region *region)
+static int place_island(struct visit *visit, const struct demand *demand, struct region *region)
 {
 	const int r = maps_read(visit->residence->process, &visit->maps, visit->error);
 
 	if (r < 0)
 		return r;
-	region->address =
-		maps_find_room(&visit->maps, image->start, image->end, stub_reach, region->size);
-	if (!region->address || image->end - image->start + region->size > stub_reach)
-		return error_set(visit->error, -ENOSPC, "use --engine=bpf",
-				 "there is no free address space near %s", image->path);
+	region->address = room_find(&visit->maps, growth_of(visit->residence->process),
+				    demand->zone, region->size);
+	if (!region->address)
+		return error_set(visit->error, -EADDRNOTAVAIL, "use --engine=bpf",
+				 "there is no free address space near %s", demand->image->path);
 	return visit->residence->way->map(visit, region);
 }
 
-static int map_island(struct visit *visit, const struct image *image, struct room room)
+static int map_island(struct visit *visit, const struct demand *demand, struct room room)
 {
 	struct residence *residence = visit->residence;
 	struct region region = { REGION_ISLAND, STUBS_NAME, island_size_for(room), 0, -1 };
@@ -164,7 +164,7 @@ static int map_island(struct visit *visit, const struct image *image, struct roo
 	for (int attempt = 0; r == -EEXIST && attempt < PLACEMENTS_MAX; attempt++) {
 		closep(&fd);
 		region.fd = -1;
-		r = place_island(visit, image, &region);
+		r = place_island(visit, demand, &region);
 		fd = region.fd;
 	}
 	if (r < 0)
@@ -179,17 +179,48 @@ static int map_island(struct visit *visit, const struct image *image, struct roo
 	return r < 0 ? error_errno(visit->error, r, "cannot write the stubs' runtime") : 0;
 }
 
-/* Images may share an island, so each asks for room for all. Returns one that lacks it, or NULL. */
-static const struct image *image_without_room(const struct journal *journal, const struct job *job)
+/* Zones may share an island, so each asks for room for all that could. */
+static struct room shared_room(const struct job *job, struct zone zone)
 {
-	for (size_t i = 0; i < job->count; i++) {
-		const struct image *image = job->demands[i].image;
+	struct room room = { .bands = job->bands };
 
-		if (job->demands[i].windows &&
-		    !journal_has_room(journal, image->start, image->end, job->room))
-			return image;
+	for (const struct demand *other = job->demands; other < job->demands + job->count; other++)
+		if (other->zone.start < zone.end + 2 * stub_reach &&
+		    zone.start < other->zone.end + 2 * stub_reach)
+			room.bytes += other->bytes;
+	return room;
+}
+
+static bool lacks_room(const struct journal *journal, const struct demand *demand, struct room room)
+{
+	return demand->bytes && !journal_has_room(journal, demand->zone, room);
+}
+
+static bool all_have_room(const struct journal *journal, const struct job *job)
+{
+	for (const struct demand *at = job->demands; at < job->demands + job->count; at++)
+		if (lacks_room(journal, at, shared_room(job, at->zone)))
+			return false;
+	return true;
+}
+
+static int map_islands(struct visit *visit, const struct job *job)
+{
+	const struct journal *journal = &visit->residence->journal;
+	bool cramped = false;
+
+	for (const struct demand *at = job->demands; at < job->demands + job->count; at++) {
+		const struct room shared = shared_room(job, at->zone);
+		int r = lacks_room(journal, at, shared) ? map_island(visit, at, shared) : 0;
+
+		/* A smaller gap may hold the zone's own stubs. */
+		if (r == -EADDRNOTAVAIL && at->bytes < shared.bytes)
+			r = map_island(visit, at, (struct room){ at->bytes, job->bands });
+		if (r < 0 && r != -EADDRNOTAVAIL)
+			return r;
+		cramped |= r < 0;
 	}
-	return NULL;
+	return cramped && !journal->islands.count ? -ENOSPC : 0;
 }
 
 static int open_for_stubs(struct visit *visit)
@@ -201,6 +232,8 @@ static int open_for_stubs(struct visit *visit)
 	int r;
 
 	process_status(process, 0, "NStgid", &inner_pid);
+	/* The kernel stores the arena's address for us, and all that it holds must come first. */
+	__atomic_thread_fence(__ATOMIC_RELEASE);
 	r = journal_set_owner(&residence->journal, residence->memory, process->pid, residence->arena_address) ?:
 		    memory_write(residence->memory, anchor + offsetof(struct anchor, main_tid), &inner_pid, sizeof(inner_pid)) ?:
 		    thread_key_lend_block(visit, (uint32_t)inner_pid) ?:
@@ -209,34 +242,36 @@ static int open_for_stubs(struct visit *visit)
 	return r < 0 ? error_errno(visit->error, r, "cannot write to process %d", process->pid) : 0;
 }
 
-/* Without an island to record them, nothing could find these mappings again. */
+/* No island has a head before there is an arena, so nothing could find these mappings again. */
 static void unmap_unrecorded(struct visit *visit)
 {
 	struct residence *residence = visit->residence;
+	struct journal *journal = &residence->journal;
 
-	if (residence->journal.islands.count)
-		return;
-	if (residence->arena_address)
-		residence->way->unmap(visit, residence->arena_address, ARENA_SIZE);
+	for (size_t i = 0; i < journal->islands.count; i++)
+		residence->way->unmap(visit, journal->islands.items[i]->address,
+				      journal->islands.items[i]->size);
+	journal_clear(journal);
 	if (residence->settings.anchor)
 		residence->way->unmap(visit, residence->settings.anchor, ANCHOR_SIZE);
-	residence->arena_address = residence->settings.anchor = 0;
+	residence->settings.anchor = 0;
 }
 
+/* Islands come before the arena, which is large enough to take all the room near a library. */
 static int map_missing(struct visit *visit, const struct job *job)
 {
 	const struct residence *residence = visit->residence;
 	const struct way *way = residence->way;
-	const struct image *image;
-	int r = 0;
+	const bool is_first = !residence->journal.islands.count;
+	int r;
 
-	if (!residence->arena_address)
-		r = map_anchor(visit, job->demands[0].image)		     ?:
-			    (way->check_clock ? way->check_clock(visit) : 0) ?:
-			    map_arena(visit, job->attachment);
-	while (r == 0 && (image = image_without_room(&residence->journal, job)))
-		r = map_island(visit, image, job->room);
-	if (r < 0)
+	if (residence->arena_address)
+		return map_islands(visit, job);
+	r = map_anchor(visit, job->demands[0].image)		     ?:
+		    (way->check_clock ? way->check_clock(visit) : 0) ?:
+		    map_islands(visit, job)			     ?:
+		    map_arena(visit, job->attachment);
+	if (r < 0 && is_first)
 		unmap_unrecorded(visit);
 	return r;
 }
@@ -269,14 +304,12 @@ int setup_residence(struct attachment *attachment, struct residence *residence,
 		    const struct demand *demands, size_t count, size_t bands, struct error *error)
 {
 	struct job job = {
-		.attachment = attachment, .demands = demands, .count = count, .room.bands = bands
+		.attachment = attachment, .demands = demands, .count = count, .bands = bands
 	};
 	const int attempts = residence->way->patience;
 	int r = -EAGAIN;
 
-	for (size_t i = 0; i < count; i++)
-		job.room.windows += demands[i].windows;
-	if (residence->arena_address && !image_without_room(&residence->journal, &job))
+	if (residence->arena_address && all_have_room(&residence->journal, &job))
 		return 0;
 	for (int attempt = 1; r == -EAGAIN && !job.began && attempt <= attempts; attempt++) {
 		if (attempt > 1)
@@ -284,8 +317,6 @@ int setup_residence(struct attachment *attachment, struct residence *residence,
 		job.last_attempt = attempt == attempts || attachment->process->held;
 		r = pay_visit(residence, set_up, &job, &attachment->pause_ns, error);
 	}
-	if (residence->arena && !residence->arena_address)
-		arena_free(TAKE_PTR(residence->arena));
 	return r;
 }
 

@@ -4,15 +4,16 @@
 
 #include "engine/direct/way.h"
 
-/* The stubs that an image is about to get. */
+/* The stubs that a zone of an image is about to get. */
 struct demand {
 	const struct image *image;
-	size_t windows;
+	struct zone zone;
+	size_t bytes; /* as in struct room */
 };
 
 /*
  * Map whatever is still missing for @demands, whose landings need @bands. That takes one visit, or
- * none if nothing is missing.
+ * none if nothing is missing. A zone may be left without an island, if others have one.
  */
 int setup_residence(struct attachment *attachment, struct residence *residence,
 		    const struct demand *demands, size_t count, size_t bands, struct error *error);

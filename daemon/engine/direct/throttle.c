@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * A toggle needs no core to be interrupted: both of its states are sound, and lead to code that
+ * every core has synchronised with since the patch was made. A core may go on with the old one for
+ * a moment.
+ */
 #include "engine/direct/throttle.h"
 
 #include <string.h>
@@ -7,7 +12,7 @@
 
 bool throttle_may_unhook(const struct residence *residence, const struct image *image)
 {
-	return image->is_program || residence->way->guards_toggles;
+	return (image->is_program && toggle_survives_copy()) || residence->way->guards_toggles;
 }
 
 static int set_switch(int memory, struct patch *patch, enum stub_switch which, bool thrown)
@@ -15,7 +20,7 @@ static int set_switch(int memory, struct patch *patch, enum stub_switch which, b
 	const struct toggle *toggle = &patch->switches[which];
 	int r;
 
-	if (!toggle->offset || patch->thrown[which] == thrown)
+	if (!toggle->present || patch->thrown[which] == thrown)
 		return 0;
 	r = memory_write(memory, patch->record.stub + toggle->offset,
 			 thrown ? toggle->thrown : toggle->normal, toggle_size);

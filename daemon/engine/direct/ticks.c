@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "engine/direct/ticks.h"
 
+#include "arch/counter.h"
 #include "base/clock.h"
 #include "thread_ops.h"
 
@@ -37,8 +38,16 @@ static struct moment sample(void)
 
 void ticks_prepare(void)
 {
-	if (!previous.ns)
-		previous = sample();
+	const uint64_t hertz = counter_frequency();
+
+	if (previous.ns)
+		return;
+	previous = sample();
+	/* A stated rate serves at once. Measuring then follows the clock's slewing, as ever. */
+	if (hertz >= TICKS_SLOWEST_HZ)
+		scale = (struct tick_scale){ previous.ticks, previous.ns,
+					     (int64_t)(((unsigned __int128)NS_PER_S << 56) /
+						       hertz) };
 }
 
 const struct tick_scale *ticks_scale(void)

@@ -4,6 +4,9 @@
 
 #include <stdint.h>
 
+/* A rate has seven bits for whole nanoseconds. */
+#define TICKS_SLOWEST_HZ 8000000
+
 struct tick_scale {
 	uint64_t ticks, ns; /* one moment on both clocks */
 	int64_t rate;	    /* nanoseconds per tick, shifted left by 56 */

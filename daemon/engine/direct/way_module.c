@@ -113,7 +113,7 @@ static int check_language(const struct process *process, struct error *error)
  */
 static bool can_adopt(const struct record *record)
 {
-	return !record->hop && !record->lent &&
+	return !record->hop && !record->lent && stub_may_swap_running(record->original) &&
 	       record->patched.size == native_isa->decode->rules->jump_size;
 }
 

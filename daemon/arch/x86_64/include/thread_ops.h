@@ -4,11 +4,10 @@
 
 #include <stdint.h>
 
-/* Where glibc and musl keep a thread's id, from the thread pointer. Each use is checked. */
-#define TID_OFFSET_GLIBC 0x2d0
-#define TID_OFFSET_MUSL 0x30
-/* For any other runtime: bits 16 to 47 of the block's pointer to itself. */
+/* For an unknown C library: bits 16 to 47 of the block's pointer to itself. */
 #define KEY_OFFSET_FALLBACK 2
+/* How far below the thread pointer a C library may keep a thread's id. */
+#define THREAD_BLOCK_BELOW 0
 
 /* The ABI has the thread control block start with its own address. */
 static inline uint64_t thread_pointer(void)
@@ -19,7 +18,7 @@ static inline uint64_t thread_pointer(void)
 	return pointer;
 }
 
-static inline uint32_t thread_word(uint64_t offset)
+static inline uint32_t thread_word(int64_t offset)
 {
 	uint32_t word;
 

@@ -12,3 +12,8 @@ bool counter_is_steady(void)
 
 	return __get_cpuid(LEAF_POWER, &eax, &ebx, &ecx, &edx) && (edx & INVARIANT_TSC);
 }
+
+uint64_t counter_frequency(void)
+{
+	return 0;
+}

@@ -7,6 +7,7 @@
 #include "base/macro.h"
 
 #define RED_ZONE 128
+#define OPCODE_BREAKPOINT 0xcc
 #define JRCXZ 0xe3
 #define JNE (OPCODE_SHORT_JCC | 5)
 #define STUB_ALIGNMENT 16
@@ -15,6 +16,9 @@
 
 /* Short of 2 GB, so that stubs above a non-PIE program stay clear of sanitizers' shadow memory. */
 const uint64_t stub_reach = 0x70000000;
+
+/* An operand can refer to any part of it, and has no veneer. */
+const uint64_t stub_surroundings = UINT64_MAX;
 
 const size_t toggle_size = 1;
 
@@ -25,6 +29,26 @@ const struct window stub_sample[SAMPLE_WINDOWS] = {
 	  .bytes = { OPCODE_SHORT_JUMP, 9 } },
 	{ .address = 11, .code_size = 1, .size = 11, .bytes = { OPCODE_RETURN } },
 };
+
+bool toggle_survives_copy(void)
+{
+	return true;
+}
+
+bool stub_may_swap_running(const uint8_t *original UNUSED)
+{
+	return true;
+}
+
+bool stub_is_breakpoint(const uint8_t *code)
+{
+	return code[0] == OPCODE_BREAKPOINT;
+}
+
+size_t stub_room(const struct stub_plan *plan UNUSED)
+{
+	return STUB_MAX + STUB_GAP_MAX;
+}
 
 bool stub_can_unhook(const struct window *window)
 {
@@ -79,13 +103,6 @@ static void emit_request(struct emitter *out, const struct stub_plan *plan, uint
 	EMIT(out, 0xbf); /* mov $N, %edi */
 	emit_u32(out, routine == ROUTINE_ANY ? request : request % HIT_COUNT);
 	emit_branch(out, OPCODE_CALL, plan->runtime + head->routines[routine]);
-}
-
-/* A request for another event of the probe of @hit. */
-static uint32_t data_request(const struct stub_hit *hit, uint32_t code)
-{
-	return HIT_EVENT | hit->request % HIT_COUNT >> RUNTIME_CODE_BITS << RUNTIME_CODE_BITS |
-	       code;
 }
 
 /* Put the entry's stack pointer in %rsi. */
@@ -149,12 +166,12 @@ static void emit_values(struct emitter *out, const struct stub_plan *plan,
 		EMIT(out, 0x8b, 0x4c, 0x24, 4); /* mov 4(%rsp), %ecx */
 		narrow = emit_forward(out, JRCXZ);
 		EMIT(out, 0x89, 0xce); /* mov %ecx, %esi */
-		emit_request(out, plan, data_request(hit, STUB_CODE_VALUE_HIGH), keep);
+		emit_request(out, plan, stub_data_request(hit, STUB_CODE_VALUE_HIGH), keep);
 		emit_label(out, narrow);
 		EMIT(out, 0xc7, 0x44, 0x24, 4); /* movl $N, 4(%rsp) */
 		emit_u32(out, i);
 		EMIT(out, 0x5e); /* pop %rsi */
-		emit_request(out, plan, data_request(hit, STUB_CODE_VALUE), keep);
+		emit_request(out, plan, stub_data_request(hit, STUB_CODE_VALUE), keep);
 	}
 	EMIT(out, 0x59); /* pop %rcx */
 }
@@ -172,7 +189,7 @@ static void emit_call_routine(struct emitter *out, const struct stub_plan *plan,
 	if (hit->caller) {
 		emit_entry_sp(out, hit->site, below);
 		emit_return_address(out);
-		emit_request(out, plan, data_request(hit, STUB_CODE_CALLER), keep);
+		emit_request(out, plan, stub_data_request(hit, STUB_CODE_CALLER), keep);
 	}
 	emit_values(out, plan, hit, hit->result ? 1U << STUB_RESULT : 0);
 	emit_entry_sp(out, hit->site, below);
@@ -197,7 +214,7 @@ static void emit_inline_count(struct emitter *out, const struct stub_plan *plan,
 
 	EMIT(out, 0x50, 0x51);			 /* push %rax; push %rcx */
 	EMIT(out, 0x64, 0x0f, 0xb7, 0x04, 0x25); /* movzwl %fs:N, %eax */
-	emit_u32(out, plan->settings.key_offset);
+	emit_u32(out, (uint32_t)plan->settings.key_offset);
 	EMIT(out, 0x48, 0xb9); /* movabs $N, %rcx */
 	emit_bytes(out, &plan->settings.anchor, sizeof(plan->settings.anchor));
 	EMIT(out, 0x48, 0x8b, 0x0c, 0xc1); /* mov (%rcx,%rax,8), %rcx */
@@ -322,6 +339,7 @@ static size_t emit_switch(struct emitter *out, enum stub_switch which, bool jump
 
 	EMIT(out, 0x0f, 0x1f); /* nopl */
 	out->stub->switches[which] = (struct toggle){
+		.present = true,
 		.offset = (uint8_t)out->stub->size,
 		.normal = { normal },
 		.thrown = { jumps_if_thrown ? MODRM_SHOWS_JUMP : MODRM_HIDES_JUMP }
@@ -362,30 +380,13 @@ static void emit_body(struct emitter *out, const struct stub_plan *plan, uint16_
 		out->error = -EINVAL;
 }
 
-/* Make @muted do only the counting of @plan. Returns whether there is any, and events besides. */
-static bool plan_muted(const struct stub_plan *plan, struct stub_plan *muted)
-{
-	bool sends = false;
-
-	*muted = *plan;
-	muted->n_hits = 0;
-	for (const struct stub_hit *hit = plan->hits; hit < plan->hits + plan->n_hits; hit++) {
-		sends |= !!(hit->request & HIT_EVENT);
-		if (hit->request & (HIT_COUNT | HIT_UNCOUNT))
-			muted->hits[muted->n_hits++] =
-				(struct stub_hit){ .site = hit->site,
-						   .request = hit->request & ~(uint32_t)HIT_EVENT };
-	}
-	return sends && muted->n_hits;
-}
-
 /* Counting comes first, since a taken jump is a good part of its cost and none of timing's. */
 static void emit_bodies(struct emitter *out, const struct stub_plan *plan)
 {
 	const size_t bypass = emit_switch(out, SWITCH_BYPASS, true);
 	struct stub_plan lesser;
 
-	if (plan_muted(plan, &lesser)) {
+	if (stub_plan_muted(plan, &lesser)) {
 		const size_t timing = emit_switch(out, SWITCH_MUTE, false);
 
 		emit_body(out, &lesser, NULL);
