@@ -38,15 +38,25 @@ int xt_reply_send(struct sk_buff *reply, struct genl_info *info)
 	return genlmsg_reply(reply, info);
 }
 
+/* Neither the setting nor kallsyms_show_value() is exported, but %pK prints zeros to hide. */
+bool xt_may_show_addresses(void)
+{
+	char text[2 * sizeof(void *) + 1];
+
+	snprintf(text, sizeof(text), "%pK", THIS_MODULE);
+	return text[strspn(text, "0")];
+}
+
 static int do_info(struct sk_buff *request, struct genl_info *info)
 {
+	const u64 specimen = xt_may_show_addresses() ? (unsigned long)__task_pid_nr_ns : 0;
 	struct sk_buff *reply =
 		xt_reply_new(info, nla_total_size(sizeof(u32)) + nla_total_size_64bit(sizeof(u64)));
 
 	if (!reply)
 		return -ENOMEM;
 	nla_put_u32(reply, XTRACE_A_TRACEPOINT, xt_event_tracepoint_id());
-	nla_put_u64_64bit(reply, XTRACE_A_ADDRESS, (unsigned long)__task_pid_nr_ns, XTRACE_A_PAD);
+	nla_put_u64_64bit(reply, XTRACE_A_ADDRESS, specimen, XTRACE_A_PAD);
 	return xt_reply_send(reply, info);
 }
 

@@ -12,6 +12,9 @@ struct sk_buff *xt_message_new(u32 port, u32 sequence, u8 command, size_t size);
 struct sk_buff *xt_reply_new(struct genl_info *info, size_t size);
 int xt_reply_send(struct sk_buff *reply, struct genl_info *info);
 
+/* Whether kernel.kptr_restrict lets the sender of this request see the kernel's addresses. */
+bool xt_may_show_addresses(void);
+
 int xt_family_init(void);
 void xt_family_exit(void);
 

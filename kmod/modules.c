@@ -44,6 +44,9 @@ static int send_load(u32 id, const struct xt_map *map, struct genl_info *info)
 
 	if (first > map->count)
 		return XT_REFUSE(info->extack, -ERANGE, attribute, "the module has fewer sleds");
+	if (map->count && !xt_may_show_addresses())
+		return XT_REFUSE(info->extack, -EACCES, NULL,
+				 "kernel.kptr_restrict hides the addresses of its sleds");
 	size = min_t(u32, map->count - first, XTRACE_MAX_SLEDS) * sizeof(*map->sleds);
 	reply = xt_message_new(info->snd_portid, info->snd_seq, XTRACE_CMD_MODULE,
 			       nla_total_size(sizeof(id)) + nla_total_size(size));

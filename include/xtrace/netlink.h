@@ -14,7 +14,7 @@
  * XTRACE_CMD_INFO
  *	Reply: TRACEPOINT, the config of a PERF_TYPE_TRACEPOINT event that samples struct
  *	xtrace_record. ADDRESS, of a kernel function that each getppid() calls once, on which a
- *	client can measure what a probe costs.
+ *	client can measure what a probe costs; 0 if kernel.kptr_restrict hides addresses from it.
  *
  * XTRACE_CMD_SET_NEW: PIDFD, or FILE_WIDE, or KERNEL and [PIDFD]
  *	Reply: SET and CLIENT, as they appear in records. The set is bound to the address space that
@@ -73,6 +73,7 @@
  *	Reply: LOAD, which names this load of the module and no other, and SLEDS: the entries of its
  *	xray_instr_map by address, from number FIRST on. Only the last batch has fewer than
  *	XTRACE_MAX_SLEDS. ENOENT if it is not loaded, ERANGE if FIRST is more than it has entries.
+ *	EACCES if it has some, and kernel.kptr_restrict hides their addresses from the sender.
  *
  * XTRACE_CMD_GATE: NAMES
  *	Replaces the list of modules that this client waits for; each is a glob pattern. When one

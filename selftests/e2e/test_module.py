@@ -13,7 +13,7 @@ from harness.netlink import Attr, Cmd, Level, attribute, probe, u32
 from harness.traced import LIBC, tracing
 
 IN_GUEST = [Need.MODULE, Need.GUEST]
-SYS_PERF_EVENT_OPEN = {"x86_64": 298}
+SYS_PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
 PERF_TYPE_TRACEPOINT, PERF_ATTR_SIZE, PERF_EVENT_IOC_SET_FILTER = 2, 64, 0x40082406
 
 

@@ -1,21 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the module writes to a process, and what it will not, asked over netlink."""
-import contextlib
 import os
 import signal
 import struct
 from collections import Counter
-from errno import EFAULT, EILSEQ, ENOENT, ESRCH
+from errno import EFAULT, EILSEQ, ENOENT, EOPNOTSUPP, ESRCH
 
 from harness import check, contains, equal, mappings, program, wait_until
 from harness.netlink import Attr, Cmd, u64
 from rig import case
+from rig.code import NATIVE
 from rig.hold import (ANCHOR, ANCHOR_SIZE, ARENA, CODE, ISLAND, NEW, OLD, PAGE, REST, STEP,
                       UNMAPPED, Hold, Sleeper, code_file, connect, memfd, patch)
 from rig.patched import built
 
 MANY = 5000
 RACES = 25
+SPREAD = len(CODE) // 16
 
 
 def patches(start, number, step=STEP):
@@ -31,9 +32,9 @@ def succeeded(answer):
 def bad_last_patch_undoes_the_batch(k):
     sleeper = Sleeper(k)
     hold = Hold(connect(k), sleeper.pid)
-    good = patches(sleeper.code, 8, PAGE)
+    good = patches(sleeper.code, 8, SPREAD)
     for errno, address, old, cause in (
-            (EILSEQ, sleeper.code + len(CODE) - STEP, OLD[:-1] + b"\1", "bytes"),
+            (EILSEQ, sleeper.code + len(CODE) - STEP, NATIVE.other_jump, "bytes"),
             (EFAULT, UNMAPPED, OLD, "mapp"), (EFAULT, sleeper.shared, OLD, "private"),
             (EFAULT, sleeper.anonymous, OLD, "file"), (EFAULT, sleeper.data, OLD, "executable")):
         answer = hold.commit(*good, patch(address, old))
@@ -70,11 +71,57 @@ def any_batch_takes_as_many_syncs(k):
 
 
 @case()
+def swaps_only_what_the_processor_allows(k):
+    sleeper = Sleeper(k)
+    hold, code = Hold(connect(k), sleeper.pid), sleeper.code
+    switch = hold.map_island(k)
+    equal(hold.write(switch, OLD), len(OLD), "bytes of a fresh stub")
+
+    def refused(title, bad, cause):
+        answer = hold.commit(patch(code + STEP), bad)
+        equal(answer.errno, EOPNOTSUPP, f"error for {title} ({answer.reason})")
+        contains(answer.reason, cause)
+        hold.call(Cmd.COMMIT)
+
+    for name, instruction in NATIVE.unswappable.items():
+        refused(f"a new {name}", patch(code, OLD, instruction), "running threads")
+        sleeper.overwrite(code, instruction)
+        refused(f"an old {name}", patch(code, instruction, NEW), "running threads")
+        equal(sleeper.read(code, len(OLD)), instruction, name)
+        sleeper.overwrite(code, OLD)
+        equal(hold.write(switch, instruction), 0, f"bytes of {name} over a switch")
+    for offset in range(1, NATIVE.alignment):
+        refused("an odd address", patch(code + offset), "aligned")
+        refused("a part", patch(code, size=offset, live=offset), "aligned")
+        refused("more", patch(code, size=len(OLD) + offset), "aligned")
+        equal((hold.write(switch + offset, NEW), hold.write(switch, NEW[:offset])), (0, 0),
+              "bytes of a broken switch")
+    check(sleeper.is_unchanged() and sleeper.read(switch, len(OLD)) == OLD, "something was written")
+
+    for name, instruction in NATIVE.swappable.items():
+        for old, new in (OLD, instruction), (instruction, OLD):
+            succeeded(hold.commit(patch(code, old, new)))
+            hold.write(switch, new)
+            equal([sleeper.read(at, len(new)) for at in (code, switch)], [new, new], name)
+
+
+@case()
+def patches_every_kind_of_code(k):
+    """Execute-only code, and code that is guarded against indirect branches."""
+    client = connect(k)
+    for protection in NATIVE.mappings:
+        sleeper = Sleeper(k, protection)
+        hold = Hold(client, sleeper.pid)
+        succeeded(hold.commit(patch(sleeper.code)))
+        equal(os.pread(hold.memory.fileno(), STEP, sleeper.code), NEW + REST, "code")
+        hold.release()
+        check(sleeper.is_unchanged(), f"a patch has stayed, with protection {protection}")
+
+
+@case()
 def descriptor_writes_only_to_regions(k):
     def write(address):
-        with contextlib.suppress(OSError):
-            return os.pwrite(hold.memory.fileno(), b"ours", address)
-        return 0
+        return hold.write(address, b"ours")
 
     sleeper = Sleeper(k)
     hold = Hold(connect(k), sleeper.pid)
@@ -110,7 +157,7 @@ def munmap_races_with_patching(k):
     """What takes the code's place holds the same bytes, and must keep them."""
     path, client = code_file(k), connect(k)
     target = k.t.spawn(built(program("remaps", "gcc-O2")), path)
-    batch = patches(int(target.read_line(), 16), len(CODE) // PAGE, PAGE)
+    batch = patches(int(target.read_line(), 16), len(CODE) // SPREAD, SPREAD)
     outcomes: Counter[int] = Counter()
     while min(outcomes[0], outcomes[EFAULT]) < RACES:
         hold = Hold(client, target.pid)

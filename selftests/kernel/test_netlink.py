@@ -3,8 +3,9 @@
 import os
 import select
 import struct
-from errno import (EBADF, EBUSY, EEXIST, EFAULT, EINVAL, ENOENT, EOPNOTSUPP, EPERM,
+from errno import (EACCES, EBADF, EBUSY, EEXIST, EFAULT, EINVAL, ENOENT, EOPNOTSUPP, EPERM,
                    EPROTONOSUPPORT, ERANGE, ESTALE, ETIMEDOUT, errorcode)
+from pathlib import Path
 
 from harness import check, contains, equal, mappings, thread_states, wait_until
 from harness.children import NOBODY, fork, succeeds
@@ -13,7 +14,7 @@ from harness.netlink import (NLA_F_NESTED, VERSION, Attr, Client, Cmd, Level, Pr
 from harness.traced import LIBC, NUMBER, tracing
 from rig import case, hooks, load, shapes, unload
 from rig.hold import (ANCHOR, ANCHOR_SIZE, ARENA, ISLAND, NEW, OLD, PAGE, UNMAPPED, Hold, Sleeper,
-                      memfd, patch)
+                      connect, memfd, patch)
 from rig.raw import KernelSet, kernel_probe, site
 
 CLONE_NEWUSER = 0x10000000
@@ -273,6 +274,21 @@ def wrong_addresses_are_not_probed(k):
             check(answer.reason if answer.errno else answer.value(Attr.RESULTS, "i") < 0,
                   f"a probe at {address:#x}: {answer}")
     equal(hooks(), before, "hooks")
+
+
+@case()
+def addresses_obey_kptr_restrict(k):
+    setting, client = Path("/proc/sys/kernel/kptr_restrict"), connect(k)
+    k.undo.callback(setting.write_text, setting.read_text())
+    k.load("xt_xray")
+    for level in 0, 1, 2:
+        setting.write_text(str(level))
+        address = client.call(Cmd.INFO).value(Attr.ADDRESS, "Q")
+        sleds = client.call(Cmd.MODULE, string(Attr.NAME, "xt_xray"))
+        equal((address != 0, Attr.SLEDS in sleds.attributes), (level < 2, level < 2),
+              f"addresses shown at {level}")
+    equal(sleds.errno, EACCES, "error for hidden sleds")
+    contains(sleds.reason, "kptr_restrict")
 
 
 @case(user=["nobody", "in_user_namespace"])

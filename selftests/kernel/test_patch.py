@@ -11,6 +11,7 @@ from harness import (BUILD, DUK, DUK_FUNCTIONS, Oracle, Skip, Tier, changed_code
                      thread_states, wait_until)
 from harness.foreign import foreign_uprobe
 from rig import case, patched
+from rig.code import NATIVE
 from rig.patched import WAY_IN, built, finish_cycles, start, start_cycles, targets
 
 # Enough for each order of counting and timing.
@@ -64,7 +65,7 @@ def some_cycles(k, build):
     cycle(k, build, 16)
 
 
-@case(tier=Tier.FULL, timeout=900, build=["clang", "fentry"])
+@case(tier=Tier.FULL, timeout=900, build=["clang", NATIVE.call_build])
 def many_cycles(k, build):
     cycle(k, build, 1000 if build == "clang" else 100)
 
@@ -158,7 +159,7 @@ def write_xor_execute_gets_uprobes(k):
 
 @case(parent=["alive", "gone"])
 def killed_daemon_leaves_no_patch(k, parent):
-    build = "clang" if parent == "gone" else "fentry"
+    build = "clang" if parent == "gone" else NATIVE.call_build
     target = start(k, build=build)
     patched.enable(k, *targets(target), *([] if build == "clang" else ["--count"]))
     heirs = [int(pid) for pid in target.ask("family").split()]
@@ -219,7 +220,8 @@ def exit_races_with_patching(k):
     check_still_traceable(k, start(k))
 
 
-@case(tier=Tier.FULL, build=["clang", "fentry"], order=["before", "within", "outlasting"])
+@case(tier=Tier.FULL, build=["clang", NATIVE.call_build],
+      order=["before", "within", "outlasting"])
 def foreign_uprobe_on_an_entry(k, build, order):
     """Each count is right, or it is marked, or its function is listed as skipped."""
     target = start(k, build=build)
@@ -242,7 +244,8 @@ def foreign_uprobe_on_an_entry(k, build, order):
     excused = {row["name"] for row in report.data["skipped"]}
     excused |= {row["name"] for row in report.functions if not row["exact"]}
     # The module can tell that a process has had a uprobe, but not on which call.
-    check(excused <= {"outer"} or (build == "fentry" and order != "before"), f"not exact: {excused}")
+    check(excused <= {"outer"} or (build != "clang" and order != "before"),
+          f"not exact: {excused}")
     for name in set(patched.FUNCTIONS) - excused:
         equal(report[name]["calls"], own_counts(said)[name], f"calls of {name}")
     check_unharmed(target)
@@ -250,15 +253,15 @@ def foreign_uprobe_on_an_entry(k, build, order):
 
 @case()
 def debugger_breakpoint_outlasts_the_patch(k):
-    """As gdb does it: save the first byte, write int3, and put the saved byte back."""
+    """As gdb does it: save the code, write a breakpoint, and put the saved code back."""
     target = start(k)
     code = next(int(fields[0].split("-")[0], 16) for fields in mappings(target.pid))
     patched.enable(k, f"{target.pid}/outer")
     entry = code + int(k.report()["outer"]["address"], 16)
     with open(f"/proc/{target.pid}/mem", "r+b", buffering=0) as memory:
-        saved = os.pread(memory.fileno(), 1, entry)
-        equal(saved, b"\xe9", "the first byte of the patched sled")
-        os.pwrite(memory.fileno(), b"\xcc", entry)
+        saved = os.pread(memory.fileno(), len(NATIVE.breakpoint), entry)
+        check(NATIVE.is_jump(saved), f"the patched sled begins with {saved!r}")
+        os.pwrite(memory.fileno(), NATIVE.breakpoint, entry)
         k.disable()
         os.pwrite(memory.fileno(), saved, entry)
     equal(own_counts(target.ask("run")), TEN_ROUNDS, "the target's counts")

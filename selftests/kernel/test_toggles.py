@@ -1,40 +1,53 @@
 # SPDX-License-Identifier: GPL-2.0
 """Patches that a budget switches off and on through the module."""
-import contextlib
 import os
 import signal
 
 from harness import (BUILD, CHECKOUT, Tier, changed_code_bytes, check, equal, mappings, own_counts,
                      thread_states, wait_until)
 from rig import case, patched
-from rig.hold import NEW, OLD, REST, STEP, Hold, Sleeper, connect, patch
+from rig.code import NATIVE
+from rig.hold import CODE, NEW, OLD, REST, STEP, TOGGLE, Hold, Sleeper, connect, patch
 from rig.patched import WAY_IN, built, start, targets
 
 TEN_ROUNDS = dict.fromkeys(patched.FUNCTIONS, 10)
+OFF, ON = OLD[:TOGGLE], NEW[:TOGGLE]
 
 
 @case()
 def descriptor_toggles_only_standing_patches(k):
-    def write(address, data):
-        with contextlib.suppress(OSError):
-            return os.pwrite(memory, data, address)
-        return 0
-
     sleeper = Sleeper(k)
     hold, code = Hold(connect(k), sleeper.pid), sleeper.code
-    memory = os.dup(hold.memory.fileno())
-    k.undo.callback(os.close, memory)
-    equal(write(code, NEW[:1]), 0, "bytes written before any patch")
+    equal(hold.write(code, ON), 0, "bytes written before any patch")
     equal(hold.commit(patch(code), patch(code + STEP)).errno, 0, "error of the batch")
     equal(hold.commit(patch(code + STEP, NEW, OLD)).errno, 0, "error of the restoration")
-    for address, data in ((code, REST[:1]), (code, OLD[:2]), (code + 1, OLD[1:2]),
-                          (code + STEP, NEW[:1]), (code + 2 * STEP, NEW[:1])):
-        equal(write(address, data), 0, f"bytes of {data!r} written at offset {address - code}")
-    for first in OLD[:1], NEW[:1], OLD[:1]:
-        equal((write(code, first), sleeper.read(code, len(NEW))), (1, first + NEW[1:]), "a toggle")
+    for address, data in ((code, REST[:TOGGLE]), (code, NATIVE.breakpoint),
+                          (code, CODE[:TOGGLE + 1]), (code, OLD[:TOGGLE - 1]),
+                          (code + 1, CODE[1:TOGGLE + 1]), (code + STEP, ON), (code + 2 * STEP, ON)):
+        equal(hold.write(address, data), 0, f"bytes of {data!r} written at offset {address - code}")
+    for first in OFF, ON, OFF:
+        equal((hold.write(code, first), sleeper.read(code, len(NEW))),
+              (TOGGLE, first + NEW[TOGGLE:]), "a toggle")
+    sleeper.overwrite(code, NATIVE.breakpoint)
+    equal(hold.write(code, ON), 0, "bytes written over a debugger's breakpoint")
+    sleeper.overwrite(code, OFF)
     hold.release()
-    equal(write(code, NEW[:1]), 0, "bytes written after the release")
+    equal(hold.write(code, ON), 0, "bytes written after the release")
     check(sleeper.is_unchanged(), "a patch that was switched off has stayed")
+
+
+@case()
+def ended_hold_has_no_say_in_the_next(k):
+    sleeper, client = Sleeper(k), connect(k)
+    ended, code = Hold(client, sleeper.pid), sleeper.code
+    equal(ended.commit(patch(code)).errno, 0, "error of the first batch")
+    ended.release()
+    later = Hold(client, sleeper.pid)
+    island = later.map_island(k)
+    equal(later.commit(patch(code)).errno, 0, "error of the second batch")
+    equal((ended.write(code, OFF), ended.write(island, OFF)), (0, 0), "bytes from the ended hold")
+    equal(sleeper.read(code, len(NEW)), NEW, "the patch")
+    equal((later.write(code, OFF), later.write(island, OFF)), (TOGGLE, TOGGLE), "bytes of its own")
 
 
 class Entry:

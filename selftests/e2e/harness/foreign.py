@@ -12,7 +12,7 @@ from .children import Child
 from .context import Context
 
 LIBC = ctypes.CDLL(None, use_errno=True)
-SYS_PERF_EVENT_OPEN = {"x86_64": 298}
+SYS_PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
 PERF_ATTR_SIZE, PERF_FLAG_FD_CLOEXEC = 72, 8
 
 

@@ -48,7 +48,7 @@ class Traced:
         return answer.value(Attr.COUNTS, "Q")
 
     def is_patched(self) -> bool:
-        return ctypes.string_at(self.address, 1) != os.pread(self.file, 1, self.offset)
+        return ctypes.string_at(self.address, 4) != os.pread(self.file, 4, self.offset)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """A hold on a process, made over netlink with no daemon in between. See include/xtrace/patch.h."""
+import contextlib
 import ctypes
 import mmap
 import os
@@ -13,6 +14,7 @@ from harness.children import fork
 from harness.netlink import Answer, Attr, Client, Cmd, attribute, u8, u32, u64
 
 from .case import Rig
+from .code import NATIVE
 
 ANCHOR, ARENA, ISLAND = range(3)
 ANCHOR_SIZE = 576 << 10
@@ -21,10 +23,8 @@ PAGE = mmap.PAGESIZE
 PATCHES_PER_MESSAGE = 2000
 UNMAPPED = 1 << 33
 
-# A no-op, a jump to the next instruction, and what follows either.
-OLD, NEW, REST = {
-    "x86_64": (b"\x0f\x1f\x44\0\0", b"\xe9\0\0\0\0", b"\xc3\xcc\xcc"),
-}[os.uname().machine]
+OLD, NEW, REST = NATIVE.nop, NATIVE.jump, NATIVE.rest
+TOGGLE = len(NATIVE.breakpoint)
 STEP = len(OLD + REST)
 CODE = (OLD + REST) * 8192
 
@@ -56,16 +56,17 @@ def memfd(k: Rig, region: int) -> bytes:
 class Sleeper:
     """A child that has CODE in each kind of mapping. Only the one at .code may be patched."""
 
-    def __init__(self, k: Rig) -> None:
+    def __init__(self, k: Rig, runs: int = mmap.PROT_READ | mmap.PROT_EXEC) -> None:
         self.path = code_file(k)
-        runs, writes = mmap.PROT_READ | mmap.PROT_EXEC, mmap.PROT_READ | mmap.PROT_WRITE
+        writes = mmap.PROT_READ | mmap.PROT_WRITE
         with self.path.open("r+b") as file:
             places: list[int] = [
                 LIBC.mmap(0, len(CODE), protection, flags, file.fileno(), 0)
                 for protection, flags in ((runs, mmap.MAP_PRIVATE),
-                                          (runs | writes, mmap.MAP_SHARED),
+                                          (mmap.PROT_EXEC | writes, mmap.MAP_SHARED),
                                           (writes, mmap.MAP_PRIVATE),
-                                          (runs | writes, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS))]
+                                          (mmap.PROT_EXEC | writes,
+                                           mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS))]
         self.code, self.shared, self.data, self.anonymous = places
         ctypes.memmove(self.anonymous, CODE, len(CODE))
         self.pid = fork(signal.pause)
@@ -77,6 +78,11 @@ class Sleeper:
     def read(self, address: int, size: int = len(CODE)) -> bytes:
         with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as memory:
             return os.pread(memory.fileno(), size, address)
+
+    def overwrite(self, address: int, data: bytes) -> None:
+        """As a debugger does."""
+        with open(f"/proc/{self.pid}/mem", "r+b", buffering=0) as memory:
+            os.pwrite(memory.fileno(), data, address)
 
     def is_unchanged(self) -> bool:
         return self.path.read_bytes() == CODE and all(
@@ -111,8 +117,19 @@ class Hold:
         staged = self.stage(*patches)
         return staged if staged.errno else self.call(Cmd.COMMIT)
 
+    def write(self, address: int, data: bytes) -> int:
+        """How many bytes the descriptor takes."""
+        with contextlib.suppress(OSError):
+            return os.pwrite(self.memory.fileno(), data, address)
+        return 0
+
+    def map_island(self, k: Rig) -> int:
+        place = u64(Attr.ADDRESS, UNMAPPED)
+        made = self.client.call(*self.map_request(ISLAND, PAGE, memfd(k, ISLAND), place))
+        return made.value(Attr.ADDRESS, "Q")
+
     def release(self) -> None:
-        self.memory.close()
+        """The descriptor stays open, for as long as this object lives."""
         equal(self.call(Cmd.RELEASE).errno, 0, "error of the release")
 
 
