@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/machine.h"
+
 #define DEFAULT_PATH "/bin:/usr/bin"
 
 int program_failure(const char *path, int code, struct error *error)
@@ -97,6 +99,15 @@ static bool is_truncated(int fd, const Elf64_Ehdr *header, uint64_t size)
 	return false;
 }
 
+/* Were it run, that would fail without a word on why, or start an emulator in its place. */
+static int refuse_foreign(const char *path, const Elf64_Ehdr *header, struct error *error)
+{
+	struct error why;
+	const int r = machine_refuse(header, &why);
+
+	return error_set(error, r, why.remedy, "%s: %s", path, why.cause);
+}
+
 static int check_content(const char *path, struct error *error)
 {
 	CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -115,7 +126,7 @@ static int check_content(const char *path, struct error *error)
 	if (is_truncated(fd, &header, (uint64_t)status.st_size))
 		return error_set(error, -ENOEXEC, "build or copy it again",
 				 "%s is a truncated ELF file", path);
-	return 0;
+	return machine_is_foreign(&header) ? refuse_foreign(path, &header, error) : 0;
 }
 
 int program_find(const char *name, char **path, struct error *error)

@@ -129,6 +129,7 @@ static int print_object(const struct screen *screen, const json_object *object)
 	print_line(out, "%11s: %s", in_kernel ? "Object" : "File", field_text(object, "path"));
 	print_line(out, "       Kind: %s%s", kind,
 		   field_flag(object, "stripped") ? ", stripped" : "");
+	print_line(out, "  Processor: %s", field_text(object, "processor"));
 	print_line(out, "   Build id: %s", *build_id ? build_id : "none");
 	if (!in_kernel)
 		print_line(out, " Debug info: %s", field_text(object, "debug_info"));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "arch/isa.h"
 
+#include "arch/aarch64/ops.h"
 #include "arch/x86_64/ops.h"
 #include "base/macro.h"
 

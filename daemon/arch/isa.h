@@ -13,7 +13,8 @@
 
 struct isa {
 	const char *name;
-	uint16_t machine; /* e_machine */
+	uint16_t machine;      /* e_machine */
+	const char *gcc_flags; /* those that make sites, for advice */
 	const struct decode_ops *decode;
 	const struct hook_ops *hook;
 	const struct sled_ops *sled;

@@ -2,6 +2,7 @@
 /* How ELF files for this processor are marked and relocated. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,4 +20,7 @@ struct linkage_ops {
 	/* Put in @found up to @most addresses that the @size bytes of @code take or load from. */
 	size_t (*references)(const uint8_t *code, size_t size, uint64_t address, uint64_t *found,
 			     size_t most);
+
+	/* Whether a local @symbol is a linker's name for a veneer. NULL if there are none. */
+	bool (*names_veneer)(const char *symbol);
 };

@@ -23,6 +23,8 @@ extern const trap_specimen_fn trap_specimens[TRAP_KINDS];
 void trap_return_specimen(void);
 
 struct trap_ops {
+	uint8_t size; /* of a breakpoint */
+
 	/* False if the kernel would refuse the instruction at @code, or would run it wrongly. */
 	bool (*fits)(const uint8_t *code, size_t size);
 

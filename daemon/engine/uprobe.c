@@ -84,7 +84,7 @@ static const char *address_refusal(const struct image *image, uint64_t address)
 	size = pread(image->fd, code, sizeof(code), (off_t)offset);
 	if (size <= 0)
 		return "its code cannot be read from its file";
-	if (!native_isa->trap->fits(code, (size_t)size))
+	if (!object_info(image->object)->isa->trap->fits(code, (size_t)size))
 		return "the kernel cannot put a uprobe on one of its instructions";
 	return NULL;
 }
@@ -148,7 +148,8 @@ static bool has_foreign_patch(const struct process *process, const struct probe 
 	bool patched = false;
 
 	for (size_t i = 0; !patched && i < function->n_sites; i++)
-		patched = is_patched(process, probe->image, function->sites[i].trap_address, 1);
+		patched = is_patched(process, probe->image, function->sites[i].trap_address,
+				     native_isa->trap->size);
 	for (size_t i = 0; !patched && i < function->n_windows; i++)
 		patched = is_patched(process, probe->image, function->windows[i].address,
 				     function->windows[i].size);

@@ -140,6 +140,7 @@ static void write_file(struct writer *writer, const struct inspected *file)
 			writer->failed |= strings_add(&origins, origin_names[i]) < 0;
 	add_text(writer, "path", file->image->path);
 	add_text(writer, "kind", kind_of(info));
+	add_text(writer, "processor", info->isa->name);
 	add_text(writer, "build_id", info->build_id);
 	add_flag(writer, "stripped", !(info->traits & OBJECT_HAS_SYMBOLS));
 	add_text(writer, "debug_info", debug_info_of(file));

@@ -329,6 +329,7 @@ static int intern_function(struct wire *wire, struct facts *facts, const struct 
 		return r;
 	if (wire->failed || !is_sound_function(facts, function))
 		return -EBADMSG;
+	function->isa = facts->info.isa;
 	judge_for_direct(function);
 	*interned = map_get(&facts->functions, function->address);
 	if (*interned) {

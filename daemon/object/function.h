@@ -28,7 +28,10 @@ struct tail_target {
 	const char *import; /* NULL if @address holds */
 };
 
+struct isa;
+
 struct function {
+	const struct isa *isa; /* of its file, if it has windows */
 	uint64_t address;
 	uint64_t size;
 	const char *name;	    /* demangled, for display */

@@ -203,7 +203,7 @@ static int find_known(int fd, const struct stat *status, const char *path, struc
 	return 0;
 }
 
-int object_open(int fd, const char *path, struct object **object, struct error *error)
+int object_open_any(int fd, const char *path, struct object **object, struct error *error)
 {
 	struct object *known;
 	struct stat status;
@@ -226,6 +226,23 @@ int object_open(int fd, const char *path, struct object **object, struct error *
 		return -ENOEXEC;
 	}
 	return 0;
+}
+
+int object_open(int fd, const char *path, struct object **object, struct error *error)
+{
+	const int r = object_open_any(fd, path, object, error);
+	const struct isa *isa = r == 0 ? object_info(*object)->isa : native_isa;
+
+	if (isa == native_isa)
+		return r;
+	object_unref(TAKE_PTR(*object));
+	error_format(error, "", "%s: a 64-bit ELF file for %s cannot be traced on this %s host",
+		     path, isa->name, native_isa->name);
+	error_remedy(
+		error,
+		"trace it on an %s host, or use a build for %s; 'xtracectl inspect' reads it here",
+		isa->name, native_isa->name);
+	return -ENOEXEC;
 }
 
 struct object *object_from_kernel_code(struct kernel_code *code)

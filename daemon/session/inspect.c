@@ -12,7 +12,7 @@
 #define MODULE_PREFIX "module:"
 #define FLAGS_FOR_SITES                                                                                           \
 	"it has no compiler-made sites, so its functions are probed in their plain code. For sites, build with: " \
-	"gcc -fpatchable-function-entry=5, or -pg -mfentry; "                                                     \
+	"gcc %s; "                                                                                                \
 	"clang -fxray-instrument -fxray-instruction-threshold=1; "                                                \
 	"rustc -Zinstrument-xray or -Zinstrument-mcount"
 
@@ -58,6 +58,11 @@ static int note_build(struct inspected *file, bool advise)
 				       &file->notes,
 				       "ftrace's list of sites was not read, which takes tracefs, root and a module that has finished loading; some functions that are shown as traceable may be refused") :
 			       0;
+	if (info->isa != native_isa &&
+	    strings_addf(&file->notes,
+			 "it cannot be traced on this %s host; what is shown holds on an %s one",
+			 native_isa->name, info->isa->name) < 0)
+		return -ENOMEM;
 	if (info->origins)
 		return info->origins & ORIGIN_BIT(ORIGIN_XRAY) ? note_threshold(file) : 0;
 	if (info->traits & (OBJECT_WANTS_MCOUNT | OBJECT_WANTS_XRAY))
@@ -66,7 +71,9 @@ static int note_build(struct inspected *file, bool advise)
 			"it refers to %s yet has no sites: the flag reached only the linker, or the compiler ignored it",
 			info->traits & OBJECT_WANTS_XRAY ? "the XRay runtime" :
 							   "mcount or its runtime");
-	return r == 0 && advise ? strings_add(&file->notes, FLAGS_FOR_SITES) : r;
+	return r == 0 && advise ?
+		       strings_addf(&file->notes, FLAGS_FOR_SITES, info->isa->gcc_flags) :
+		       r;
 }
 
 static int explain_miss(const struct inspection *inspection, const char *pattern,
@@ -181,7 +188,7 @@ int inspect_file(int fd, const char *path, const struct request *request,
 	image->path = realpath(path, NULL) ?: strdup(path);
 	if (image->fd < 0 || !image->path)
 		return error_errno(error, -errno, "cannot keep %s open", path);
-	r = object_open(image->fd, path, &image->object, error);
+	r = object_open_any(image->fd, path, &image->object, error);
 	if (r == 0)
 		r = add_image(inspection, &image, error);
 	if (r < 0)

@@ -105,6 +105,7 @@ static enum trap_kind trap_kind(const uint8_t *code, size_t size)
 }
 
 const struct trap_ops x86_64_trap_ops = {
+	.size = 1,
 	.fits = trap_fits,
 	.code_is_original = trap_code_is_original,
 	.kind = trap_kind,

@@ -79,9 +79,10 @@ static bool holds(const struct window *window, const struct site *site)
 	return site->address - window->address < window->code_size;
 }
 
-static const char *object_to(const struct window *window, const struct site *site)
+static const char *object_to(const struct isa *isa, const struct window *window,
+			     const struct site *site)
 {
-	const bool suits = window && native_isa->suits_running_code(window);
+	const bool suits = window && isa->suits_running_code(window);
 
 	if (site->role == SITE_LOOP && !suits)
 		return "it loops back to its entry in code that can only be patched in a pause; build it with -fxray-instrument";
@@ -110,7 +111,7 @@ const char *plan_running_objection(const struct function *function, enum probe_l
 		for (size_t j = 0; !window && j < function->n_windows; j++)
 			if (holds(&function->windows[j], site))
 				window = &function->windows[j];
-		objection = object_to(window, site);
+		objection = object_to(function->isa, window, site);
 	}
 	return objection;
 }

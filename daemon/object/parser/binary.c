@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/machine.h"
 #include "object/protocol.h"
 
 #define REMEDY_KIND "name a compiled program or a shared library"
@@ -18,18 +19,6 @@ static int corrupt(const char *why, struct error *error)
 {
 	return error_set(error, -ENOEXEC, REMEDY_DAMAGE, "the ELF file is corrupt: %s",
 			 why ?: "its headers cannot be read");
-}
-
-static const char *machine_name(uint16_t machine)
-{
-	static const char *const names[] = {
-		[EM_386] = "i386",	  [EM_X86_64] = "x86-64", [EM_ARM] = "ARM",
-		[EM_AARCH64] = "AArch64", [EM_RISCV] = "RISC-V",  [EM_PPC] = "PowerPC",
-		[EM_PPC64] = "PowerPC64", [EM_S390] = "s390",	  [EM_MIPS] = "MIPS",
-		[EM_SPARCV9] = "SPARC",	  [EM_BPF] = "BPF",	  [EM_LOONGARCH] = "LoongArch",
-	};
-
-	return (machine < ARRAY_SIZE(names) ? names[machine] : NULL) ?: "an unknown processor";
 }
 
 /* libelf gives one verdict on all of these, and a user needs to know which it was. */
@@ -50,16 +39,9 @@ static int check_header(int fd, Elf64_Ehdr *header, struct error *error)
 	if ((size_t)size < sizeof(*header))
 		return truncated("its header", error);
 
-	machine = ident[EI_DATA] == ELFDATA2MSB ? be16toh(header->e_machine) :
-						  le16toh(header->e_machine);
-	if (ident[EI_CLASS] == ELFCLASS32 || !isa_for_machine(machine)) {
-		error_format(error, "",
-			     "a %s-bit ELF file for %s (machine %u) cannot be traced here",
-			     ident[EI_CLASS] == ELFCLASS32 ? "32" : "64", machine_name(machine),
-			     machine);
-		error_remedy(error, "use a 64-bit build for %s", native_isa->name);
-		return -ENOEXEC;
-	}
+	machine = machine_of(header);
+	if (ident[EI_CLASS] == ELFCLASS32 || !isa_for_machine(machine))
+		return machine_refuse(header, error);
 	if (ident[EI_CLASS] != ELFCLASS64 || machine != header->e_machine)
 		return corrupt("its class or byte order is wrong", error);
 	if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
@@ -143,6 +125,15 @@ static const char *symbol_name(Elf *elf, size_t strings, const GElf_Sym *entry)
 	return name && *name && strnlen(name, TEXT_MAX) < TEXT_MAX ? name : NULL;
 }
 
+static void mark_veneer(const struct linkage_ops *linkage, struct symbol *symbol)
+{
+	symbol->is_veneer = symbol->name && linkage->names_veneer &&
+			    symbol->entry.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC) &&
+			    linkage->names_veneer(symbol->name);
+	if (symbol->is_veneer)
+		symbol->entry.st_info = GELF_ST_INFO(STB_LOCAL, STT_NOTYPE);
+}
+
 int binary_add_symbols(struct binary *binary, Elf *elf, Elf_Scn *table)
 {
 	Elf_Data *data = elf_getdata(table, NULL);
@@ -161,6 +152,7 @@ int binary_add_symbols(struct binary *binary, Elf *elf, Elf_Scn *table)
 			GELF_ST_BIND(symbol.entry.st_info) == STB_LOCAL && !symbol.entry.st_other ?
 				file :
 				NULL;
+		mark_veneer(binary->isa->linkage, &symbol);
 		if (symbol.name && ARRAY_PUSH(&binary->symbols, symbol) < 0)
 			return -ENOMEM;
 	}

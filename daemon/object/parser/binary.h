@@ -25,6 +25,7 @@ struct symbol {
 	const char *name; /* never empty */
 	GElf_Sym entry;
 	const char *file; /* the source of a static one, or NULL */
+	bool is_veneer;	  /* then it is no function, and has no type here */
 };
 
 struct relocation {

@@ -5,7 +5,7 @@
 #include <elfutils/libdw.h>
 #include <string.h>
 
-#include "arch/sled.h"
+#include "object/parser/tail.h"
 
 #define RECORDS "__mcount_loc"
 /* Every entry of a procedure linkage table starts at a multiple of this. */
@@ -117,6 +117,16 @@ static void add_linkage(const struct binary *binary, const struct section *secti
 			add_route(routes, code.address + at, false, follow(routes, slot, true));
 }
 
+static enum function_origin follow_call(const struct binary *binary, const struct routes *routes,
+					const struct hook_call *call)
+{
+	const enum function_origin origin = follow(routes, call->target, call->through_slot);
+
+	if (origin || call->through_slot || !binary->isa->sled->decode_veneer)
+		return origin;
+	return follow(routes, tail_skip_veneers(binary, NULL, call->target), false);
+}
+
 /* Note the kinds of call in @origins, and list them in @places unless that is NULL. */
 static int scan(const struct binary *binary, const struct routes *routes, uint32_t *origins,
 		struct addresses *places)
@@ -126,8 +136,7 @@ static int scan(const struct binary *binary, const struct routes *routes, uint32
 		struct hook_call call;
 
 		for (size_t offset = 0; binary->isa->hook->next_call(&code, &offset, &call);) {
-			const enum function_origin origin =
-				follow(routes, call.target, call.through_slot);
+			const enum function_origin origin = follow_call(binary, routes, &call);
 
 			if (!origin)
 				continue;

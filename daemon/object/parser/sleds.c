@@ -22,10 +22,10 @@ int sled_read(const struct isa *isa, const struct listed_sled *sled, const uint8
 	    isa->sled->decode(code, size, sled->address, &form, window) < 0)
 		return -EILSEQ;
 	if (sled_kind_is_entry(sled->kind)) {
-		if (form != SLED_SKIP || sled->address - sled->function > ENTRY_OFFSET_MAX)
+		if (form == SLED_RETURN || sled->address - sled->function > ENTRY_OFFSET_MAX)
 			return -EILSEQ;
 		site->role = SITE_ENTRY;
-	} else if (form == SLED_RETURN) {
+	} else if (form != SLED_SKIP) {
 		site->role = SITE_EXIT;
 	} else {
 		if (isa->sled->decode_tail(code, size, sled->address, jump) < 0)

@@ -187,7 +187,8 @@ static int xray_open(struct binary *binary, void **state, struct extents *extent
 }
 
 /* -EILSEQ if the bytes are not what they must be. */
-static int add_sled(const struct xray *xray, const struct sled *sled, struct plan *plan)
+static int add_sled(const struct xray *xray, const struct candidate *candidate,
+		    const struct sled *sled, struct plan *plan)
 {
 	const struct bytes code = binary_code(xray->binary, sled->address);
 	const struct listed_sled listed = { .function = sled->function,
@@ -200,9 +201,12 @@ static int add_sled(const struct xray *xray, const struct sled *sled, struct pla
 	if (sled->contested ||
 	    sled_read(xray->binary->isa, &listed, code.data, code.size, &site, &window, &jump) < 0)
 		return -EILSEQ;
-	if (site.role == SITE_TAIL_UNKNOWN &&
-	    tail_resolve(xray->binary, &xray->thunks, &jump, plan, &site) < 0)
-		return -ENOMEM;
+	if (site.role == SITE_TAIL_UNKNOWN) {
+		tail_trace(xray->binary, (struct extent){ candidate->address, candidate->size },
+			   site.address, &jump);
+		if (tail_resolve(xray->binary, &xray->thunks, &jump, plan, &site) < 0)
+			return -ENOMEM;
+	}
 	return ARRAY_PUSH(&plan->sites, site) ?: ARRAY_PUSH(&plan->windows, window);
 }
 
@@ -230,12 +234,12 @@ static int xray_plan(const void *state, const struct candidate *candidate, struc
 			return obstruct(plan, OBSTACLE_BAD_ENTRY_SLED, 0);
 		entry = &sleds[i];
 	}
-	r = entry ? add_sled(xray, entry, plan) : 0;
+	r = entry ? add_sled(xray, candidate, entry, plan) : 0;
 	if (r < 0)
 		return r == -EILSEQ ? obstruct(plan, OBSTACLE_BAD_ENTRY_SLED, 0) : r;
 	plan->origin = entry ? ORIGIN_XRAY : ORIGIN_NONE;
 	for (size_t i = first; i < end; i++) {
-		r = &sleds[i] == entry ? 0 : add_sled(xray, &sleds[i], plan);
+		r = &sleds[i] == entry ? 0 : add_sled(xray, candidate, &sleds[i], plan);
 		if (r == -EILSEQ && !entry)
 			return obstruct(plan, OBSTACLE_BAD_ENTRY_SLED, 0);
 		if (r < 0)
