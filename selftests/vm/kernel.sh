@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash disable=SC2034,SC2154
 # Fetches a Debian kernel into the cache, which checkouts share. Nothing is installed.
 
 # Raise it when the contents of a cache entry change.
