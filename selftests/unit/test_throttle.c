@@ -11,12 +11,14 @@
 
 #include <cmocka.h>
 
+#include "arch/stub.h"
 #include "base/clock.h"
 #include "process/memory.h"
 #include "trap_subject.h"
 
 #define FLIPS 600
-#define BREAKPOINT 0xcc
+/* Of a toggle's size: "int3" or "brk #0". */
+#define BREAKPOINT (toggle_size == 1 ? 0xccU : 0xd4200000U)
 
 static const struct engine *engine = &engine_direct;
 static struct subject *subject;
@@ -54,7 +56,8 @@ static int stop(void **state UNUSED)
 
 static bool unhooks(void)
 {
-	return subject->image->is_program || engine == &engine_direct_module;
+	return (subject->image->is_program && toggle_survives_copy()) ||
+	       engine == &engine_direct_module;
 }
 
 static void ask_throttle(enum throttle throttle)
@@ -103,15 +106,15 @@ static uint64_t entry_of(int function)
 	return subject->probes[function].function->windows[0].address + subject->image->bias;
 }
 
-/* Put @byte at the entry of INNER, as a debugger would. Returns the one that was there. */
-static uint8_t swap_entry_byte(uint8_t byte)
+/* Put @code at the entry of INNER, as a debugger would. Returns what was there. */
+static uint32_t swap_entry(uint32_t code)
 {
 	struct error error;
 	CLEANUP(close) int memory = memory_open(subject->process, &error);
-	uint8_t old;
+	uint32_t old = 0;
 
-	assert_int_equal(memory_read(memory, entry_of(INNER), &old, 1), 0);
-	assert_int_equal(memory_write(memory, entry_of(INNER), &byte, 1), 0);
+	assert_int_equal(memory_read(memory, entry_of(INNER), &old, toggle_size), 0);
+	assert_int_equal(memory_write(memory, entry_of(INNER), &code, toggle_size), 0);
 	return old;
 }
 
@@ -197,23 +200,23 @@ static void flips_under_threads(void **state UNUSED)
 
 static void breakpoints_stay(void **state UNUSED)
 {
-	uint8_t hooked, off;
+	uint32_t hooked, off, original = 0;
 
 	subject_arm(subject, ROUND, PROBE_TIME);
-	hooked = swap_entry_byte(BREAKPOINT);
+	memcpy(&original, subject->probes[INNER].function->windows[0].bytes, toggle_size);
+	hooked = swap_entry(BREAKPOINT);
 	set_throttle(THROTTLE_OFF);
-	assert_int_equal(swap_entry_byte(hooked), BREAKPOINT);
+	assert_int_equal(swap_entry(hooked), BREAKPOINT);
 	assert_round_adds(0, 0);
 	set_throttle(THROTTLE_NONE);
 	assert_round_adds(1, 1);
 
 	set_throttle(THROTTLE_OFF);
-	off = swap_entry_byte(BREAKPOINT);
-	assert_int_equal(off,
-			 unhooks() ? subject->probes[INNER].function->windows[0].bytes[0] : hooked);
+	off = swap_entry(BREAKPOINT);
+	assert_int_equal(off, unhooks() ? original : hooked);
 	ask_throttle(THROTTLE_NONE);
 	assert_int_equal(subject->probes[INNER].throttle, unhooks() ? THROTTLE_OFF : THROTTLE_NONE);
-	assert_int_equal(swap_entry_byte(off), BREAKPOINT);
+	assert_int_equal(swap_entry(off), BREAKPOINT);
 	set_throttle(THROTTLE_NONE);
 	assert_round_adds(1, 1);
 }

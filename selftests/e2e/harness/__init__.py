@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What a test needs. Documentation/testing.rst shows how to write one."""
-from .cases import (BUILDS, COMPILERS, ENGINES, HOST_ENGINES, PLAIN_BUILDS, TRAP_ENGINES, Need,
-                    Tier, test)
+from .cases import (BUILDS, COMPILERS, ENGINES, GUARDED_BUILDS, HOST_ENGINES, PLAIN_BUILDS,
+                    TRAP_ENGINES, Need, Tier, test)
 from .checks import Skip, check, contains, equal, equal_counts, refused, wait_until
 from .children import changed_code_bytes, mappings, thread_states
 from .context import Context
@@ -13,5 +13,5 @@ __all__ = [
     "Oracle", "Report", "Tier", "changed_code_bytes", "check", "contains", "equal",
     "equal_counts", "mappings", "own_counts", "program", "refused", "script", "test",
     "thread_states", "wait_until", "BUILDS", "DUK_FUNCTIONS", "HOST_ENGINES", "PLAIN_BUILDS",
-    "counted", "own", "Skip", "MACHINE",
+    "counted", "own", "Skip", "MACHINE", "GUARDED_BUILDS",
 ]

@@ -13,7 +13,7 @@ from .cases import Case
 from .checks import Failure, Skip
 from .context import Context
 from .ktap import Outcome, Verdict
-from .paths import BUILD, CHECKOUT, GUEST
+from .paths import BUILD, CHECKOUT, GUEST, MACHINE
 
 UNIT_PREFIX = "unit."
 UNIT_TIMEOUT = 120
@@ -67,8 +67,10 @@ def run_case(case: Case) -> Outcome:
 
 def unit_names() -> list[str]:
     """Taken from the sources, so that a program that was not built fails."""
+    units = CHECKOUT / "selftests" / "unit"
     return [UNIT_PREFIX + path.stem.removeprefix("test_")
-            for path in sorted((CHECKOUT / "selftests" / "unit").glob("test_*.c"))]
+            for folder in (units, units / "arch" / MACHINE)
+            for path in sorted(folder.glob("test_*.c"))]
 
 
 def parse_cmocka(program: str, output: str) -> Iterator[Outcome]:

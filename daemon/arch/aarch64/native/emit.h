@@ -5,36 +5,25 @@
 #include <errno.h>
 #include <string.h>
 
+#include "arch/aarch64/encoding.h"
 #include "arch/stub.h"
 
-#define WORD 4
-
-#define OP_B 0x14000000U
-#define OP_BL 0x94000000U
-#define OP_NOP 0xd503201fU
 #define OP_RET 0xd65f0000U
 #define OP_CBZ_W 0x34000000U
 #define OP_CBZ_X 0xb4000000U
-#define OP_CBNZ_W 0x35000000U
 #define OP_CBNZ_X 0xb5000000U
 #define OP_MOVZ 0xd2800000U
 #define OP_MOVK 0xf2800000U
 #define OP_ADRP 0x90000000U
 #define OP_ADD 0x91000000U
 #define OP_SUB 0xd1000000U
-#define BRANCH_FIELD 0x03ffffffU
 
 enum {
 	X0,
 	X1,
 	X2,
 	X3,
-	X4,
-	X16 = 16,
-	X29 = 29,
-	X30,
-	XSP,
-	XZR = XSP
+	X4
 };
 
 struct emitter {
@@ -43,22 +32,14 @@ struct emitter {
 	int error;
 };
 
-static inline uint32_t word_at(const uint8_t *code)
-{
-	uint32_t word;
-
-	memcpy(&word, code, WORD);
-	return word;
-}
-
 static inline void emit(struct emitter *out, uint32_t word)
 {
-	if (out->stub->size + WORD > STUB_MAX) {
+	if (out->stub->size + A64_SIZE > STUB_MAX) {
 		out->error = -EINVAL;
 		return;
 	}
-	memcpy(out->stub->code + out->stub->size, &word, WORD);
-	out->stub->size += WORD;
+	memcpy(out->stub->code + out->stub->size, &word, A64_SIZE);
+	out->stub->size += A64_SIZE;
 }
 
 static inline uint64_t emit_here(const struct emitter *out)
@@ -66,40 +47,30 @@ static inline uint64_t emit_here(const struct emitter *out)
 	return out->address + out->stub->size;
 }
 
-static inline bool branch_reaches(uint64_t at, uint64_t target)
-{
-	return target - at + (1U << 27) < 1U << 28;
-}
-
-static inline uint32_t branch_word(uint32_t opcode, uint64_t at, uint64_t target)
-{
-	return opcode | ((target - at) / WORD & BRANCH_FIELD);
-}
-
 static inline void emit_branch(struct emitter *out, uint32_t opcode, uint64_t target)
 {
-	if (!branch_reaches(emit_here(out), target))
+	if (!a64_branch_reaches(emit_here(out), target))
 		out->error = -ERANGE;
-	emit(out, branch_word(opcode, emit_here(out), target));
+	emit(out, a64_branch(opcode, emit_here(out), target));
 }
 
 /* A branch or a literal load with a distance of 0. Returns what to give emit_label(). */
 static inline size_t emit_forward(struct emitter *out, uint32_t word)
 {
 	emit(out, word);
-	return out->stub->size - WORD;
+	return out->stub->size - A64_SIZE;
 }
 
 static inline void emit_label(struct emitter *out, size_t from)
 {
-	const uint32_t words = (uint32_t)(out->stub->size - from) / WORD;
+	const uint32_t words = (uint32_t)(out->stub->size - from) / A64_SIZE;
 	uint32_t word;
 
 	if (out->error)
 		return;
-	word = word_at(out->stub->code + from);
-	word |= word == OP_B ? words : words << 5;
-	memcpy(out->stub->code + from, &word, WORD);
+	word = a64_read(out->stub->code + from);
+	word |= word == A64_B ? words : words << 5;
+	memcpy(out->stub->code + from, &word, A64_SIZE);
 }
 
 static inline void emit_constant(struct emitter *out, uint32_t to, uint64_t value)

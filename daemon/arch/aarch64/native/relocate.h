@@ -11,7 +11,6 @@ struct displaced {
 	bool between_functions; /* so the ABI lets a veneer change x16 */
 };
 
-bool is_direct_branch(uint32_t word); /* b or bl */
 bool is_call(uint32_t word);
 
 /* Emit the equivalent of @insn, and the way on to the instruction after it. */

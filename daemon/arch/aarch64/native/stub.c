@@ -22,19 +22,22 @@
 #define OP_TBZ_SIGN 0xb6f80000U
 #define OP_TBNZ_SIGN 0xb7f80000U
 
-const uint64_t stub_reach = (1U << 27) - (1U << 16);
+const uint64_t stub_reach = A64_BRANCH_REACH - (1U << 16);
 
 /* A conditional branch goes 1 MiB at most, and every other way out can take a veneer. */
 const uint64_t stub_surroundings = 1U << 20;
 
-const size_t toggle_size = WORD;
+const size_t toggle_size = A64_SIZE;
 
 const struct window stub_sample[SAMPLE_WINDOWS] = {
 	{ .address = 0,
-	  .code_size = WORD,
-	  .size = WORD,
+	  .code_size = A64_SIZE,
+	  .size = A64_SIZE,
 	  .bytes = { 0x01, 0, 0, 0x14 } }, /* b .+4 */
-	{ .address = WORD, .code_size = WORD, .size = WORD, .bytes = { 0xc0, 0x03, 0x5f, 0xd6 } },
+	{ .address = A64_SIZE,
+	  .code_size = A64_SIZE,
+	  .size = A64_SIZE,
+	  .bytes = { 0xc0, 0x03, 0x5f, 0xd6 } },
 };
 
 /*
@@ -49,12 +52,14 @@ bool toggle_survives_copy(void)
 /* Arm's rule for code that other cores may be running. Our own jump is always of these kinds. */
 bool stub_may_swap_running(const uint8_t *original)
 {
-	return is_direct_branch(word_at(original)) || word_at(original) == OP_NOP;
+	const uint32_t word = a64_read(original);
+
+	return a64_is_b(word) || a64_is_bl(word) || word == A64_NOP;
 }
 
 bool stub_is_breakpoint(const uint8_t *code)
 {
-	return (word_at(code) & 0xffe0001f) == 0xd4200000;
+	return a64_is_brk(a64_read(code));
 }
 
 bool stub_can_unhook(const struct window *window)
@@ -101,16 +106,16 @@ static void emit_request(struct emitter *out, const struct stub_plan *plan, uint
 	else if (request / HIT_COUNT == 1)
 		routine = ROUTINE_COUNT_KEEPING_FLAGS;
 	emit_constant(out, X0, routine == ROUTINE_ANY ? request : request % HIT_COUNT);
-	emit_branch(out, OP_BL, plan->runtime + head->routines[routine]);
+	emit_branch(out, A64_BL, plan->runtime + head->routines[routine]);
 }
 
 /* Put the entry's stack pointer in x1. */
 static void emit_entry_sp(struct emitter *out, const struct site *site)
 {
 	if (site->base == SITE_BASE_FP)
-		emit_add(out, X1, X29, site->sp_offset);
+		emit_add(out, X1, A64_FP, site->sp_offset);
 	else
-		emit_add(out, X1, XSP, (int64_t)site->sp_offset + FRAME);
+		emit_add(out, X1, A64_SP, (int64_t)site->sp_offset + FRAME);
 }
 
 /*
@@ -122,8 +127,8 @@ static void emit_recorded_link(struct emitter *out, const struct site *site)
 	size_t below, above;
 
 	emit_entry_sp(out, site);
-	emit_constant(out, X30, 0);
-	emit_add(out, X2, XSP, FRAME);
+	emit_constant(out, A64_LR, 0);
+	emit_add(out, X2, A64_SP, FRAME);
 	emit(out, 0xcb0203a2); /* sub x2, x29, x2 */
 	below = emit_forward(out, OP_TBNZ_SIGN | X2);
 	emit(out, 0xcb0103a2); /* sub x2, x29, x1 */
@@ -147,7 +152,7 @@ static void emit_caller(struct emitter *out, const struct stub_plan *plan,
 static void emit_half(struct emitter *out, uint32_t source, bool high)
 {
 	if (source <= X4)
-		emit(out, OP_LDR_W | (2 * source + high) << 10 | XSP << 5 | X1);
+		emit(out, OP_LDR_W | (2 * source + high) << 10 | A64_SP << 5 | X1);
 	else if (high)
 		emit(out, 0xd360fc01 | source << 5); /* lsr x1, xN, #32 */
 	else
@@ -222,7 +227,7 @@ static void emit_inline_count_miss(struct emitter *out, const struct stub_plan *
 	emit_label(out, count->misses[0]);
 	emit_label(out, count->misses[1]);
 	emit_hit(out, plan, count->hit);
-	emit_branch(out, OP_B, count->resume);
+	emit_branch(out, A64_B, count->resume);
 	emit_label(out, count->anchor);
 	emit(out, (uint32_t)plan->settings.anchor);
 	emit(out, (uint32_t)(plan->settings.anchor >> 32));
@@ -258,23 +263,24 @@ static void emit_body(struct emitter *out, const struct stub_plan *plan,
  * A switch is a "b" to the next instruction or to a later one. The two differ in one byte, so no
  * way of writing it can show a core anything else.
  */
-_Static_assert(STUB_MAX / WORD <= UINT8_MAX, "a switch's distance is one byte");
+_Static_assert(STUB_MAX / A64_SIZE <= UINT8_MAX, "a switch's distance is one byte");
 
 static void emit_switch(struct emitter *out, enum stub_switch which)
 {
 	out->stub->switches[which].offset = (uint8_t)out->stub->size;
 	out->stub->switches[which].present = true;
-	emit(out, OP_B);
+	emit(out, A64_B);
 }
 
 static void aim_switch(struct emitter *out, enum stub_switch which, bool jumps_if_thrown)
 {
 	struct toggle *toggle = &out->stub->switches[which];
-	const uint32_t stays = OP_B | 1, jumps = branch_word(OP_B, toggle->offset, out->stub->size);
+	const uint32_t stays = A64_B | 1,
+		       jumps = a64_branch(A64_B, toggle->offset, out->stub->size);
 
-	memcpy(toggle->normal, jumps_if_thrown ? &stays : &jumps, WORD);
-	memcpy(toggle->thrown, jumps_if_thrown ? &jumps : &stays, WORD);
-	memcpy(out->stub->code + toggle->offset, toggle->normal, WORD);
+	memcpy(toggle->normal, jumps_if_thrown ? &stays : &jumps, A64_SIZE);
+	memcpy(toggle->thrown, jumps_if_thrown ? &jumps : &stays, A64_SIZE);
+	memcpy(out->stub->code + toggle->offset, toggle->normal, A64_SIZE);
 }
 
 /*
@@ -284,9 +290,9 @@ static void aim_switch(struct emitter *out, enum stub_switch which, bool jumps_i
 static struct displaced displace(const struct stub_plan *plan)
 {
 	const struct window *window = plan->window;
-	struct displaced insn = { .word = word_at(window->bytes),
+	struct displaced insn = { .word = a64_read(window->bytes),
 				  .address = window->address + plan->bias,
-				  .linked = is_call(word_at(window->bytes)) };
+				  .linked = is_call(a64_read(window->bytes)) };
 
 	for (const struct stub_hit *hit = plan->hits; hit < plan->hits + plan->n_hits; hit++) {
 		const uint8_t role = hit->site->role;
@@ -300,11 +306,11 @@ static struct displaced displace(const struct stub_plan *plan)
 int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jumps *jumps)
 {
 	const struct displaced insn = displace(plan);
-	const uint32_t jump = branch_word(insn.linked ? OP_BL : OP_B, insn.address, plan->address);
+	const uint32_t jump = a64_branch(insn.linked ? A64_BL : A64_B, insn.address, plan->address);
 	struct emitter out = { .stub = stub, .address = plan->address };
 	struct stub_plan lesser;
 
-	if (plan->window->code_size < WORD || plan->window->hop || insn.address % WORD)
+	if (plan->window->code_size < A64_SIZE || plan->window->hop || insn.address % A64_SIZE)
 		return -EINVAL;
 	stub->size = 0;
 	memset(stub->switches, 0, sizeof(stub->switches));
@@ -319,15 +325,15 @@ int stub_build(const struct stub_plan *plan, struct stub *stub, struct stub_jump
 	emit_body(&out, plan, &insn);
 	aim_switch(&out, SWITCH_BYPASS, true);
 	relocate_instruction(&out, &insn);
-	*jumps = (struct stub_jumps){ .size = WORD };
-	memcpy(jumps->code, &jump, WORD);
-	return out.error ?: branch_reaches(insn.address, plan->address) ? 0 : -ERANGE;
+	*jumps = (struct stub_jumps){ .size = A64_SIZE };
+	memcpy(jumps->code, &jump, A64_SIZE);
+	return out.error ?: a64_branch_reaches(insn.address, plan->address) ? 0 : -ERANGE;
 }
 
 /* Reach is short, so islands are sized closely. Elsewhere a stub may need a few more words. */
 size_t stub_room(const struct stub_plan *plan)
 {
-	const size_t bodies = 3, growth = (size_t)6 * WORD;
+	const size_t bodies = 3, growth = (size_t)6 * A64_SIZE;
 	struct stub_plan near = *plan;
 	struct stub_jumps jumps;
 	struct stub stub;

@@ -21,7 +21,6 @@
 #define CHUNK_WORDS 4096
 /* How far before its system call glibc's set-up reads the thread pointer. */
 #define LEAD_WORDS 64
-#define OP_SVC 0xd4000001U
 #define OP_READ_POINTER 0xd53bd040U
 #define UNKNOWN INT64_MAX
 
@@ -70,27 +69,27 @@ static void forget(struct trace *trace)
 
 static void follow(struct trace *trace, uint32_t word)
 {
-	const uint32_t to = word & 31;
-	const int64_t from = trace->from_pointer[word >> 5 & 31], amount = word >> 10 & 0xfff;
+	const uint32_t to = a64_rd(word);
+	const int64_t from = trace->from_pointer[a64_rn(word)],
+		      amount = (int64_t)a64_immediate(word);
 	int64_t value = UNKNOWN;
 
 	/* A store at an offset, or a conditional branch, changes no register. */
 	if ((word & 0x3bc00000) == 0x39000000 || (word & 0x3bc00000) == 0x29000000 ||
-	    (word & 0x3be00c00) == 0x38000000 || (word & 0xff000000) == 0x54000000 ||
-	    (word & 0x7c000000) == OP_CBZ_W)
+	    (word & 0x3be00c00) == 0x38000000 || a64_is_conditional(word))
 		return;
-	if ((word & 0x7c000000) == OP_B || (word & 0xfe000000) == 0xd6000000) {
+	if (a64_is_direct_branch(word) || a64_is_br(word) || a64_is_blr(word) || a64_is_ret(word)) {
 		forget(trace);
 		return;
 	}
 	if ((word & ~31U) == OP_READ_POINTER)
 		value = 0;
-	else if ((word & 0xffc00000) == OP_ADD && from != UNKNOWN)
+	else if (a64_is_add_immediate(word) && from != UNKNOWN)
 		value = from + amount;
-	else if ((word & 0xffc00000) == OP_SUB && from != UNKNOWN)
+	else if (a64_is_sub_immediate(word) && from != UNKNOWN)
 		value = from - amount;
-	else if ((word & 0xffe0ffe0) == 0xaa0003e0) /* mov */
-		value = trace->from_pointer[word >> 16 & 31];
+	else if (a64_is_mov_register(word))
+		value = trace->from_pointer[a64_rm(word)];
 	trace->from_pointer[to] = value;
 	if (to == 8)
 		trace->sets_tid_address =
@@ -106,7 +105,7 @@ static bool passes_tid_address(int memory, uint64_t start, uint64_t call, int32_
 	if (pread(memory, lead, size, (off_t)(call - size)) != (ssize_t)size)
 		return false;
 	forget(&trace);
-	for (size_t i = 0; i < size / WORD; i++)
+	for (size_t i = 0; i < size / A64_SIZE; i++)
 		follow(&trace, lead[i]);
 	*offset = (int32_t)trace.from_pointer[X0];
 	return trace.sets_tid_address && trace.from_pointer[X0] < 0 &&
@@ -121,9 +120,9 @@ bool thread_code_find_tid(int memory, uint64_t start, uint64_t end, int32_t *off
 	for (uint64_t at = start; at < end; at += sizeof(chunk)) {
 		const ssize_t size = pread(memory, chunk, MIN(sizeof(chunk), end - at), (off_t)at);
 
-		for (ssize_t i = 0; i < size / WORD; i++)
-			if (chunk[i] == OP_SVC &&
-			    passes_tid_address(memory, start, at + (uint64_t)i * WORD, offset))
+		for (ssize_t i = 0; i < size / A64_SIZE; i++)
+			if (chunk[i] == A64_SVC &&
+			    passes_tid_address(memory, start, at + (uint64_t)i * A64_SIZE, offset))
 				return true;
 	}
 	return false;

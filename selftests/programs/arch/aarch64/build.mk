@@ -23,6 +23,13 @@ $(eval $(call guarded_rule,gcc-bti,cc,g++ -O2))
 $(eval $(call guarded_rule,clang-bti,c,$$(GUARDED_XRAY)))
 $(eval $(call guarded_rule,clang-bti,cc,$$(GUARDED_XRAY) --driver-mode=g++))
 
+$(BUILD)/programs/gcc-bti/far: selftests/programs/arch/aarch64/far.c $(GUARDED_START)
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)gcc -O2 $(PROGRAM_FLAGS) -o $@ $< $(GUARDED_FLAGS) \
+		-Wl,--section-start=.middle=0x7ff0000,--section-start=.high=0xff00000
+test-programs: $(BUILD)/programs/gcc-bti/far
+
 GUARDED_NAMES := $(basename $(notdir $(wildcard selftests/programs/*.c selftests/programs/*.cc)))
 test-programs: $(foreach name,gcc-bti clang-bti,$(GUARDED_NAMES:%=$(BUILD)/programs/$(name)/%))
 endif

@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Stubs for code that is larger than a jump is long, and for code under BTI and signed returns."""
+import re
+
+from harness import (GUARDED_BUILDS, changed_code_bytes, check, equal, own, own_counts, program,
+                     test)
+
+# No linker makes an x86-64 program whose code its own jumps cannot span.
+FAR_BUILDS = GUARDED_BUILDS[1:]
+
+
+@test(build=FAR_BUILDS)
+def far_text(t, build):
+    t.start_daemon()
+    target = t.start_target(program("far", build))
+    t.enable("direct", target.pid, "-f", "low", "-f", "middle", "-f", "high")
+    counts = own_counts(target.ask("run"))
+    t.ctl("disable", "--all")
+    report = t.report()
+    equal(report.counts(), {name: counts[name] for name in ("low", "high")}, "calls")
+    (skipped,) = report.data["skipped"]
+    equal(skipped["name"], "middle", "skipped")
+    check(re.search("no free address space.*--engine=bpf", skipped["reason"]), skipped["reason"])
+    equal(changed_code_bytes(target.pid), 0, "changed bytes")
+    equal(target.finish("run\n").status, 0, "the target's status")
+
+
+@test(build=GUARDED_BUILDS)
+def guarded_code(t, build):
+    """A caller has a name only if its signature was stripped."""
+    stdout, report = t.record("direct", "--call-sites", *own("frequent", build))
+    report.check_exact(own_counts(stdout))
+    report.check_all_timed()
