@@ -6,13 +6,21 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
-#include <sys/user.h>
+
+#include "thread_state.h"
 
 #define SYSCALL_ARGUMENTS 6
 
-struct registers {
-	struct user_regs_struct raw;
-};
+/* The kernel's own results for "restart this call"; user space sees them only through ptrace. */
+#define ERESTARTSYS 512
+#define ERESTARTNOHAND 514
+#define ERESTART_RESTARTBLOCK 516
+
+static inline bool syscall_will_restart(long result)
+{
+	return (-result >= ERESTARTSYS && -result <= ERESTARTNOHAND) ||
+	       result == -ERESTART_RESTARTBLOCK;
+}
 
 /* -ENOEXEC for a thread in another processor mode, such as a 32-bit one. */
 int registers_get(pid_t tid, struct registers *registers);
@@ -30,8 +38,31 @@ uint64_t registers_argument(const struct registers *registers, unsigned int inde
 long registers_result(const struct registers *registers);
 void registers_set_result(struct registers *registers, long result);
 
-/* Where the thread will go on if its interrupted system call restarts; otherwise its PC. */
-uint64_t registers_resume_pc(const struct registers *registers);
+/* The bits of a saved return address that are the address, and not its signature. */
+uint64_t code_address_mask(void);
+
+/*
+ * Some kernels decide on a restart before a clean stop or a signal's stop, and by then have dropped
+ * the call's number and first argument. What follows lets process/restart.c make up for that.
+ */
+extern const bool stops_hide_syscall;
+
+/* The system call that the thread seems to have just left, if the stop hides it; or -1. */
+long registers_call_behind(const struct registers *registers);
+/* The same for one that it is about to make, or to make again. */
+long registers_call_ahead(const struct registers *registers);
+/* Supply what the stop hides of the call behind. */
+void registers_recall(struct registers *registers, uint64_t first_argument);
+/* Note that the call ahead is one that the kernel has rewound for its @result. */
+void registers_note_restart(struct registers *registers, long result);
+
+/*
+ * Make the call that the thread has left run again. False if the kernel will do so only unless a
+ * handler runs; true if the thread is simply put back before the call.
+ */
+bool registers_restart(struct registers *registers);
+/* Skip the call ahead, as if it had given @result. */
+void registers_skip_call(struct registers *registers, long result);
 
 /* If the @size bytes of @code at the PC read the clock, do that for the thread and step past. */
 bool registers_emulate_clock(struct registers *registers, const uint8_t *code, size_t size);
@@ -53,11 +84,21 @@ extern const uint32_t injection_return_offset;
 struct injection_frame {
 	uint64_t address; /* on the thread's stack, clear of all that is live there */
 	size_t size;
-	uint64_t words[16];
+	uint64_t words[INJECTION_FRAME_WORDS];
+	struct volatile_state state;
 };
 
-void injection_frame_build(const struct registers *saved, uint64_t signal_mask,
-			   struct injection_frame *frame);
+int injection_frame_build(pid_t tid, const struct registers *saved, uint64_t signal_mask,
+			  struct injection_frame *frame);
+
+/* Give the thread back those registers that a system call loses and struct registers lacks. */
+int injection_restore_state(pid_t tid, const struct injection_frame *frame);
+
+/*
+ * Whether the kernel must see the thread's interrupted call end once more, if a handler is still to
+ * be able to make it fail. If so, @ending is what the registers were at that end.
+ */
+bool injection_must_replay(const struct registers *saved, struct registers *ending);
 
 /* Turn a copy of the saved registers into those that run the code at @code. */
 void injection_prepare(struct registers *registers, uint64_t code,

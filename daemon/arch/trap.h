@@ -22,6 +22,9 @@ typedef void (*trap_specimen_fn)(void);
 extern const trap_specimen_fn trap_specimens[TRAP_KINDS];
 void trap_return_specimen(void);
 
+/* The only way to run one. */
+void trap_specimen_call(trap_specimen_fn specimen);
+
 struct trap_ops {
 	uint8_t size; /* of a breakpoint */
 

@@ -103,7 +103,7 @@ static double time_specimen(size_t index)
 		const uint64_t start = now_ns();
 
 		for (size_t i = 0; i < CALLS_PER_ROUND; i++)
-			specimen();
+			trap_specimen_call(specimen);
 		rounds[round] = (double)(now_ns() - start) / CALLS_PER_ROUND;
 	}
 	qsort(rounds, ROUNDS, sizeof(*rounds), by_value);

@@ -15,6 +15,8 @@
 #include "base/io.h"
 #include "base/map.h"
 #include "process/maps.h"
+#include "process/restart.h"
+#include "process/stat.h"
 #include "process/stop.h"
 #include "process/wait_limit.h"
 
@@ -22,17 +24,21 @@
 	(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
 	 PTRACE_O_TRACECLONE)
 #define AUXV_LIMIT 4096
+#define PARENT_TIMEOUT_NS NS_PER_S
 
 /*
  * While a program starts, its thread stops at each system call. The loader closes a library's
  * descriptor when it has mapped it, and the first call from other code ends the start.
  */
 struct task {
-	bool greeted; /* its first stop has been seen */
+	bool greeted;	/* its first stop has been seen */
+	bool announced; /* by its parent, so @shares_memory is known */
+	bool shares_memory;
 	bool starting;
 	bool mapped_code;
-	bool wanted;	/* by follower_hold() */
-	bool dismissed; /* it is let go at the end of this stop */
+	bool wanted;		  /* by follower_hold() */
+	bool dismissed;		  /* it is let go at the end of this stop */
+	struct blocked_call call; /* the last one that it was seen in */
 	uint64_t wait_deadline_ns;
 	uint64_t loader_start, loader_end;
 };
@@ -127,6 +133,10 @@ static void handle_syscall(struct follower *follower, pid_t pid, struct task *ta
 		return;
 	if (info.op == PTRACE_SYSCALL_INFO_EXIT)
 		wait_limit_check(info.exit.rval, &task->wait_deadline_ns);
+	if (stops_hide_syscall)
+		task->call.certain = info.op == PTRACE_SYSCALL_INFO_EXIT ?
+					     task->call.certain && info.exit.rval == -EINTR :
+					     blocked_call_read(pid, &task->call);
 	if (!task->starting)
 		return;
 	if (info.instruction_pointer < task->loader_start ||
@@ -144,8 +154,8 @@ static void handle_syscall(struct follower *follower, pid_t pid, struct task *ta
 	}
 }
 
-/* A new task still has the arguments of the call that made it. */
-static bool shares_memory(pid_t tid)
+/* Whether the call that @tid is in, or that made it, gives the child its parent's memory. */
+static bool call_shares_memory(pid_t tid)
 {
 	struct registers registers;
 	uint64_t flags = 0;
@@ -164,9 +174,12 @@ static bool shares_memory(pid_t tid)
 static void expect_child(struct follower *follower, pid_t parent)
 {
 	const pid_t child = event_tid(parent);
+	struct task *task = stop_is_traced(child) ? get_task(follower, child) : NULL;
 
-	if (stop_is_traced(child))
-		get_task(follower, child);
+	if (task && stops_hide_syscall && !task->greeted) {
+		task->announced = true;
+		task->shares_memory = call_shares_memory(parent);
+	}
 }
 
 static bool is_birth(int status)
@@ -175,6 +188,40 @@ static bool is_birth(int status)
 
 	return event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK ||
 	       event == PTRACE_EVENT_CLONE;
+}
+
+/* The task that is stopped at the birth of @child, or 0. */
+static pid_t find_parent(const struct follower *follower, pid_t child)
+{
+	MAP_FOREACH(entry, &follower->tasks) {
+		const pid_t tid = (pid_t)entry->key;
+		siginfo_t info;
+
+		if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) == 0 && info.si_signo == SIGTRAP &&
+		    is_birth(W_STOPCODE(info.si_code)) && event_tid(tid) == child)
+			return tid;
+	}
+	return 0;
+}
+
+/*
+ * A new task still has the arguments of the call that made it. Where its stop hides them, they are
+ * read from its parent, which stops right after waking it unless it is killed.
+ */
+static bool shares_memory(const struct follower *follower, pid_t tid, const struct task *task)
+{
+	const uint64_t deadline = now_ns() + PARENT_TIMEOUT_NS;
+	pid_t parent;
+
+	if (!stops_hide_syscall)
+		return call_shares_memory(tid);
+	if (task->announced)
+		return task->shares_memory;
+	if (process_of_thread(tid) != tid)
+		return true;
+	while (!(parent = find_parent(follower, tid)) && now_ns() < deadline)
+		sleep_ns(100 * NS_PER_US);
+	return parent && call_shares_memory(parent);
 }
 
 /* A thread can forbid itself the clock, as strict seccomp does. Our stubs must not die of that. */
@@ -230,7 +277,7 @@ static void handle_stop(struct follower *follower, pid_t tid, int status)
 		ptrace(PTRACE_DETACH, tid, NULL, (long)stop_signal(status));
 		return;
 	}
-	if (!task->greeted && !shares_memory(tid))
+	if (!task->greeted && !shares_memory(follower, tid, task))
 		follower->handler(follower->data, FOLLOW_FORK, tid);
 	task->greeted = true;
 
@@ -246,7 +293,9 @@ static void handle_stop(struct follower *follower, pid_t tid, int status)
 	else if (is_birth(status))
 		expect_child(follower, tid);
 	else
-		wait_limit_undo_interruption(tid, &task->wait_deadline_ns);
+		wait_limit_undo_interruption(tid, &task->call, &task->wait_deadline_ns);
+	if (!stop_is_syscall(status))
+		task->call.certain = false;
 	if (task->wanted && stop_event(status) == PTRACE_EVENT_STOP) {
 		task->wanted = false;
 		follower->handler(follower->data, FOLLOW_HELD, tid);
@@ -257,6 +306,39 @@ static void handle_stop(struct follower *follower, pid_t tid, int status)
 	resume(follower, tid, task, signal_to_pass(tid, status));
 }
 
+/*
+ * A parent hears of its child's exit when we have reaped the child. The signal wakes it even if it
+ * ignores it, so look first at what its threads wait in.
+ */
+static void watch_parent(struct follower *follower, pid_t child)
+{
+	CLEANUP(process_free) struct process *parent = NULL;
+	CLEANUP(array_free) struct tids tids = {};
+	struct error ignored;
+
+	if (process_of_thread(child) != child ||
+	    process_open(task_stat_read(child).parent, &parent, &ignored) < 0)
+		return;
+	process_list_threads(parent, &tids);
+	for (size_t i = 0; i < tids.count; i++) {
+		struct task *task = map_get(&follower->tasks, (uint64_t)tids.items[i]);
+
+		if (task)
+			blocked_call_read(tids.items[i], &task->call);
+	}
+}
+
+static pid_t next_report(struct follower *follower, int *status)
+{
+	const pid_t tid = stops_hide_syscall ? stop_peek(status) : -1;
+
+	if (tid == 0)
+		return 0;
+	if (tid > 0 && !WIFSTOPPED(*status))
+		watch_parent(follower, tid);
+	return stop_poll(tid > 0 ? tid : -1, status);
+}
+
 static int on_child_signal(sd_event_source *source UNUSED,
 			   const struct signalfd_siginfo *info UNUSED, void *data)
 {
@@ -264,7 +346,7 @@ static int on_child_signal(sd_event_source *source UNUSED,
 	int status;
 	pid_t tid;
 
-	while ((tid = stop_poll(-1, &status)) > 0) {
+	while ((tid = next_report(follower, &status)) > 0) {
 		if (WIFSTOPPED(status))
 			handle_stop(follower, tid, status);
 		else
@@ -307,7 +389,7 @@ int follower_hold(struct follower *follower, pid_t tid)
 {
 	struct task *task = map_get(&follower->tasks, (uint64_t)tid);
 
-	if (!task || ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0)
+	if (!task || restart_interrupt_all(&tid, &task->call, 1) < 0)
 		return -ESRCH;
 	task->wanted = true;
 	return 0;
@@ -323,17 +405,23 @@ static void release_tasks(struct follower *follower)
 		pid_t tid, gone = 0;
 		int status;
 
-		MAP_FOREACH(entry, tasks)
-			if (ptrace(PTRACE_INTERRUPT, (pid_t)entry->key, NULL, NULL) < 0)
-				gone = (pid_t)entry->key;
+		MAP_FOREACH(entry, tasks) {
+			struct task *task = entry->value;
+
+			tid = (pid_t)entry->key;
+			if (restart_interrupt_all(&tid, &task->call, 1) < 0)
+				gone = tid;
+		}
 		free(map_remove(tasks, (uint64_t)gone));
 		if (!gone)
 			sleep_ns(100 * NS_PER_US);
 		while ((tid = stop_poll(-1, &status)) > 0) {
+			const struct task *task = map_get(tasks, (uint64_t)tid);
+
 			if (WIFSTOPPED(status) && is_birth(status))
 				expect_child(follower, tid);
 			else if (WIFSTOPPED(status))
-				stop_undo_interruption(tid);
+				restart_interrupted(tid, task ? &task->call : NULL);
 			ptrace(PTRACE_DETACH, tid, NULL, (long)stop_signal(status));
 			free(map_remove(tasks, (uint64_t)tid));
 		}

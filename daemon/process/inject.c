@@ -5,8 +5,10 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 #include "process/memory.h"
+#include "process/restart.h"
 #include "process/seccomp.h"
 #include "process/stop.h"
 
@@ -16,14 +18,16 @@
 
 struct injector {
 	const struct process *process;
-	const struct paused_thread *thread;
+	struct paused_thread *thread;
 	int memory;
 	struct seccomp_policy policy;
 	struct injection_frame frame;
-	uint64_t room; /* 0 until it is written */
+	uint64_t covered[INJECTION_FRAME_WORDS]; /* what the frame lies on, if @framed */
+	uint64_t room;				 /* 0 until it is written */
 	uint64_t signal_mask;
 	/* The kernel forgets a restartable sequence once it sees the thread elsewhere. */
 	uint64_t rseq_field, rseq_value;
+	bool framed;
 	bool diverted; /* the thread's registers are not its own */
 	bool lost;     /* it did not stop again, and so puts itself right */
 };
@@ -44,7 +48,17 @@ static bool is_spare(int memory, uint64_t address)
 		!memcmp(bytes, injection_code, code_size()));
 }
 
-static int place_code(struct injector *injector, const struct maps *maps, struct error *error)
+/* A thread that a dead daemon has left may finish its wait in that code. */
+static bool is_occupied(const struct pause *pause, uint64_t room)
+{
+	for (size_t i = 0; i < pause->threads.count; i++)
+		if (registers_pc(&pause->threads.items[i].registers) - room < ROOM_SIZE)
+			return true;
+	return false;
+}
+
+static int place_code(struct injector *injector, const struct pause *pause, const struct maps *maps,
+		      struct error *error)
 {
 	/* The vDSO comes first, being no part of the program's files. */
 	for (int vdso = 1; vdso >= 0; vdso--) {
@@ -55,7 +69,7 @@ static int place_code(struct injector *injector, const struct maps *maps, struct
 			if (!mapping->executable || mapping->shared || mapping->writable ||
 			    (vdso ? strcmp(mapping->path, "[vdso]") != 0 : !mapping->inode))
 				continue;
-			if (is_spare(injector->memory, room) &&
+			if (is_spare(injector->memory, room) && !is_occupied(pause, room) &&
 			    !memory_write(injector->memory, room, injection_code, code_size())) {
 				injector->room = room;
 				return 0;
@@ -68,11 +82,15 @@ static int place_code(struct injector *injector, const struct maps *maps, struct
 }
 
 /* One that is in a system call has stack to spare, and is not in the middle of anything. */
-static const struct paused_thread *choose_thread(const struct pause *pause)
+static struct paused_thread *choose_thread(const struct pause *pause)
 {
-	for (size_t i = 0; i < pause->threads.count; i++)
-		if (registers_syscall(&pause->threads.items[i].registers) >= 0)
-			return &pause->threads.items[i];
+	for (size_t i = 0; i < pause->threads.count; i++) {
+		struct paused_thread *thread = &pause->threads.items[i];
+
+		if (registers_syscall(&thread->registers) >= 0 ||
+		    registers_call_ahead(&thread->registers) >= 0)
+			return thread;
+	}
 	return &pause->threads.items[0];
 }
 
@@ -81,7 +99,12 @@ static int save_thread(struct injector *injector)
 	const pid_t tid = injector->thread->tid;
 	struct __ptrace_rseq_configuration rseq = {};
 	struct injection_frame *frame = &injector->frame;
+	int r = 0;
 
+	if (restart_is_hidden(&injector->thread->registers))
+		r = restart_replay(tid, &injector->thread->registers);
+	if (r < 0)
+		return r;
 	if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof(rseq), &rseq) > 0 &&
 	    rseq.rseq_abi_pointer) {
 		injector->rseq_field = rseq.rseq_abi_pointer + offsetof(struct rseq, rseq_cs);
@@ -90,7 +113,12 @@ static int save_thread(struct injector *injector)
 	}
 	if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(uint64_t), &injector->signal_mask) < 0)
 		return -errno;
-	injection_frame_build(&injector->thread->registers, injector->signal_mask, frame);
+	r = injection_frame_build(tid, &injector->thread->registers, injector->signal_mask, frame);
+	/* A small stack, such as a goroutine's, may end within the frame. */
+	r = r ?: memory_read(injector->memory, frame->address, injector->covered, frame->size);
+	if (r < 0)
+		return r;
+	injector->framed = true;
 	return memory_write(injector->memory, frame->address, frame->words, frame->size);
 }
 
@@ -111,27 +139,71 @@ int injector_new(struct pause *pause, int memory, const struct maps *maps,
 	r = save_thread(j);
 	if (r < 0)
 		return error_errno(error, r, "cannot save the state of thread %d", j->thread->tid);
-	r = place_code(j, maps, error);
+	r = place_code(j, pause, maps, error);
 	if (r < 0)
 		return r;
 	*injector = TAKE_PTR(j);
 	return 0;
 }
 
+/* System call stops need no breakpoint, whose signal would kill the thread if we died. */
+static int run_to_syscall_stop(pid_t tid, int request)
+{
+	const uint64_t deadline = now_ns() + STOP_TIMEOUT_NS;
+
+	for (int signal = 0;;) {
+		int status, r;
+
+		if (ptrace(request, tid, NULL, (long)signal) < 0)
+			return -errno;
+		r = stop_wait(tid, deadline, &status);
+		if (r < 0 || stop_is_syscall(status))
+			return r;
+		/* Only SIGSTOP gets past the mask. Any other signal is a fault of our making. */
+		signal = stop_signal(status);
+		if (signal && signal != SIGSTOP)
+			return -EFAULT;
+	}
+}
+
+/*
+ * Take the thread to the end of a call that has the first argument of its own, which the kernel
+ * keeps for the restart. The call is skipped, before seccomp sees it, and would do nothing anyway.
+ */
+static int rehearse_call(const struct injector *injector)
+{
+	const pid_t tid = injector->thread->tid;
+	struct registers registers = injector->thread->registers;
+	const uint64_t arguments[SYSCALL_ARGUMENTS] = { registers_argument(&registers, 0) };
+	int status, r;
+
+	injection_prepare(&registers, injector->room, &injector->frame, SYS_rt_sigprocmask,
+			  arguments);
+	r = registers_set(tid, &registers);
+	return r					       ?:
+		       run_to_syscall_stop(tid, PTRACE_SYSEMU) ?:
+		       stop_step(tid, PTRACE_SYSCALL, &status);
+}
+
 /* The order keeps the thread able to recover by itself until it is whole again. */
 static void restore_thread(struct injector *injector)
 {
 	const pid_t tid = injector->thread->tid;
+	struct registers ending;
+	const bool replays = injection_must_replay(&injector->thread->registers, &ending);
 
-	if (stop_make_clean(tid) < 0) {
+	if ((replays ? rehearse_call(injector) : stop_make_clean(tid)) < 0) {
 		injector->lost = true;
 		return;
 	}
+	injection_restore_state(tid, &injector->frame);
 	if (injector->rseq_value)
 		memory_write(injector->memory, injector->rseq_field, &injector->rseq_value,
 			     sizeof(injector->rseq_value));
 	ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &injector->signal_mask);
-	registers_set(tid, &injector->thread->registers);
+	registers_set(tid, replays ? &ending : &injector->thread->registers);
+	if (replays)
+		stop_make_clean(tid);
 }
 
 void injector_free(struct injector *injector)
@@ -142,6 +214,9 @@ void injector_free(struct injector *injector)
 		restore_thread(injector);
 	if (injector->room && !injector->lost)
 		memory_write(injector->memory, injector->room, zeros, sizeof(zeros));
+	if (injector->framed && !injector->lost)
+		memory_write(injector->memory, injector->frame.address, injector->covered,
+			     injector->frame.size);
 	seccomp_policy_clear(&injector->policy);
 	free(injector);
 }
@@ -165,29 +240,6 @@ int injector_check(const struct injector *injector, const struct injected_call *
 		injector->process->pid, call->name);
 }
 
-/* System call stops need no breakpoint, whose signal would kill the thread if we died. */
-static int run_to_syscall_exit(pid_t tid)
-{
-	const uint64_t deadline = now_ns() + STOP_TIMEOUT_NS;
-	int signal = 0;
-
-	for (int stops = 0; stops < 2;) {
-		int status, r;
-
-		if (ptrace(PTRACE_SYSCALL, tid, NULL, (long)signal) < 0)
-			return -errno;
-		r = stop_wait(tid, deadline, &status);
-		if (r < 0)
-			return r;
-		stops += stop_is_syscall(status);
-		/* Only SIGSTOP gets past the mask. Any other signal is a fault of our making. */
-		signal = stop_signal(status);
-		if (signal && signal != SIGSTOP)
-			return -EFAULT;
-	}
-	return 0;
-}
-
 long injector_call(struct injector *injector, const struct injected_call *call, struct error *error)
 {
 	const uint64_t all_signals = UINT64_MAX;
@@ -203,7 +255,9 @@ long injector_call(struct injector *injector, const struct injected_call *call, 
 	if (r == 0) {
 		injector->diverted = true;
 		ptrace(PTRACE_SETSIGMASK, tid, sizeof(all_signals), &all_signals);
-		r = run_to_syscall_exit(tid) ?: registers_get(tid, &registers);
+		r = run_to_syscall_stop(tid, PTRACE_SYSCALL)	     ?:
+			    run_to_syscall_stop(tid, PTRACE_SYSCALL) ?:
+								       registers_get(tid, &registers);
 		injector->lost = r == -ETIMEDOUT || r == -ESRCH;
 	}
 	if (r == 0 && registers_result(&registers) >= 0)

@@ -5,6 +5,7 @@
 #include <sys/ptrace.h>
 
 #include "base/map.h"
+#include "process/restart.h"
 #include "process/stop.h"
 
 /* How far above a stack pointer a signal frame is looked for, and how many stacks it leads to. */
@@ -77,10 +78,11 @@ static int seize_new(const struct process *process, struct tids *tids, struct ma
 }
 
 /* A main thread that exits before the others is never reported, so look for that meanwhile. */
-static int wait_stopped(const struct process *process, pid_t tid, uint64_t deadline)
+static int wait_stopped(const struct process *process, pid_t tid, const struct blocked_call *call,
+			uint64_t deadline)
 {
 	for (;;) {
-		const int r = stop_wait_clean(tid, MIN(deadline, now_ns() + 10 * NS_PER_MS));
+		const int r = stop_wait_clean(tid, call, MIN(deadline, now_ns() + 10 * NS_PER_MS));
 
 		if (r != -ETIMEDOUT || now_ns() > deadline)
 			return r;
@@ -92,22 +94,26 @@ static int wait_stopped(const struct process *process, pid_t tid, uint64_t deadl
 static int stop_seized(struct pause *pause, const struct tids *tids, uint64_t deadline,
 		       struct error *error)
 {
+	CLEANUP(free) struct blocked_call *calls = calloc(tids->count + 1, sizeof(*calls));
 	int result = 0;
 
-	for (size_t i = 0; i < tids->count; i++)
-		ptrace(PTRACE_INTERRUPT, tids->items[i], NULL, NULL);
+	if (!calls)
+		return error_memory(error);
+	restart_interrupt_all(tids->items, calls, tids->count);
 	/* Even after a failure, each interrupted system call must be put right. */
 	for (size_t i = 0; i < tids->count; i++) {
 		const pid_t tid = tids->items[i];
-		int r = wait_stopped(pause->process, tid, deadline);
+		int r = wait_stopped(pause->process, tid, &calls[i], deadline);
 
+		/* A pause is long, and a handler whose signal comes during it must end the wait. */
+		if (r == 0 && restart_interrupted(tid, &calls[i]))
+			r = restart_replay(tid, &(struct registers){});
 		if (r == -ETIMEDOUT) {
 			result = error_set(
 				error, r, "try again when it runs, or use --engine=bpf",
 				"thread %d does not stop: it is frozen or in uninterruptible sleep",
 				tid);
 		} else if (r == 0) {
-			stop_undo_interruption(tid);
 			r = add_stopped(pause, tid, error);
 			result = r < 0 ? r : result;
 		}

@@ -4,13 +4,11 @@
 #include <errno.h>
 #include <sched.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "arch/registers.h"
 #include "base/macro.h"
+#include "process/restart.h"
 
-#define ERESTARTNOHAND 514
 #define SYSCALL_TRAP (SIGTRAP | 0x80)
 /* A stop usually comes within microseconds, and the target is paused while we wait. */
 #define SPIN_NS (300 * NS_PER_US)
@@ -48,6 +46,15 @@ pid_t stop_poll(pid_t tid, int *status)
 	return tid;
 }
 
+pid_t stop_peek(int *status)
+{
+	siginfo_t info;
+	const pid_t tid = peek(-1, __WNOTHREAD, &info);
+
+	*status = tid > 0 && info.si_code == CLD_TRAPPED ? W_STOPCODE(info.si_status) : 0;
+	return tid;
+}
+
 bool stop_is_traced(pid_t tid)
 {
 	siginfo_t info;
@@ -82,7 +89,7 @@ int stop_wait(pid_t tid, uint64_t deadline_ns, int *status)
 	}
 }
 
-int stop_wait_clean(pid_t tid, uint64_t deadline_ns)
+int stop_wait_clean(pid_t tid, const struct blocked_call *call, uint64_t deadline_ns)
 {
 	for (;;) {
 		int status;
@@ -90,7 +97,7 @@ int stop_wait_clean(pid_t tid, uint64_t deadline_ns)
 
 		if (r < 0 || stop_event(status) == PTRACE_EVENT_STOP)
 			return r;
-		stop_undo_interruption(tid);
+		restart_interrupted(tid, call);
 		/* Any stop uses up the request, so renew it. */
 		ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
 		ptrace(PTRACE_CONT, tid, NULL, (long)stop_signal(status));
@@ -102,18 +109,12 @@ int stop_make_clean(pid_t tid)
 	if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0 ||
 	    ptrace(PTRACE_CONT, tid, NULL, NULL) < 0)
 		return -errno;
-	return stop_wait_clean(tid, now_ns() + STOP_TIMEOUT_NS);
+	return stop_wait_clean(tid, NULL, now_ns() + STOP_TIMEOUT_NS);
 }
 
-void stop_undo_interruption(pid_t tid)
+int stop_step(pid_t tid, int request, int *status)
 {
-	struct registers registers;
-
-	if (registers_get(tid, &registers) < 0 || registers_result(&registers) != -EINTR)
-		return;
-	/* An interrupted close() has freed its descriptor all the same. */
-	if (registers_syscall(&registers) < 0 || registers_syscall(&registers) == SYS_close)
-		return;
-	registers_set_result(&registers, -ERESTARTNOHAND);
-	registers_set(tid, &registers);
+	if (ptrace(request, tid, NULL, NULL) < 0)
+		return -errno;
+	return stop_wait(tid, now_ns() + STOP_TIMEOUT_NS, status);
 }

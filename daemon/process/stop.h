@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Single threads under ptrace. A *clean stop* is a PTRACE_EVENT_STOP: the thread is on its way to
- * user space, has taken no signal, and the kernel has yet to decide on restarting its system call.
+ * user space, has taken no signal, and a handler can still make its interrupted system call fail.
  */
 #pragma once
 
@@ -31,6 +31,9 @@ int stop_signal(int status);
  */
 pid_t stop_poll(pid_t tid, int *status);
 
+/* The same for any tracee, but one that has exited is not reaped, and its *@status is 0. */
+pid_t stop_peek(int *status);
+
 /* Whether this thread traces @tid. */
 bool stop_is_traced(pid_t tid);
 
@@ -40,14 +43,16 @@ void stop_reap(pid_t tid);
 /* Wait for the next stop of @tid. -ESRCH if it has exited instead, -ETIMEDOUT at @deadline_ns. */
 int stop_wait(pid_t tid, uint64_t deadline_ns, int *status);
 
-/* Wait for the clean stop that PTRACE_INTERRUPT has asked of @tid, passing signals on. */
-int stop_wait_clean(pid_t tid, uint64_t deadline_ns);
+struct blocked_call;
+
+/*
+ * Wait for the clean stop that PTRACE_INTERRUPT has asked of @tid, passing signals on. @call is for
+ * restart_interrupted().
+ */
+int stop_wait_clean(pid_t tid, const struct blocked_call *call, uint64_t deadline_ns);
 
 /* Take @tid from any stop at which it has no signal to a clean one, with no user code run. */
 int stop_make_clean(pid_t tid);
 
-/*
- * Some system calls fail with EINTR when a tracer stops their thread, or when a signal arrives that
- * only a traced thread is woken for. Make the kernel restart such a call unless a handler runs.
- */
-void stop_undo_interruption(pid_t tid);
+/* Resume @tid by the ptrace @request, with no signal, and wait for its next stop. */
+int stop_step(pid_t tid, int request, int *status);

@@ -6,8 +6,9 @@
 #include <sys/syscall.h>
 
 #include "arch/registers.h"
+#include "base/clock.h"
 #include "base/macro.h"
-#include "process/stop.h"
+#include "process/restart.h"
 
 #define LONGEST_WAIT_S UINT32_MAX
 
@@ -17,12 +18,9 @@ static const struct timed_wait {
 	bool in_ms; /* otherwise it points to a timespec */
 	long expired;
 } timed_waits[] = {
-#ifdef SYS_epoll_wait
-	{ SYS_epoll_wait, 3, true, 0 },
-#endif
-	{ SYS_epoll_pwait, 3, true, 0 },       { SYS_epoll_pwait2, 3, false, 0 },
-	{ SYS_io_getevents, 4, false, 0 },     { SYS_rt_sigtimedwait, 2, false, -EAGAIN },
-	{ SYS_semtimedop, 3, false, -EAGAIN },
+	{ SYSCALL_EPOLL_WAIT, 3, true, 0 },	    { SYS_epoll_pwait, 3, true, 0 },
+	{ SYS_epoll_pwait2, 3, false, 0 },	    { SYS_io_getevents, 4, false, 0 },
+	{ SYS_rt_sigtimedwait, 2, false, -EAGAIN }, { SYS_semtimedop, 3, false, -EAGAIN },
 };
 
 /* 0 if it waits for ever. */
@@ -39,11 +37,11 @@ static uint64_t timeout_ns(pid_t tid, const struct timed_wait *wait, uint64_t ar
 	return seconds <= LONGEST_WAIT_S && ns < NS_PER_S ? seconds * NS_PER_S + ns : 0;
 }
 
-void wait_limit_undo_interruption(pid_t tid, uint64_t *deadline_ns)
+void wait_limit_undo_interruption(pid_t tid, const struct blocked_call *call, uint64_t *deadline_ns)
 {
 	struct registers registers;
 
-	if (registers_get(tid, &registers) < 0 || registers_result(&registers) != -EINTR)
+	if (!restart_find_interrupted(tid, call, &registers))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(timed_waits); i++) {
 		const struct timed_wait *wait = &timed_waits[i];
@@ -61,7 +59,7 @@ void wait_limit_undo_interruption(pid_t tid, uint64_t *deadline_ns)
 		if (limit && !*deadline_ns)
 			*deadline_ns = now_ns() + limit;
 	}
-	stop_undo_interruption(tid);
+	restart_call(tid, &registers);
 }
 
 void wait_limit_check(long result, uint64_t *deadline_ns)

@@ -9,11 +9,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+struct blocked_call;
+
 /*
- * As stop_undo_interruption(), but a wait that has had its time ends instead. *@deadline_ns is 0 at
+ * As restart_interrupted(), but a wait that has had its time ends instead. *@deadline_ns is 0 at
  * first. While it is set, the thread must stop at system calls, for wait_limit_check().
  */
-void wait_limit_undo_interruption(pid_t tid, uint64_t *deadline_ns);
+void wait_limit_undo_interruption(pid_t tid, const struct blocked_call *call,
+				  uint64_t *deadline_ns);
 
 /* At the exit from a system call: clear *@deadline_ns if the wait is over. */
 void wait_limit_check(long result, uint64_t *deadline_ns);

@@ -57,6 +57,7 @@ struct {
 /* Set before loading, so the verifier takes them for constants. */
 const volatile struct trap_layout layout;
 const volatile bool send_thread;
+const volatile __u64 address_mask; /* clears the signature of a return address */
 
 char program_license[] SEC("license") = "GPL";
 
@@ -250,9 +251,13 @@ static __always_inline void send(struct trap_regs *regs, const struct trap_actio
 	record.thread = thread;
 	if (mode & TRAP_TIMING_RETURN && code == EVENT_ENTRY && too_deep_for_return())
 		record.client |= TRAP_TOO_DEEP;
-	if (code == EVENT_ENTRY && captures & CAPTURE_BIT(CAPTURE_CALLER) &&
-	    bpf_probe_read_user(&caller, sizeof(caller), (const void *)sp) == 0)
-		send_data(regs, client, &record, EVENT_CALLER, caller);
+	if (code == EVENT_ENTRY && captures & CAPTURE_BIT(CAPTURE_CALLER)) {
+		const __u64 slot = TRAP_CALLER_SLOT(sp, fp, action->flags & TRAP_FROM_FP);
+
+		caller = TRAP_LINK(regs);
+		if (!slot || bpf_probe_read_user(&caller, sizeof(caller), (const void *)slot) == 0)
+			send_data(regs, client, &record, EVENT_CALLER, caller & address_mask);
+	}
 	if (code == EVENT_EXIT && captures & CAPTURE_BIT(CAPTURE_RESULT))
 		send_values(regs, client, &record, CAPTURE_BIT(CAPTURE_RESULT));
 	deliver(regs, client, &record);

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "arch/registers.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "engine/bpf/multi.h"
@@ -217,6 +218,7 @@ static int load(struct program *program, struct error *error)
 	bpf_program__set_expected_attach_type(skeleton->progs.on_link, MULTI_ATTACH_TYPE);
 	learn_layout(&skeleton->rodata->layout);
 	skeleton->rodata->send_thread = program->rings.thread_in_raw;
+	skeleton->rodata->address_mask = code_address_mask();
 	program->rings.n_lanes = count_lanes(program);
 	bpf_map__set_max_entries(skeleton->maps.lanes, MAX((__u32)program->rings.n_lanes, 1U));
 	r = probe_bpf__load(skeleton);

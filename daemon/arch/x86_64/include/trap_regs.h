@@ -19,6 +19,10 @@ struct trap_regs {
 		(regs)->di, (regs)->si, (regs)->dx, (regs)->cx, (regs)->r8, (regs)->r9, (regs)->ax \
 	}
 
+/* Where the return address lies at an entry site. No register holds it. */
+#define TRAP_CALLER_SLOT(entry_sp, fp, from_fp) (entry_sp)
+#define TRAP_LINK(regs) 0
+
 enum trap_flag_bit {
 	TRAP_CARRY = 0,
 	TRAP_PARITY = 2,

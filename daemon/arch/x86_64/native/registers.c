@@ -10,16 +10,12 @@
 #include <sys/ucontext.h>
 #include <sys/uio.h>
 
+#include "base/macro.h"
 #include "thread_ops.h"
 
 #define USER_CS 0x33
 #define RED_ZONE 128
 #define SYSCALL_SIZE 2
-
-/* The kernel's own results for "restart this call"; user space sees them only through ptrace. */
-#define ERESTARTSYS 512
-#define ERESTARTNOHAND 514
-#define ERESTART_RESTARTBLOCK 516
 
 const uint32_t syscall_audit_arch = AUDIT_ARCH_X86_64;
 const uint32_t injection_return_offset = SYSCALL_SIZE;
@@ -113,13 +109,52 @@ void registers_set_result(struct registers *registers, long result)
 
 static bool will_restart(const struct registers *registers)
 {
-	const long code = -registers_result(registers);
-
 	return registers_syscall(registers) >= 0 &&
-	       ((code >= ERESTARTSYS && code <= ERESTARTNOHAND) || code == ERESTART_RESTARTBLOCK);
+	       syscall_will_restart(registers_result(registers));
 }
 
-uint64_t registers_resume_pc(const struct registers *registers)
+uint64_t code_address_mask(void)
+{
+	return UINT64_MAX;
+}
+
+/* Every stop shows the call, and the kernel decides on a restart afterwards. */
+const bool stops_hide_syscall = false;
+
+long registers_call_behind(const struct registers *registers UNUSED)
+{
+	return -1;
+}
+
+long registers_call_ahead(const struct registers *registers UNUSED)
+{
+	return -1;
+}
+
+void registers_recall(struct registers *registers, uint64_t first_argument)
+{
+	registers->raw.rdi = first_argument;
+}
+
+void registers_note_restart(struct registers *registers, long result)
+{
+	registers_set_result(registers, result);
+}
+
+bool registers_restart(struct registers *registers)
+{
+	registers_set_result(registers, -ERESTARTNOHAND);
+	return false;
+}
+
+void registers_skip_call(struct registers *registers, long result)
+{
+	registers->raw.rip += SYSCALL_SIZE;
+	registers_set_result(registers, result);
+}
+
+/* Where the thread will go on if its interrupted system call restarts; otherwise its PC. */
+static uint64_t registers_resume_pc(const struct registers *registers)
 {
 	return registers->raw.rip - (will_restart(registers) ? SYSCALL_SIZE : 0);
 }
@@ -151,8 +186,8 @@ static uint64_t resume_rax(const struct registers *registers)
 	return registers->raw.orig_rax;
 }
 
-void injection_frame_build(const struct registers *saved, uint64_t signal_mask,
-			   struct injection_frame *frame)
+int injection_frame_build(pid_t tid UNUSED, const struct registers *saved, uint64_t signal_mask,
+			  struct injection_frame *frame)
 {
 	const struct user_regs_struct *r = &saved->raw;
 	const uint64_t words[] = { signal_mask,
@@ -170,6 +205,17 @@ void injection_frame_build(const struct registers *saved, uint64_t signal_mask,
 	memcpy(frame->words, words, sizeof(words));
 	frame->size = sizeof(words);
 	frame->address = r->rsp - RED_ZONE - sizeof(words);
+	return 0;
+}
+
+int injection_restore_state(pid_t tid UNUSED, const struct injection_frame *frame UNUSED)
+{
+	return 0;
+}
+
+bool injection_must_replay(const struct registers *saved UNUSED, struct registers *ending UNUSED)
+{
+	return false;
 }
 
 void injection_prepare(struct registers *registers, uint64_t code,

@@ -20,3 +20,8 @@ const trap_specimen_fn trap_specimens[TRAP_KINDS] = {
 	[TRAP_STEPPED] = trap_stepped_specimen,
 	[TRAP_LONG_NOP] = trap_long_nop_specimen,
 };
+
+void trap_specimen_call(trap_specimen_fn specimen)
+{
+	specimen();
+}
