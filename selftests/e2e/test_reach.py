@@ -5,6 +5,8 @@ import re
 from harness import (GUARDED_BUILDS, changed_code_bytes, check, equal, own, own_counts, program,
                      test)
 
+ROUNDS = 50
+
 # No linker makes an x86-64 program whose code its own jumps cannot span.
 FAR_BUILDS = GUARDED_BUILDS[1:]
 
@@ -27,7 +29,10 @@ def far_text(t, build):
 
 @test(build=GUARDED_BUILDS)
 def guarded_code(t, build):
-    """A caller has a name only if its signature was stripped."""
-    stdout, report = t.record("direct", "--call-sites", *own("frequent", build))
-    report.check_exact(own_counts(stdout))
+    """A return address lies in its caller only once the signature is off."""
+    _, report = t.record("direct", "--call-sites", "--root", "handle_get", *own("serves", build),
+                         ROUNDS, 0)
     report.check_all_timed()
+    root, first, second = sorted(node.get("call_site", 0) for node in report.data["nodes"])
+    check(root == 0 < first < second, f"call sites {root}, {first} and {second}")
+    equal(report.counts()["step"], 2 * report.counts()["handle_get"], "calls")
