@@ -2,7 +2,7 @@
 """Counts, durations and trees of xt_shapes, against the module's own."""
 import os
 
-from harness import Tier, equal, equal_counts
+from harness import Tier, check, equal, equal_counts
 from rig import case, shapes
 
 DEPTH, SLEEPERS = 200, 100
@@ -12,6 +12,7 @@ IN_TASKS = {
     "tree": (50, {"root": 1, "root;branch": 1, "root;branch;leaf": 2, "root;leaf": 1}),
     "tail": (40, {"tail_first": 1, "tail_first;tail_second": 1,
                   "tail_first;tail_second;tail_last": 1}),
+    "unwind": (3, {"unwind": 1}),
     "sleep": (5, {"sleep": 1, "sleep;leaf": 1}),
     "migrate": (10, {"migrate": 1, "migrate;leaf": 2}),
 }
@@ -70,6 +71,13 @@ def timed(k):
     equal_counts(report.counts("timed_calls"), shapes.counts())
     row = report["shape_recurse"]
     equal(row["total_ns"], row["max_ns"], "total time of one recursion")
+
+    shapes.run(trapped=2)
+    report = k.report()
+    report.check_exact(shapes.counts())
+    leaf = report["shape_leaf"]
+    equal(leaf["calls"] - leaf["timed_calls"], 2, "untimed calls in a kprobe's handler")
+    check(report.lost_events >= 2, "they are not reported as lost")
 
 
 def one_process(k, *arguments):

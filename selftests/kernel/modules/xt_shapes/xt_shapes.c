@@ -15,6 +15,7 @@
 #include <linux/proc_fs.h>
 #include <linux/sched/signal.h>
 #include <linux/seq_file.h>
+#include <linux/stacktrace.h>
 #include <linux/uaccess.h>
 #include <linux/version.h>
 
@@ -23,6 +24,7 @@
 #define NAP_US 2000
 #define TICK_NS (500 * NSEC_PER_USEC)
 #define IDLE_TRIES 2000
+#define UNWOUND_FRAMES 4
 #define INIT_LEAVES 3
 #define EXIT_LEAVES 2
 
@@ -32,7 +34,7 @@
 /* clang-format off */
 #define EACH(f) f(leaf) f(branch) f(root) f(recurse) f(tail_first) f(tail_second) f(tail_last) \
 	f(sleep) f(migrate) f(interrupted) f(softirq) f(hardirq) f(ipi) f(on_idle) f(held) \
-	f(unprobed) f(init) f(teardown)
+	f(unprobed) f(unwind) f(init) f(teardown)
 #define AS_ID(name) ID_##name,
 #define AS_NAME(name) "shape_" #name,
 enum shape_id { EACH(AS_ID) N_SHAPES };
@@ -205,6 +207,22 @@ SHAPE notrace void shape_hidden(void)
 	barrier();
 }
 
+/* Whether the kernel's unwinder finds the function @caller above this one. */
+SHAPE bool shape_unwind(const char *caller)
+{
+	unsigned long frames[UNWOUND_FRAMES];
+	unsigned int count = stack_trace_save(frames, ARRAY_SIZE(frames), 0);
+	char name[KSYM_SYMBOL_LEN];
+
+	COUNT(unwind);
+	while (count--) {
+		sprint_symbol(name, frames[count]);
+		if (str_has_prefix(name, caller))
+			return true;
+	}
+	return false;
+}
+
 SHAPE void shape_teardown(void)
 {
 	for (int i = 0; i < EXIT_LEAVES; i++)
@@ -309,6 +327,39 @@ static int run_hidden(void)
 	return 0;
 }
 
+static int run_unwind(void)
+{
+	return shape_unwind(__func__) ? 0 : -EIO;
+}
+
+static int call_leaf(struct kprobe *kprobe, struct pt_regs *regs)
+{
+	shape_leaf();
+	return 0;
+}
+
+/* Its presence keeps the kprobe a breakpoint. */
+static void note_step(struct kprobe *kprobe, struct pt_regs *regs, unsigned long flags)
+{
+	WRITE_ONCE(fired, true);
+}
+
+/* A call within the handler of a kprobe, which must go on to its end. */
+static int run_trapped(void)
+{
+	struct kprobe kprobe = { .addr = (void *)shape_hidden,
+				 .pre_handler = call_leaf,
+				 .post_handler = note_step };
+	const int error = register_kprobe(&kprobe);
+
+	if (error)
+		return error;
+	WRITE_ONCE(fired, false);
+	shape_hidden();
+	unregister_kprobe(&kprobe);
+	return READ_ONCE(fired) ? 0 : -EIO;
+}
+
 static int hold(void *unused)
 {
 	shape_held();
@@ -351,6 +402,7 @@ static const struct command {
 	{ "migrate", run_migrate }, { "softirq", run_softirq }, { "hardirq", run_hardirq },
 	{ "ipi", run_ipi },	    { "idle", run_idle },	{ "hidden", run_hidden },
 	{ "hold", run_hold },	    { "release", run_release }, { "reset", run_reset },
+	{ "unwind", run_unwind },   { "trapped", run_trapped },
 };
 
 static int repeat(const struct command *command, unsigned int times)
