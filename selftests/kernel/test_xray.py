@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """A module with XRay sleds: through the daemon, and through the gate by hand."""
 import errno
+import platform
 import struct
 import threading
 from collections import Counter
@@ -78,12 +79,16 @@ def timed_from_init_to_exit(k):
 
 @case()
 def last_function_does_not_crash_kprobes(k):
-    """From Linux 6.4, a module's code is followed by a hole and not by its constants."""
+    """From Linux 6.4, a module's code is followed by a hole and not by its constants.
+
+    Only on x86-64 does kprobes decode a function to its end.
+    """
     k.load(NAME)
     k.enable(TARGET, "-f", "unguarded")
     skipped = [row["name"] for row in k.report().data["skipped"] if "no symbol" in row["reason"]]
     has_hole = tuple(map(int, RELEASE.split(".")[:2])) >= (6, 4)
-    equal(skipped, ["unguarded"] * has_hole, "functions at the end of the code")
+    equal(skipped, ["unguarded"] * (has_hole and platform.machine() == "x86_64"),
+          "functions at the end of the code")
 
 
 @case()

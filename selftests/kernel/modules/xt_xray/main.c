@@ -16,6 +16,9 @@ static DEFINE_PER_CPU(unsigned long, work);
 	void name(unsigned int n); \
 	noinline void name(unsigned int n)
 
+/* A kernel with frame pointers is otherwise built without tail calls. */
+#define TAIL __attribute__((musttail)) return
+
 SHAPE(sled_leaf)
 {
 	this_cpu_add(work, n);
@@ -37,20 +40,20 @@ SHAPE(sled_recurse)
 
 SHAPE(sled_tail)
 {
-	sled_leaf(n + 1);
+	TAIL sled_leaf(n + 1);
 }
 
 static void (*pointer)(unsigned int n) = sled_leaf;
 
 SHAPE(sled_indirect)
 {
-	READ_ONCE(pointer)(n);
+	TAIL READ_ONCE(pointer)(n);
 }
 
 /* Its tail call leaves the module. */
 SHAPE(sled_sleep)
 {
-	msleep(n);
+	TAIL msleep(n);
 }
 
 static void sled_interrupt(struct irq_work *unused)
