@@ -33,10 +33,22 @@ static bool starts_with(const char *text, const char *start)
 	return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* Padding, local labels, trampolines, cold parts and the bounds of sections. */
-static bool is_label(const char *name)
+/* Code that is linked apart, such as a hypervisor's, has a prefix on every symbol. */
+static const char *skip_namespace(const char *name)
+{
+	static const char *const prefixes[] = { "__pi_", "__kvm_nvhe_" };
+
+	for (size_t i = 0; name[0] == '_' && i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(name, prefixes[i]))
+			return name + strlen(prefixes[i]);
+	return name;
+}
+
+/* Padding, local labels, mapping symbols, trampolines, cold parts and the bounds of sections. */
+static bool is_label(const char *symbol)
 {
 	static const char *const starts[] = { "__pfx_", "__cfi_", "__SCT__" };
+	const char *name = skip_namespace(symbol);
 	const char *text = strstr(name, "text");
 
 	if (name[0] == '.' || name[0] == '$')
@@ -103,9 +115,11 @@ static int add_symbol(struct ksym_table *table, uint64_t address, char type, con
 	return ARRAY_PUSH(&table->symbols, symbol);
 }
 
-static bool is_code(char type)
+/* Of "T name". The end of the code can be the first address of a section of data. */
+static bool is_code(const char *text)
 {
-	return type == 't' || type == 'T' || type == 'w' || type == 'W';
+	return text[0] && text[1] == ' ' &&
+	       (strchr("tTwW", text[0]) || strcmp(text + 2, "_etext\n") == 0);
 }
 
 int ksyms_parse(FILE *kallsyms, const char *only, struct ksym_tables *tables)
@@ -119,7 +133,7 @@ int ksyms_parse(FILE *kallsyms, const char *only, struct ksym_tables *tables)
 		struct owned_name symbol;
 		uint64_t address;
 
-		if (!type || !is_code(type[1]) || type[2] != ' ' || (!proper && !strchr(type, '[')))
+		if (!type || !is_code(type + 1) || (!proper && !strchr(type, '[')))
 			continue;
 		symbol = split_name(type + 3);
 		if (only && strcmp(symbol.module, only) != 0) {
