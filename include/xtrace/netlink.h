@@ -116,7 +116,7 @@
 #define XTRACE_MAX_CODE 63
 #define XTRACE_MAX_PROBE_SITES 1024
 #define XTRACE_MAX_BATCH 2048 /* probes or numbers */
-#define XTRACE_MAX_SLEDS 1024 /* in a reply: an attribute holds less than 64 KiB */
+#define XTRACE_MAX_SLEDS 512 /* in a reply: an attribute holds less than 64 KiB */
 #define XTRACE_MAX_PATTERN 255
 #define XTRACE_MAX_NAMES 256
 
@@ -242,7 +242,7 @@ struct xtrace_sled {
 	__u64 address;
 	__u64 function;
 	__u8 kind;	/* as in the map */
-	__u8 bytes[39]; /* the code at @address, as it is without probes */
+	__u8 bytes[47]; /* the code at @address, as it is without probes */
 };
 
 #endif

@@ -16,7 +16,7 @@ from rig.machine import RELEASE, hooks, load, unload
 NAME = "xt_xray"
 TARGET = f"module:{NAME}/sled_*"
 HERE = Path(__file__).resolve().parent
-SLED = struct.Struct("QQB39s")
+SLED = struct.Struct("QQB47s")
 DEPTH, TIMES = 10, 7
 
 # The paths of one run, of the init function and of the exit function.

@@ -137,27 +137,59 @@ static void ftrace_lists_tell_the_sites(UNUSED void **state)
 	assert_picks(own, "*", NULL, "on_call@0!");
 }
 
+/* Its init code has two pages, at @init. As on AArch64, a mapping symbol can begin a section. */
+static struct object *open_loading(uint64_t base, uint64_t init, unsigned int padding)
+{
+	const struct loaded_module module = { "disk", base, true };
+	const uintmax_t last = init + (uint64_t)getpagesize() + 0x10;
+	char text[512];
+
+	snprintf(text, sizeof(text),
+		 "%jx t disk_read\t[disk]\n%jx t show\t[disk]\n%jx t %s\t[disk]\n"
+		 "%jx t disk_setup\t[disk]\n%jx t disk_init\t[disk]\n%jx t init_module\t[disk]\n",
+		 (uintmax_t)base, (uintmax_t)base + 0x40, (uintmax_t)(padding ? init : base),
+		 padding ? "$x" : ".Lstart", (uintmax_t)init + padding, last, last);
+	return open_fixture(text, &module, NULL);
+}
+
 static void places_outlast_a_reload(UNUSED void **state)
 {
-	static const char init_first[] = "ffffffffc0500000 t disk_read\t[disk]\n"
-					 "ffffffffc0500040 t show\t[disk]\n"
-					 "ffffffffc0020000 t disk_setup\t[disk]\n"
-					 "ffffffffc0021010 t disk_init\t[disk]\n"
-					 "ffffffffc0021010 t init_module\t[disk]\n";
-	static const char places[] = "disk_setup@80000000 disk_init@80001010";
-	const struct loaded_module first = { "disk", MODULE_TEXT, true };
-	const struct loaded_module second = { "disk", MODULE_TEXT + 0x400000, true };
-	CLEANUP(object_unref) struct object *before = open_fixture(kallsyms, &first, NULL);
-	CLEANUP(object_unref) struct object *after = open_fixture(init_first, &second, NULL);
+	const uint64_t apart = 4 * (uint64_t)getpagesize();
+	char places[64];
 
-	if (getpagesize() != 0x1000) {
-		print_message("the fixture has pages of 4 KB\n");
-		skip();
+	for (unsigned int padding = 0; padding <= 8; padding += 8) {
+		CLEANUP(object_unref)
+		struct object *before = open_loading(MODULE_TEXT, MODULE_TEXT + apart, padding);
+		CLEANUP(object_unref)
+		struct object *after = open_loading(MODULE_TEXT + apart, MODULE_TEXT, padding);
+
+		snprintf(places, sizeof(places), "disk_setup@%x disk_init@%x", 0x80000000 + padding,
+			 0x80000010 + (unsigned int)getpagesize());
+		assert_picks(before, "*", "disk_[si]*", "disk_read@0 show@40");
+		assert_picks(after, "*", "disk_[si]*", "disk_read@0 show@40");
+		assert_picks(before, "disk_[si]*", NULL, places);
+		assert_picks(after, "disk_[si]*", NULL, places);
 	}
-	assert_picks(before, "*", "disk_[si]*", "disk_read@0 show@40");
-	assert_picks(after, "*", "disk_[si]*", "disk_read@0 show@40");
-	assert_picks(before, "disk_[si]*", NULL, places);
-	assert_picks(after, "disk_[si]*", NULL, places);
+}
+
+static void aarch64_lists_more_than_functions(UNUSED void **state)
+{
+	static const char symbols[] = "ffffc00080000000 T _text\n"
+				      "ffffc00080000000 t __pi__text\n"
+				      "ffffc00080010000 t __pi__stext\n"
+				      "ffffc00080010000 T __arm64_sys_getppid\n"
+				      "ffffc00080010100 T __pi_memcpy\n"
+				      "ffffc00080010100 W memcpy\n"
+				      "ffffc00080010200 t __kvm_nvhe_$x\n"
+				      "ffffc00080010200 T __kvm_nvhe_handle_trap\n"
+				      "ffffc00080010300 t __kvm_nvhe_.L14472\n"
+				      "ffffc00080f60000 D _etext\n"
+				      "ffffc00081000000 T start_kernel\n";
+	CLEANUP(object_unref) struct object *kernel = open_fixture(symbols, NULL, NULL);
+
+	assert_picks(kernel, "*", NULL,
+		     "__arm64_sys_getppid@10000 memcpy@10100 __kvm_nvhe_handle_trap@10200");
+	assert_picks(kernel, "*text*", NULL, "");
 }
 
 static void reading_stops_early(UNUSED void **state)
@@ -189,6 +221,7 @@ int main(void)
 		cmocka_unit_test(only_functions_are_picked),
 		cmocka_unit_test(ftrace_lists_tell_the_sites),
 		cmocka_unit_test(places_outlast_a_reload),
+		cmocka_unit_test(aarch64_lists_more_than_functions),
 		cmocka_unit_test(reading_stops_early),
 		cmocka_unit_test(hidden_addresses_are_refused),
 	};
