@@ -3,11 +3,12 @@
 import os
 import signal
 import struct
+import subprocess
 from collections import Counter
-from errno import EFAULT, EILSEQ, ENOENT, EOPNOTSUPP, ESRCH
+from errno import EFAULT, EILSEQ, ENOENT, ENOEXEC, EOPNOTSUPP, ESRCH
 
-from harness import check, contains, equal, mappings, program, wait_until
-from harness.netlink import Attr, Cmd, u64
+from harness import Skip, check, contains, equal, mappings, program, thread_states, wait_until
+from harness.netlink import Attr, Cmd, Effect, Level, Site, array, probe, u8, u32, u64
 from rig import case
 from rig.code import NATIVE
 from rig.hold import (ANCHOR, ANCHOR_SIZE, ARENA, CODE, ISLAND, NEW, OLD, PAGE, REST, STEP,
@@ -150,6 +151,36 @@ def descriptor_writes_only_to_regions(k):
     os.waitid(os.P_PID, sleeper.pid, os.WEXITED | os.WNOWAIT)
     equal(os.pread(hold.memory.fileno(), STEP, sleeper.code), b"", "code of a dead process")
     equal(hold.commit(patch(sleeper.code)).errno, ESRCH, "error for a dead process")
+
+
+@case()
+def narrow_process_is_not_held(k):
+    machine, flags, code = NATIVE.narrow
+    base, start, path = 1 << 20, 84, k.t.folder / "narrow"
+    path.write_bytes(struct.pack("<16sHH5I6H", b"\x7fELF\1\1\1", 2, machine, 1, base + start, 52, 0,
+                                 flags, 52, 32, 1, 0, 0, 0)
+                     + struct.pack("<8I", 1, 0, base, base, *[start + len(code)] * 2, 5, PAGE) + code)
+    path.chmod(0o755)
+    try:
+        target = k.undo.enter_context(subprocess.Popen([path]))
+    except OSError as error:
+        raise Skip("this machine runs no 32-bit code") if error.errno == ENOEXEC else error
+    k.undo.callback(target.kill)
+    wait_until(lambda: thread_states(target.pid) == {"S"})
+    client, before, pidfd = connect(k), mappings(target.pid), os.pidfd_open(target.pid)
+    k.undo.callback(os.close, pidfd)
+    answer = client.call(Cmd.HOLD, u32(Attr.PIDFD, pidfd))
+    equal((answer.errno, mappings(target.pid)), (EOPNOTSUPP, before), "error and mappings")
+    contains(answer.reason, "word size")
+
+    made = succeeded(client.call(Cmd.SET_NEW, u32(Attr.PIDFD, pidfd))).value(Attr.SET, "I")
+    entry = probe(0, Level.COUNT, u64(Site.OFFSET, start) + u8(Site.EFFECT, Effect.ADD))
+    with path.open("rb") as file, open(f"/proc/{target.pid}/mem", "rb") as memory:
+        armed = client.call(Cmd.ARM, u32(Attr.SET, made), u32(Attr.FILE, file.fileno()),
+                            array(Attr.PROBES, entry))
+        untouched = os.pread(memory.fileno(), len(code), base + start) == code
+    equal((armed.value(Attr.RESULTS, "i"), untouched),
+          (0, False) if NATIVE.probes_narrow else (-EOPNOTSUPP, True), "a uprobe, and the code")
 
 
 @case()

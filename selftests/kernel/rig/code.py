@@ -20,6 +20,8 @@ class Code(NamedTuple):
     set_flags: bytes  # to the first argument
     branch_if: Callable[[int], bytes]  # with this condition code, and return whether it has
     flags: list[int]
+    narrow: tuple[int, int, bytes]  # ELF's machine and flags, and the code of a 32-bit sleeper
+    probes_narrow: bool  # whether the kernel's uprobes take that
 
 
 def a64(**words: int) -> dict[str, bytes]:
@@ -35,7 +37,8 @@ NATIVE = {
         mappings=[PROT_EXEC], call_build="fentry",
         swappable={"call": b"\xe8\0\0\0\0", "mov": b"\xb8\1\0\0\0"}, unswappable={}, alignment=1,
         set_flags=b"\x57\x9d", flags=[1 << bit for bit in (0, 2, 6, 7, 11)],
-        branch_if=lambda code: bytes([0x70 | code, 3]) + b"\x31\xc0\xc3\xb8\1\0\0\0\xc3"),
+        branch_if=lambda code: bytes([0x70 | code, 3]) + b"\x31\xc0\xc3\xb8\1\0\0\0\xc3",
+        narrow=(3, 0, b"\xb8\x1d\0\0\0\xcd\x80\xeb\xf7"), probes_narrow=True),
     "aarch64": Code(
         **a64(nop=0xd503201f, jump=0x14000001, other_jump=0x14000002, rest=0xd65f03c0,
               breakpoint=0xd4200000),
@@ -48,5 +51,7 @@ NATIVE = {
         alignment=4,
         set_flags=struct.pack("<I", 0xd51b4200), flags=[1 << bit for bit in range(28, 32)],
         branch_if=lambda code: struct.pack("<5I", 0x54000060 | code, 0x52800000, 0xd65f03c0,
-                                           0x52800020, 0xd65f03c0)),
+                                           0x52800020, 0xd65f03c0),
+        narrow=(40, 5 << 24, struct.pack("<3I", 0xe3a0701d, 0xef000000, 0xeafffffc)),
+        probes_narrow=False),
 }[os.uname().machine]
