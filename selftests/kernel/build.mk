@@ -24,7 +24,8 @@ $(TEST_MODULE_DIR)/%.ko: $$(wildcard selftests/kernel/modules/$$(*F)/*) \
 	@touch $@
 
 # The processes that the cases patch. Linking with -pg would add a profiler and its signals.
-RESTLESS := $(patsubst %,$(BUILD)/programs/%/restless,clang mcount fentry)
+# Only x86 has -mfentry.
+RESTLESS := $(patsubst %,$(BUILD)/programs/%/restless,clang mcount $(if $(filter x86_64,$(ARCH)),fentry))
 PATCH_TOOLS := $(addprefix $(BUILD)/programs/gcc-O2/,cycles remaps)
 
 $(BUILD)/programs/clang/restless: RESTLESS_CC = $(CLANG) $(XRAY_CFLAGS)
