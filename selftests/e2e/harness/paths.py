@@ -27,7 +27,8 @@ def program(name: str, build: str = "clang") -> Path:
 
 def counted(name: str) -> list[str]:
     """The options that choose just the functions of selftests/programs/NAME that count themselves."""
-    source, = (CHECKOUT / "selftests" / "programs").rglob(f"{name}.c*")
+    source, = (path for path in (CHECKOUT / "selftests" / "programs").rglob(f"{name}.c*")
+               if path.parent.parent.name != "arch" or path.parent.name == MACHINE)
     functions = re.findall(r"^TRACED [^(\n]*?(\w+)\(", source.read_text(), re.MULTILINE)
     return [word for function in functions for word in ("-f", function)]
 
