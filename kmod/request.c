@@ -19,7 +19,7 @@ static const struct nla_policy site_policy[XTRACE_SITE_A_MAX + 1] = {
 	[XTRACE_SITE_A_EFFECT] = NLA_POLICY_MAX(NLA_U8, XTRACE_EFFECT_SUBTRACT),
 	[XTRACE_SITE_A_BASE] = NLA_POLICY_MAX(NLA_U8, XTRACE_BASE_FP),
 	[XTRACE_SITE_A_SP_OFFSET] = { .type = NLA_S32 },
-	[XTRACE_SITE_A_CONDITION] = NLA_POLICY_MAX(NLA_U8, XT_CONDITION_CODES),
+	[XTRACE_SITE_A_CONDITION] = NLA_POLICY_MAX(NLA_U16, XT_CONDITION_CODES),
 	[XTRACE_SITE_A_IS_EXIT] = { .type = NLA_FLAG },
 };
 
@@ -79,6 +79,11 @@ static int count_items(const struct nlattr *array, int limit, struct netlink_ext
 	return count;
 }
 
+static u16 optional_u16(const struct nlattr *attribute)
+{
+	return attribute ? nla_get_u16(attribute) : 0;
+}
+
 static u8 optional_u8(const struct nlattr *attribute)
 {
 	return attribute ? nla_get_u8(attribute) : 0;
@@ -98,7 +103,7 @@ static int parse_site(const struct parser *parser, const struct nlattr *item, st
 		.code = optional_u8(table[XTRACE_SITE_A_CODE]),
 		.effect = optional_u8(table[XTRACE_SITE_A_EFFECT]),
 		.base = optional_u8(table[XTRACE_SITE_A_BASE]),
-		.condition = optional_u8(table[XTRACE_SITE_A_CONDITION]),
+		.condition = optional_u16(table[XTRACE_SITE_A_CONDITION]),
 		.is_exit = table[XTRACE_SITE_A_IS_EXIT],
 	};
 	if (table[XTRACE_SITE_A_SP_OFFSET])

@@ -11,10 +11,10 @@
 struct xt_site {
 	u64 offset;
 	s32 sp_offset;
+	u16 condition;
 	u8 code;
 	u8 effect;
 	u8 base;
-	u8 condition;
 	bool is_exit;
 };
 

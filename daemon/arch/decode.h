@@ -35,23 +35,28 @@ enum instruction_trait {
 	TRAIT_NO_UPROBE = 1 << 6,   /* some kernel refuses a uprobe on it */
 	TRAIT_SYSTEM_CALL = 1 << 7, /* it enters the kernel */
 	TRAIT_SKIPPABLE = 1 << 8,   /* from its second byte on it is the same, but not atomic */
+	TRAIT_LOAD_EXCLUSIVE = 1 << 9,
+	TRAIT_STORE_EXCLUSIVE = 1 << 10, /* it fails if much has happened since that load */
+	TRAIT_CLEAR_EXCLUSIVE = 1 << 11, /* it gives up the store */
+	TRAIT_LINK = 1 << 12,		 /* it jumps through the register that a call returns by */
 };
 
 struct instruction {
 	uint64_t address; /* first, for compare_addresses() */
 	uint64_t target;
-	uint16_t traits; /* enum instruction_trait */
-	uint16_t marks;	 /* zero; for the caller's use */
+	uint16_t traits;    /* enum instruction_trait */
+	uint16_t marks;	    /* zero; for the caller's use */
+	uint16_t condition; /* as in struct site; SITE_ALWAYS if no site can express the branch */
 	uint8_t length;
-	uint8_t flow;	   /* enum flow */
-	uint8_t operand;   /* enum operand */
-	uint8_t condition; /* as in struct site; SITE_ALWAYS in a branch that no site can express */
+	uint8_t flow : 4;    /* enum flow */
+	uint8_t operand : 4; /* enum operand */
 };
 
 enum indirect_form {
 	INDIRECT_POINTER, /* to an address that was stored whole */
 	INDIRECT_TABLE,	  /* the same, from the array at indirect.table */
 	INDIRECT_SUM,	  /* to the sum of indirect.registers, as with a table of distances */
+	INDIRECT_OFFSET,  /* to indirect.base plus an entry of a table, shifted */
 	INDIRECT_UNSEEN,  /* to a register that is set before the instructions given */
 	INDIRECT_OTHER,
 };
@@ -60,6 +65,20 @@ struct indirect {
 	enum indirect_form form;
 	uint64_t table;
 	uint64_t registers; /* as from decode_ops.written_registers() */
+
+	/* For INDIRECT_OFFSET. Where the code does not show them, these and the table are 0. */
+	uint64_t base;
+	uint32_t count;
+	uint8_t entry_size;
+	uint8_t shift;
+	bool is_signed;
+};
+
+#define STACK_UNKNOWN INT32_MIN
+
+/* How far below the entry's stack pointer the stack and frame pointers are, or STACK_UNKNOWN. */
+struct stack_depths {
+	int32_t sp, fp;
 };
 
 enum reference_kind {
@@ -73,15 +92,20 @@ typedef void reference_fn(void *context, uint64_t source, uint64_t target,
 			  enum reference_kind kind);
 
 struct code_rules {
+	uint32_t smallest_page;
+	uint16_t condition_max;	 /* of struct site */
 	uint8_t jump_size;	 /* of the jump to a stub */
 	uint8_t short_jump_size; /* of the jump to a hop */
-	uint16_t short_reach;	 /* a short jump goes less far than this from its own end */
+	uint16_t short_reach; /* a short jump goes less far than this from its own end; 0 if none */
 	/* At a function's entry, the canonical frame address is this DWARF register plus this. */
 	uint8_t stack_register;
 	uint8_t entry_frame_offset;
 	/* The GNU property, and its bit, that mark a file as fit for shadow stacks. */
 	uint32_t feature_property;
 	uint32_t shadow_stack_feature;
+	/* The names, up to any dot, of the symbols at which data in text begins and ends; or NULL.
+	 */
+	const char *data_symbol, *code_symbol;
 };
 
 struct decode_ops {
@@ -109,7 +133,7 @@ struct decode_ops {
 	void (*scan_far)(const uint8_t *code, size_t size, uint64_t address, reference_fn *report,
 			 void *context);
 
-	/* The same for the jumps that reach no further than code_rules.short_reach. */
+	/* The same for the jumps that reach no further than code_rules.short_reach, if any. */
 	void (*scan_near)(const uint8_t *code, size_t size, uint64_t address, reference_fn *report,
 			  void *context);
 
@@ -119,4 +143,18 @@ struct decode_ops {
 	/* Whether the code holds the mark that precedes the abort handler of a restartable
 	 * sequence. */
 	bool (*has_abort_signature)(const uint8_t *code, size_t size);
+
+	/*
+	 * The rest is for processors whose instructions all have the size of a jump, and is NULL
+	 * for the others. Their code is analysed by following its flow.
+	 */
+
+	/* Bring @depths past the instruction at @code. */
+	void (*track_stack)(const uint8_t *code, struct stack_depths *depths);
+
+	/* How many bytes the instruction at @code loads from its OPERAND_SLOT. */
+	size_t (*literal_size)(const uint8_t *code);
+
+	/* Whether the instruction at @code may write a register that holds a function's result. */
+	bool (*writes_result)(const uint8_t *code);
 };

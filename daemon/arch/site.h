@@ -33,7 +33,7 @@ enum site_hindrance {
 	HINDRANCE_COUNT,
 };
 
-/* Any other condition is 1 plus the processor's own condition code. */
+/* Any other condition is 1 plus a code that the processor's trap_regs.h can evaluate. */
 #define SITE_ALWAYS 0
 
 struct site {
@@ -42,9 +42,9 @@ struct site {
 	int32_t sp_offset;	/* entry SP = base + sp_offset at @address */
 	int32_t trap_sp_offset; /* the same at @trap_address */
 	uint16_t tail;		/* SITE_TAIL: index into the function's tail targets */
+	uint16_t condition;	/* of a conditional jump: the event happens only if it is taken */
 	uint8_t role;		/* enum site_role */
 	uint8_t base;		/* enum site_base */
-	uint8_t condition;	/* of a conditional jump: the event happens only if it is taken */
 	uint8_t hindrance;	/* enum site_hindrance */
 };
 

@@ -21,7 +21,7 @@ enum jump_form {
 struct jump {
 	enum jump_form form;
 	uint64_t target;
-	uint8_t condition; /* as in struct site */
+	uint16_t condition; /* as in struct site */
 };
 
 struct sled_ops {

@@ -7,7 +7,6 @@
 #include "base/array.h"
 
 #define LAST_ORIGIN ORIGIN_PLAIN
-#define CONDITION_MAX 16
 #define CLAIM_BITS 64
 #define FUNCTION_SIZE_MIN (9 * sizeof(uint64_t))
 
@@ -242,7 +241,7 @@ static bool is_sound_site(const struct facts *facts, const struct function *func
 
 	return site->role <= SITE_LOOP && (site->role == SITE_ENTRY) == is_entry &&
 	       site->hindrance < HINDRANCE_COUNT && site->base <= SITE_BASE_FP &&
-	       site->condition <= CONDITION_MAX &&
+	       site->condition <= facts->info.isa->decode->rules->condition_max &&
 	       (site->role != SITE_ENTRY || site->condition == SITE_ALWAYS) &&
 	       (site->role == SITE_TAIL ? site->tail < function->n_tails : !site->tail) &&
 	       facts_find_code(facts, site->address, 1) &&

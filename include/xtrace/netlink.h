@@ -98,7 +98,7 @@
 #include <linux/types.h>
 
 #define XTRACE_GENL_NAME "xtrace"
-#define XTRACE_GENL_VERSION 5
+#define XTRACE_GENL_VERSION 6
 
 /* Limits of the module as a whole (ENOSPC). */
 #define XTRACE_MAX_SETS (1 << 14)
@@ -116,7 +116,7 @@
 #define XTRACE_MAX_CODE 63
 #define XTRACE_MAX_PROBE_SITES 1024
 #define XTRACE_MAX_BATCH 2048 /* probes or numbers */
-#define XTRACE_MAX_SLEDS 512 /* in a reply: an attribute holds less than 64 KiB */
+#define XTRACE_MAX_SLEDS 512  /* in a reply: an attribute holds less than 64 KiB */
 #define XTRACE_MAX_PATTERN 255
 #define XTRACE_MAX_NAMES 256
 
@@ -200,7 +200,7 @@ enum xtrace_site_attribute {
 	XTRACE_SITE_A_EFFECT,	 /* u8: enum xtrace_effect */
 	XTRACE_SITE_A_BASE,	 /* u8: enum xtrace_base */
 	XTRACE_SITE_A_SP_OFFSET, /* s32: stack pointer at the function's entry = base + this */
-	XTRACE_SITE_A_CONDITION, /* u8: 0 for always, or 1 plus the processor's condition code */
+	XTRACE_SITE_A_CONDITION, /* u16: 0 for always, or 1 plus the processor's condition code */
 	XTRACE_SITE_A_IS_EXIT,	 /* flag: a return probe stands in for the site */
 	XTRACE_SITE_A_MAX = XTRACE_SITE_A_IS_EXIT
 };

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import check, contains, equal, mappings, thread_states, wait_until
 from harness.children import NOBODY, fork, succeeds
 from harness.netlink import (NLA_F_NESTED, VERSION, Attr, Client, Cmd, Level, Probe, Site, array,
-                             attribute, flag, probe, string, u8, u32, u64)
+                             attribute, flag, probe, string, u8, u16, u32, u64)
 from harness.traced import LIBC, NUMBER, tracing
 from rig import case, hooks, load, shapes, unload
 from rig.hold import (ANCHOR, ANCHOR_SIZE, ARENA, ISLAND, NEW, OLD, PAGE, UNMAPPED, Hold, Sleeper,
@@ -125,7 +125,7 @@ def bad_for_processes(traced):
         "offset past the file": (ERANGE, with_sites(u64(Site.OFFSET, 1 << 63))),
         "large code": (ERANGE, with_sites(entry + u8(Site.CODE, 64))),
         "unknown base": (ERANGE, with_sites(entry + u8(Site.BASE, 2))),
-        "unknown condition": (ERANGE, with_sites(entry + u8(Site.CONDITION, 17))),
+        "unknown condition": (ERANGE, with_sites(entry + u16(Site.CONDITION, 0x4001))),
         "return probe past the prologue": (EINVAL, after_good(
             probe(NUMBER + 1, Level.RETURN, entry + u32(Site.SP_OFFSET, 8))
             + u8(Probe.RETURN_CODE, 1))),

@@ -16,6 +16,8 @@
 #define PREFIX_LOCK 0xf0
 
 static const struct code_rules code_rules = {
+	.smallest_page = 4096,
+	.condition_max = 1 + CONDITION_MASK,
 	.jump_size = 5,
 	.short_jump_size = 2,
 	.short_reach = 128,

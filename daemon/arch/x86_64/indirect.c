@@ -64,7 +64,8 @@ bool x86_64_instruction_moves_stack(const uint8_t *code, const struct instructio
 static struct indirect loaded_from(const ZydisDecodedOperand *operand)
 {
 	if (operand->mem.base == ZYDIS_REGISTER_NONE && operand->mem.scale == sizeof(uint64_t))
-		return (struct indirect){ INDIRECT_TABLE, (uint64_t)operand->mem.disp.value, 0 };
+		return (struct indirect){ .form = INDIRECT_TABLE,
+					  .table = (uint64_t)operand->mem.disp.value };
 	return (struct indirect){ .form = INDIRECT_POINTER };
 }
 
@@ -81,19 +82,19 @@ static struct indirect set_by(const struct decoded *setter)
 	case ZYDIS_MNEMONIC_POP:
 		return (struct indirect){ .form = INDIRECT_POINTER };
 	case ZYDIS_MNEMONIC_ADD:
-		return (struct indirect){ INDIRECT_SUM, 0,
-					  register_bit(to->reg.value) |
-						  (from->type == ZYDIS_OPERAND_TYPE_REGISTER ?
-							   register_bit(from->reg.value) :
-							   0) };
+		return (struct indirect){ .form = INDIRECT_SUM,
+					  .registers = register_bit(to->reg.value) |
+						       (from->type == ZYDIS_OPERAND_TYPE_REGISTER ?
+								register_bit(from->reg.value) :
+								0) };
 	case ZYDIS_MNEMONIC_LEA:
 		if (from->mem.base == ZYDIS_REGISTER_RIP)
 			return (struct indirect){ .form = INDIRECT_POINTER };
 		if (from->mem.scale != 1 || from->mem.disp.value)
 			break;
-		return (struct indirect){ INDIRECT_SUM, 0,
-					  register_bit(from->mem.base) |
-						  register_bit(from->mem.index) };
+		return (struct indirect){ .form = INDIRECT_SUM,
+					  .registers = register_bit(from->mem.base) |
+						       register_bit(from->mem.index) };
 	case ZYDIS_MNEMONIC_XOR:
 		/* The C library guards its stored pointers with a secret of the thread. */
 		if (from->type == ZYDIS_OPERAND_TYPE_MEMORY &&

@@ -48,11 +48,12 @@ struct trap_action {
 	__u32 next;	 /* another site of the same probe at this address */
 	__u32 successor; /* the batch that is taking this address over */
 	__u32 oldest;	 /* earlier batches have been taken over, and may still be closing */
-	__u32 unused;
+	__u16 condition;
+	__u16 unused;
 	__u32 ip; /* the low half: a file can be mapped twice */
 	__s32 sp_offset;
 	__u8 code;
-	__u8 condition;
+	__u8 spare;
 	__u8 flags; /* enum trap_action_flag, and the modes in which it sends an event */
 	__s8 step;  /* what it adds to the calls */
 };

@@ -265,6 +265,17 @@ static __always_inline void send(struct trap_regs *regs, const struct trap_actio
 		send_values(regs, client, &record, captures & (CAPTURE_BIT(CAPTURE_ARGUMENTS) - 1));
 }
 
+/* The verifier allows no load from the context at a variable offset, so a helper makes it. */
+static __always_inline bool is_taken(const struct trap_regs *regs, __u32 code)
+{
+	const int offset = trap_tested_offset(code);
+	__u64 tested = 0;
+
+	if (offset >= 0)
+		bpf_probe_read_kernel(&tested, sizeof(tested), (const char *)regs + offset);
+	return trap_jump_is_taken(regs->flags, tested, code);
+}
+
 static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batch,
 				 enum vetted vetted)
 {
@@ -289,8 +300,7 @@ static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batc
 	    done_by_successor(action, index, batch))
 		return;
 	for (int i = 0; i < TRAP_CHAIN_MAX && action; i++) {
-		if (action->condition == SITE_ALWAYS ||
-		    trap_jump_is_taken(regs->flags, action->condition - 1)) {
+		if (action->condition == SITE_ALWAYS || is_taken(regs, action->condition - 1)) {
 			if (action->step)
 				__sync_fetch_and_add(&counter->calls, (__s64)action->step);
 			if (action->flags & mode)

@@ -107,7 +107,7 @@ static void put_site(struct nlmsghdr *message, const struct image *image, const 
 	if (site->trap_sp_offset)
 		mnl_attr_put_u32(message, XTRACE_SITE_A_SP_OFFSET, (uint32_t)site->trap_sp_offset);
 	if (site->condition != SITE_ALWAYS)
-		mnl_attr_put_u8(message, XTRACE_SITE_A_CONDITION, site->condition);
+		mnl_attr_put_u16(message, XTRACE_SITE_A_CONDITION, site->condition);
 	mnl_attr_nest_end(message, item);
 }
 

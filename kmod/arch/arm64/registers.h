@@ -5,10 +5,12 @@
 
 #include <linux/ptrace.h>
 
-#define XT_CONDITION_CODES 16
+#include <xtrace/a64_condition.h>
 
-/* Whether a B.cond with @code, the low four bits of the instruction, would be taken. */
-static inline bool xt_condition_holds(const struct pt_regs *regs, u8 code)
+#define XT_CONDITION_CODES A64_TEST_CODES
+
+/* Whether the branch with the condition @code would be taken. */
+static inline bool xt_condition_holds(const struct pt_regs *regs, u16 code)
 {
 	const bool carry = regs->pstate & PSR_C_BIT, zero = regs->pstate & PSR_Z_BIT;
 	const bool negative = regs->pstate & PSR_N_BIT, overflow = regs->pstate & PSR_V_BIT;
@@ -18,6 +20,8 @@ static inline bool xt_condition_holds(const struct pt_regs *regs, u8 code)
 		zero, carry, negative, overflow, carry && !zero, at_least, at_least && !zero,
 	};
 
+	if (code & A64_TEST_KIND)
+		return a64_test_holds(code, pt_regs_read_reg(regs, code & A64_TEST_REGISTER));
 	return code / 2 >= ARRAY_SIZE(even) || even[code / 2] != (code & 1);
 }
 

@@ -10,7 +10,7 @@
 #define XT_CONDITION_CODES 16
 
 /* Whether a conditional jump with @code, the low four bits of its opcode, would be taken. */
-static inline bool xt_condition_holds(const struct pt_regs *regs, u8 code)
+static inline bool xt_condition_holds(const struct pt_regs *regs, u16 code)
 {
 	const bool carry = regs->flags & X86_EFLAGS_CF, zero = regs->flags & X86_EFLAGS_ZF;
 	const bool sign = regs->flags & X86_EFLAGS_SF, overflow = regs->flags & X86_EFLAGS_OF;

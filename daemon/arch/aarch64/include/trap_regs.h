@@ -4,6 +4,8 @@
 
 #include <linux/types.h>
 
+#include "xtrace/a64_condition.h"
+
 /* SP at a function's entry = SP at its return probe + this. A call pushes nothing. */
 #define TRAP_RETURN_SP_OFFSET 0
 
@@ -33,8 +35,18 @@ enum trap_flag_bit {
 	TRAP_NEGATIVE = 31,
 };
 
-/* Whether a B.cond with the condition @code, the low four bits of the instruction, is taken. */
-static inline __attribute__((always_inline)) int trap_jump_is_taken(__u64 flags, __u32 code)
+/* Where in struct trap_regs the register lies that a branch tests; -1 for flags, or for zero. */
+static inline __attribute__((always_inline)) int trap_tested_offset(__u32 code)
+{
+	const __u32 name = code & A64_TEST_REGISTER;
+
+	return (code & A64_TEST_KIND) && name != A64_TEST_REGISTER ? (int)(name * sizeof(__u64)) :
+								     -1;
+}
+
+/* Whether the branch with the condition @code is taken. @tested is that register's value, or 0. */
+static inline __attribute__((always_inline)) int trap_jump_is_taken(__u64 flags, __u64 tested,
+								    __u32 code)
 {
 	const __u32 carry = flags >> TRAP_CARRY & 1, zero = flags >> TRAP_ZERO & 1;
 	const __u32 negative = flags >> TRAP_NEGATIVE & 1, overflow = flags >> TRAP_OVERFLOW & 1;
@@ -44,6 +56,8 @@ static inline __attribute__((always_inline)) int trap_jump_is_taken(__u64 flags,
 			    (carry & nonzero) << 4 | at_least << 5 | (at_least & nonzero) << 6 |
 			    1U << 7;
 
+	if (code & A64_TEST_KIND)
+		return a64_test_holds(code, tested);
 	/* But for the last, which also means "always". */
 	return code == 15 || ((holds >> (code >> 1 & 7) ^ code) & 1);
 }

@@ -31,8 +31,16 @@ enum trap_flag_bit {
 	TRAP_OVERFLOW = 11,
 };
 
+/* Where in struct trap_regs the register lies that a jump tests; -1, as none does. */
+static inline __attribute__((always_inline)) int trap_tested_offset(__u32 code
+								    __attribute__((unused)))
+{
+	return -1;
+}
+
 /* Whether a jump with the condition code @code, the low four bits of its opcode, is taken. */
-static inline __attribute__((always_inline)) int trap_jump_is_taken(__u64 flags, __u32 code)
+static inline __attribute__((always_inline)) int
+trap_jump_is_taken(__u64 flags, __u64 tested __attribute__((unused)), __u32 code)
 {
 	const __u32 carry = flags >> TRAP_CARRY & 1, parity = flags >> TRAP_PARITY & 1;
 	const __u32 zero = flags >> TRAP_ZERO & 1, sign = flags >> TRAP_SIGN & 1;

@@ -140,6 +140,8 @@ int references_into(struct layout *layout, const struct piece *piece, struct ref
 		if (reference->target != piece->address || !piece->named)
 			note_checked(&scan, reference->source, reference->target, reference->kind);
 	}
+	if (!layout->binary->isa->decode->scan_near)
+		return scan.failed ? -ENOMEM : 0;
 	scan_near(&scan, piece->address - MIN(piece->address, reach), piece->address);
 	scan_near(&scan, piece->end, piece->limit + reach);
 	return scan.failed ? -ENOMEM : 0;

@@ -176,7 +176,7 @@ int body_resolve_jumps(struct body *body)
 	body->has_indirect = n_jumps;
 	if (!n_jumps)
 		return 0;
-	if (mark_tables(body, &tables) < 0)
+	if (body_isa(body)->decode->read_distance && mark_tables(body, &tables) < 0)
 		return -ENOMEM;
 	for (struct instruction *at = body->instructions.items; at < body_end(body); at++)
 		if (is_indirect_jump(at))
