@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Most frequent values and histograms, as report shows them."""
 import sqlite3
-from pathlib import Path
 
 from harness import check, contains, equal, own_counts, program, test
 
@@ -70,9 +69,8 @@ def live_over_two_processes(t):
 @test(guests=None)
 def says_what_is_not_captured(t):
     """A call to mcount follows the prologue, where the arguments may be gone."""
-    source = Path(__file__).parents[1] / "programs" / "frequent.c"
-    t.output("gcc", "-O2", "-pg", "-o", t.folder / "late", source)
-    _, report = t.record("direct", "-f", "judge", "--arg", "judge", "--", t.folder / "late")
+    _, report = t.record("direct", "-f", "judge", "--arg", "judge", "--",
+                         program("frequent", "gcc-pg"))
     contains("\n".join(report.data["notes"]), "the arguments of judge cannot be captured")
     check("captures" not in report["judge"], "there are values")
 

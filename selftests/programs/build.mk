@@ -59,6 +59,9 @@ $(BUILD)/programs/go/goroutines: $(SPECIAL)/goroutines.go
 $(eval $(call program_rules,clang-fixed,$(CLANG) -O2 -fno-pie -no-pie))
 test-programs: $(BUILD)/programs/clang-fixed/switches
 
+$(eval $(call program_rules,gcc-pg,gcc -O2 -pg))
+test-programs: $(BUILD)/programs/gcc-pg/frequent
+
 # Builds that fall short of what was meant: a flag given only to the linker, and XRay's threshold.
 $(eval $(call program_rules,threshold,$(CLANG) -O2 -fxray-instrument))
 $(BUILD)/programs/linked-pg/workers: selftests/programs/workers.c $(PROGRAM_HEADERS)

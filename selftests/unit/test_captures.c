@@ -198,7 +198,7 @@ static void direct(void **state UNUSED)
 {
 	check(&engine_direct, "xray", EXITS_SITE, ALL);
 	check(&engine_direct, "plain", EXITS_SITE, ALL);
-	check(&engine_direct, "fentry", EXITS_SITE, ALL);
+	check(&engine_direct, "early", EXITS_SITE, ALL);
 	check(&engine_direct, "patchable", EXITS_SITE, ALL);
 	check(&engine_direct, "mcount", EXITS_SITE, RESULT | CALLER);
 }
@@ -207,7 +207,7 @@ static void bpf(void **state UNUSED)
 {
 	check(&engine_bpf, "xray", EXITS_SITE, ALL);
 	check(&engine_bpf, "xray", EXITS_RETURN, ARGUMENT_CAPTURES | RESULT);
-	check(&engine_bpf, "fentry", EXITS_SITE, ALL);
+	check(&engine_bpf, "early", EXITS_SITE, ALL);
 	check(&engine_bpf, "patchable", EXITS_SITE, ALL);
 	check(&engine_bpf, "mcount", EXITS_SITE, ALL);
 	check(&engine_bpf, "plain", EXITS_SITE, ALL);
