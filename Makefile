@@ -40,6 +40,11 @@ XT_CFLAGS := -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wmissing-prototypes -Wv
 DAEMON_LIBS := $(shell $(PKG_CONFIG) --libs $(DAEMON_PACKAGES)) -lZydis -liberty -lm
 CTL_LIBS := $(shell $(PKG_CONFIG) --libs $(CTL_PACKAGES))
 
+# Marks where indirect branches may land, for the test programs that are built so.
+BRANCH_GUARD_x86_64 := -fcf-protection
+BRANCH_GUARD_aarch64 := -mbranch-protection=standard
+BRANCH_GUARD := $(BRANCH_GUARD_$(ARCH))
+
 COMPILE = $(CC) $(XT_CPPFLAGS) $(CPPFLAGS) $(XT_CFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(XT_CFLAGS) $(CFLAGS) $(LDFLAGS)
 

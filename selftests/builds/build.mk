@@ -5,9 +5,10 @@ MATRIX := selftests/builds/matrix
 MATRIX_INPUTS := $(wildcard selftests/builds/*) selftests/programs/counted.h
 
 # $(call matrix_builds,AWK CONDITION)
-matrix_builds = $(addprefix $(BUILD)/builds/,$(shell awk '!/^\x23/ && $(1) { print $$1 }' $(MATRIX)))
-matrix_command = $(shell awk '$$1 == "$(@F)" { $$1 = $$2 = $$3 = $$4 = ""; print }' $(MATRIX))
-matrix_compile = $(matrix_command) -Wall -Wextra $(if $(WERROR),-Werror)
+matrix_builds = $(addprefix $(BUILD)/builds/,$(shell awk \
+	'!/^\x23/ && ($$5 == "any" || $$5 == "$(ARCH)") && $(1) { print $$1 }' $(MATRIX)))
+matrix_command = $(shell awk '$$1 == "$(@F)" { $$1 = $$2 = $$3 = $$4 = $$5 = ""; print }' $(MATRIX))
+matrix_compile = $(matrix_command:GUARD=$(BRANCH_GUARD)) -Wall -Wextra $(if $(WERROR),-Werror)
 
 $(call matrix_builds,$$4 ~ /\.c$$/): $(MATRIX_INPUTS)
 	$(call say,CC)
@@ -43,4 +44,4 @@ $(BUILD)/builds/sites: $(call objects,selftests/builds/sites.c) $(BUILD)/libxtra
 test-programs: $(BUILD)/builds/sites
 test-programs: $(call matrix_builds,$$2 == "quick") $(BUILD)/builds/gcc-pg-O2.stripped
 test-programs-full: $(call matrix_builds,$$2 == "full") \
-	$(patsubst %,$(BUILD)/builds/%.stripped,pg-static clang-13-pg-O2 nop patch-lld)
+	$(addsuffix .stripped,$(call matrix_builds,$$1 ~ /^(pg-static|clang-13-pg-O2|nop|patch-lld)$$/))

@@ -3,17 +3,23 @@
 import os
 import struct
 
-from harness import (BUILD, CHECKOUT, HOST_ENGINES, Tier, changed_code_bytes, check, contains,
-                     equal, equal_counts, mappings, own_counts, test)
+from harness import (BUILD, CHECKOUT, HOST_ENGINES, MACHINE, Tier, changed_code_bytes, check,
+                     contains, equal, equal_counts, mappings, own_counts, test)
 
 MATRIX = {row[0]: row[1:4] for line in (CHECKOUT / "selftests/builds/matrix").read_text().splitlines()
-          if not line.startswith("#") for row in [line.split()]}
+          if not line.startswith("#") for row in [line.split()] if row[4] in ("any", MACHINE)}
+
+
+def present(*names):
+    """Those of the builds that this processor has."""
+    return [name for name in names if name in MATRIX]
+
 
 # A guest takes seconds for a case, so the module gets one build for each kind of site.
 MODULE_BUILDS = ("pg-clang-probes", "gcc-fentry-O2", "nop", "patch-lld", "lto-13")
 
 STRIPPED = {Tier.QUICK: ["gcc-pg-O2"],
-            Tier.FULL: ["pg-static", "clang-13-pg-O2", "nop", "patch-lld"]}
+            Tier.FULL: present("pg-static", "clang-13-pg-O2", "nop", "patch-lld")}
 
 # The same for every build, that with XRay among them.
 SHAPES_TREE = {
@@ -73,7 +79,8 @@ def kind_of_site(t, name):
     served = {function: origin for origin, function in lines if origin != "file"}
     # In these, no hook on record can be a function's entry.
     unfit = {"patch-short": ["patchable"], "patch-clang-short": ["patchable"],
-             "exits-only": ["xray"], "nop-unrecorded": [], "none-static": []}
+             "patch-before": ["patchable"], "exits-only": ["xray"],
+             "nop-unrecorded": [], "none-static": []}
     equal([origin for word, origin in lines if word == "file"], unfit.get(name, [kind]),
           "the file's kinds of site")
     if name.endswith(".stripped"):
@@ -83,7 +90,7 @@ def kind_of_site(t, name):
                  "crate.rs": ["shapes::leaf", "shapes::middle"]}.get(source, SHAPES)
     for function in functions:
         # gcc's frame pointer does not lead back to the entry's stack pointer in this one.
-        lost = function == "realigned" and kind == "mcount"
+        lost = function == "realigned" and kind == "mcount" and MACHINE == "x86_64"
         check(served[function] in (kind, "plain" if lost else kind),
               f"{function} is served by {served[function]}")
 
@@ -110,7 +117,7 @@ def return_probes(t, engine, name):
     equal_counts(report.counts("timed_calls"), counts)
 
 
-@test(name=["gcc-pg-O2", "gcc-fentry-O2", "gcc-patch-O2", "nop"], guests=None)
+@test(name=present("gcc-pg-O2", "gcc-fentry-O2", "gcc-patch-O2", "nop"), guests=None)
 def enable_and_disable(t, name):
     t.start_daemon()
     target = t.start_target(built(t, name), "wait")
@@ -122,10 +129,10 @@ def enable_and_disable(t, name):
     equal(own_counts(target.ask("run")), counts, "the run after disable")
 
 
-@test(guests=None)
-def a_patched_call_survives_the_removal_of_a_uprobe(t):
+@test(name=present("gcc-fentry-O2"), guests=None)
+def a_patched_call_survives_the_removal_of_a_uprobe(t, name):
     """The kernel then writes the file's first byte. gcc's call to __fentry__ is through a slot."""
-    path = built(t, "gcc-fentry-O2")
+    path = built(t, name)
     t.start_daemon()
     target = t.start_target(path, "wait")
     t.enable("direct", "-f", "leaf", target.pid)
@@ -226,8 +233,8 @@ def take_arcs(t):
     return sorted(struct.iter_unpack(arc, data[header.size + histogram.size + 2 * buckets:]))
 
 
-@test(engine=HOST_ENGINES, name=["gcc-pg-O2", "pg-clang-probes", "gcc-fentry-O2", "lto-13"],
-      guests=None)
+@test(engine=HOST_ENGINES, guests=None,
+      name=present("gcc-pg-O2", "pg-clang-probes", "gcc-fentry-O2", "lto-13"))
 def gprof_sees_the_same(t, engine, name):
     t.output(built(t, name))
     untraced = take_arcs(t)

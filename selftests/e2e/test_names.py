@@ -3,10 +3,11 @@
 import json
 import shutil
 
-from harness import BUILD, HOST_ENGINES, Need, check, contains, equal, refused, test
+from harness import BUILD, HOST_ENGINES, MACHINE, Need, check, contains, equal, refused, test
 
 NAMES = BUILD / "names"
 ENGINES = ("direct", "kmod")
+LANDING_MARK = {"x86_64": "endbr64", "aarch64": "bti"}[MACHINE]
 
 
 def record(t, path, *patterns, options=(), engine="direct"):
@@ -124,7 +125,7 @@ def debug_file_in_the_root_of_the_process(t):
 @test(guests=None)
 def name_without_its_abi_tag(t):
     listed = t.ctl("inspect", "-f", "std::locale::name", "--json",
-                   t.output("gcc", "-print-file-name=libstdc++.so.6").strip())
+                   f"/usr/lib/{MACHINE}-linux-gnu/libstdc++.so.6")
     contains(listed, r"std::locale::name\[abi:cxx11\]")
 
 
@@ -171,7 +172,7 @@ def weak_and_versioned_symbols(t, engine, kind):
     contains(t.output("readelf", "-W", "--dyn-syms", f"{path}.so"),
              f" {size} FUNC +WEAK .* feeble@", f" {size} FUNC .* evolved@OLD")
     if kind == "endbr":
-        contains(t.output("objdump", "-d", f"{path}.so"), r"<feeble>:\n.*endbr64")
+        contains(t.output("objdump", "-d", f"{path}.so"), rf"<feeble>:\n.*{LANDING_MARK}")
     report = record(t, path, "feeble", "evolved", engine=engine)
     equal(len(report.functions), 3, "rows")
     versions = ["evolved"] * 2 if kind == "stripped" else ["evolved@OLD", "evolved@@NEW"]

@@ -47,7 +47,7 @@ NAMES_VERSIONS := $(addprefix versions-,plain stripped sizeless bare endbr)
 NAMES_FLAGS_versions-stripped := -s
 NAMES_FLAGS_versions-sizeless := -finhibit-size-directive
 NAMES_FLAGS_versions-bare := -finhibit-size-directive -fno-asynchronous-unwind-tables
-NAMES_FLAGS_versions-endbr := -fcf-protection=full
+NAMES_FLAGS_versions-endbr := $(BRANCH_GUARD)
 
 $(NAMES_VERSIONS:%=$(NAMES)/%): $(NAMES)/%: $(wildcard selftests/names/apart/versions.*) \
 		selftests/names/names.h

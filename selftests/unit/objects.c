@@ -2,6 +2,7 @@
 #include "objects.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 
 #include "base/io.h"
@@ -22,7 +23,7 @@ struct object *fixture_open(const char *name)
 	struct object *object = NULL;
 	struct error error;
 
-	if (object_open(fd, name, &object, &error) < 0)
+	if (object_open_any(fd, name, &object, &error) < 0)
 		fail_msg("%s", error.cause);
 	return object;
 }
@@ -67,4 +68,23 @@ const struct function *select_one(struct object *object, const char *pattern)
 	if (selection.count != 1)
 		fail_msg("%s matches %zu functions", pattern, selection.count);
 	return selection.items[0];
+}
+
+char *fixture_instruction(const char *name, uint64_t address)
+{
+	CLEANUP(free) char *path = NULL;
+	char *line = NULL, *end;
+	size_t room = 0;
+	FILE *listing;
+
+	assert_true(asprintf(&path, "%s.code", fixture_path(name)) > 0);
+	listing = fopen(path, "re");
+	assert_non_null(listing);
+	while (getline(&line, &room, listing) > 0)
+		if (strtoull(line, &end, 16) == address && *end == ':')
+			break;
+	if (feof(listing))
+		fail_msg("%s has no instruction at %#" PRIx64, name, address);
+	fclose(listing);
+	return line;
 }

@@ -17,6 +17,14 @@
 const char *fixture_path(const char *name);
 struct object *fixture_open(const char *name);
 
+/* The line of the instruction at @address in the disassembly of a fixture. The caller frees it. */
+char *fixture_instruction(const char *name, uint64_t address);
+
+#define ON_FILE(test, file)                                                          \
+	{                                                                            \
+		.name = #test " " file, .test_func = (test), .initial_state = (file) \
+	}
+
 /* The output of a shell command that must succeed. The caller frees it. */
 char *command_output(const char *format, ...) PRINTF(1, 2);
 
