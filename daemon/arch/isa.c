@@ -5,7 +5,7 @@
 #include "arch/x86_64/ops.h"
 #include "base/macro.h"
 
-static const struct isa *const isas[] = { &x86_64_isa };
+static const struct isa *const isas[] = { &x86_64_isa, &aarch64_isa };
 
 const struct isa *isa_for_machine(uint16_t machine)
 {

@@ -68,7 +68,7 @@ static int add_entry(struct body *body, struct plan *plan)
 	return 0;
 }
 
-/* A compiler's site for a tail jump comes before the jump, with nothing but no-ops between. */
+/* A sled that is not itself the return comes before the way out, with only hints between. */
 static void mark_covered(struct body *body, const struct plan *plan)
 {
 	for (size_t i = 0; i < plan->sites.count; i++) {
@@ -77,9 +77,9 @@ static void mark_covered(struct body *body, const struct plan *plan)
 
 		if (!at || site->role == SITE_ENTRY)
 			continue;
-		if (site->role != SITE_EXIT)
+		if (at->flow != FLOW_RETURN)
 			at++;
-		while (at < body_end(body) && (at->traits & TRAIT_PADDING))
+		while (at < body_end(body) && at->flow == FLOW_NEXT)
 			at++;
 		if (at < body_end(body))
 			at->marks |= MARK_COVERED;
