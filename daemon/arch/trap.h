@@ -22,7 +22,10 @@ typedef void (*trap_specimen_fn)(void);
 extern const trap_specimen_fn trap_specimens[TRAP_KINDS];
 void trap_return_specimen(void);
 
-/* The only way to run one. */
+/* The first Linux whose return probes make a system call in the process; NULL if none does. */
+extern const char *const trap_return_call_since;
+
+/* The only way to run a specimen. */
 void trap_specimen_call(trap_specimen_fn specimen);
 
 struct trap_ops {

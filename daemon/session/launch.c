@@ -110,6 +110,8 @@ static bool handle_event(void *data, enum follow_event event, pid_t tid)
 	if (launch->refused)
 		return follow;
 	r = session_watch(launch->session, launch->target, pid, tid, &watch, &error);
+	/* A foreign program is let go, since we could not keep its waits undisturbed. */
+	follow = r != -ENOEXEC;
 	if (r == 0 && event != FOLLOW_STARTED)
 		r = watch_cover(watch, false, &error);
 	if (r == 0 && event != FOLLOW_STARTED && event != FOLLOW_HELD)

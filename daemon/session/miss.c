@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "process/foreign.h"
+
 static bool has_matched(const struct target *target)
 {
 	for (size_t i = 0; i < target->patterns.count; i++)
@@ -86,6 +88,9 @@ int explain_miss(const struct watch *watch, const struct target *target, struct 
 			return -ENOEXEC;
 		}
 	}
+	if (!has_matched(target) && program && tracee->process &&
+	    foreign_check_emulated(tracee->process, program->path, error) < 0)
+		return -ENOEXEC;
 	if (!has_matched(target))
 		return blame_debug_file(base, explain_no_match(tracee, target, where, error),
 					error);

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "arch/trap.h"
+
 #define USE_SITES "use --exits=site, which leaves return addresses alone"
 
 /* A version has to do: making that system call to see if it exists raises SIGILL if it does. */
@@ -11,7 +13,8 @@ static bool return_probes_make_a_system_call(void)
 {
 	struct utsname host;
 
-	return uname(&host) < 0 || strverscmp(host.release, "6.11") >= 0;
+	return trap_return_call_since &&
+	       (uname(&host) < 0 || strverscmp(host.release, trap_return_call_since) >= 0);
 }
 
 static int check_return_probes(const struct tracee *tracee, struct error *error)

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "engine/kmod/peek.h"
+#include "process/foreign.h"
 #include "process/memory.h"
 #include "session/kernel/files.h"
 
@@ -63,7 +64,7 @@ static int check_traceable(const struct process *process, struct error *error)
 	if (!process_thread_has_memory(process, process_live_thread(process)))
 		return error_set(error, -ESRCH, "give the pid of a running program",
 				 "process %d is a kernel thread, or is exiting", process->pid);
-	return 0;
+	return foreign_check(process, error);
 }
 
 static struct tracee *allocate(void)

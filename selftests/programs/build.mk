@@ -74,6 +74,15 @@ $(BUILD)/programs/linked-xray/workers: selftests/programs/workers.c $(PROGRAM_HE
 	$(Q)$(CLANG) -O2 $(PROGRAM_FLAGS) -c -o $@.o $< && $(CLANG) -fxray-instrument -pthread -o $@ $@.o
 test-programs: $(patsubst %,$(BUILD)/programs/%/workers,linked-pg linked-xray threshold)
 
+# 32-bit programs, by the triple that each is built for.
+NARROW_x86_64 := i386-linux-gnu x86_64-linux-gnux32
+NARROW_aarch64 := armv7-linux-gnueabihf
+$(BUILD)/programs/narrow/%: selftests/programs/arch/$(ARCH)/narrow.S
+	$(call say,AS)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) --target=$* -nostdlib -static -fuse-ld=lld -o $@ $<
+test-programs: $(NARROW_$(ARCH):%=$(BUILD)/programs/narrow/%)
+
 .PHONY: test-programs test-programs-full
 test-programs: $(BUILD)/programs/plain/workers $(SPECIAL_PROGRAMS) \
 	$(foreach name,clang $(PLAIN_BUILDS),$(PROGRAM_NAMES:%=$(BUILD)/programs/$(name)/%))

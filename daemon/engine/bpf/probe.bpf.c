@@ -170,7 +170,10 @@ static __always_inline bool append(struct trap_lane *lane, const struct trap_rec
 	sample.time_ns = bpf_ktime_get_ns();
 	for (__u64 i = 0; i < SAMPLE_WORDS; i++)
 		lane->words[(head / sizeof(__u64) + i) % TRAP_LANE_WORDS] = sample.words[i];
-	/* An exchange, for its barrier. */
+	/*
+	 * An exchange, for its barrier: the words are visible before the head. They cannot pass the
+	 * reading of the tail either, since they depend on the branch that it decides.
+	 */
 	__sync_lock_test_and_set(&lane->page.data_head, head + sizeof(sample));
 	return true;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "arch/trap.h"
 
+const char *const trap_return_call_since = NULL;
+
 /* The uprobe is on the first instruction, so these have no landing pad. */
 #define SPECIMEN(name, code)                                                            \
 	__asm__(".pushsection .text\n.p2align 4\n.globl " #name "\n.hidden " #name "\n" \
