@@ -3,7 +3,7 @@
 
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -Idaemon \
-	-Idaemon/arch/$(ARCH)/include -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu \
+	-Iinclude -Idaemon/arch/$(ARCH)/include -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu \
 	$(shell $(PKG_CONFIG) --cflags libbpf)
 
 $(BUILD)/obj/%.bpf.o: %.bpf.c
