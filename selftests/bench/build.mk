@@ -90,7 +90,7 @@ $(BUILD)/bench/getppid: selftests/bench/getppid.c selftests/programs/counted.h
 .PHONY: bench-kernel
 bench-kernel: all $(BUILD)/bench/getppid
 	$(Q)BUILD=$(BUILD) XTRACE_BUILD=$(abspath $(BUILD)) \
-		$(GUEST:%=selftests/vm/run --icount --no-build $(if $(DEBUG),--debug) --kernel % --) \
+		$(GUEST:%=selftests/vm/run --arch $(ARCH) --icount --no-build $(if $(DEBUG),--debug) --kernel % --) \
 		selftests/bench/kernel $(REPEATS:%=--repeats %)
 
 # GUEST is as for bench-kernel.
