@@ -21,6 +21,9 @@ struct hook_call {
 };
 
 struct hook_ops {
+	/* Some compiler leaves the patchable no-ops out of a function's unwind entry. */
+	bool unwinding_starts_late;
+
 	/* Find the next call from *@offset on, and step past its first byte. Far quicker than
 	 * decoding. */
 	bool (*next_call)(const struct hook_code *code, size_t *offset, struct hook_call *call);

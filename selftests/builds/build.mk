@@ -44,4 +44,4 @@ $(BUILD)/builds/sites: $(call objects,selftests/builds/sites.c) $(BUILD)/libxtra
 test-programs: $(BUILD)/builds/sites
 test-programs: $(call matrix_builds,$$2 == "quick") $(BUILD)/builds/gcc-pg-O2.stripped
 test-programs-full: $(call matrix_builds,$$2 == "full") \
-	$(addsuffix .stripped,$(call matrix_builds,$$1 ~ /^(pg-static|clang-13-pg-O2|nop|patch-lld)$$/))
+	$(addsuffix .stripped,$(call matrix_builds,$$1 ~ /^(pg-static|clang-13-pg-O2|nop|patch-lld|patch-one)$$/))

@@ -19,7 +19,7 @@ def present(*names):
 MODULE_BUILDS = ("pg-clang-probes", "gcc-fentry-O2", "nop", "patch-lld", "lto-13")
 
 STRIPPED = {Tier.QUICK: ["gcc-pg-O2"],
-            Tier.FULL: present("pg-static", "clang-13-pg-O2", "nop", "patch-lld")}
+            Tier.FULL: present("pg-static", "clang-13-pg-O2", "nop", "patch-lld", "patch-one")}
 
 # The same for every build, that with XRay among them.
 SHAPES_TREE = {

@@ -52,12 +52,20 @@ static void check_hooks(const char *name, enum function_origin origin, const cha
 		assert_true(function->isa->suits_running_code(&function->windows[0]));
 		code = fixture_instruction(name, entry->address);
 		assert_contains(code, instruction);
+		if (origin == ORIGIN_PATCHABLE) {
+			/* After bti c. gcc's unwind entries begin later still. */
+			assert_int_equal(entry->address, function->address + 4);
+			assert_int_equal(entry->sp_offset | entry->trap_sp_offset | entry->base, 0);
+			continue;
+		}
 		check_frame(tables, entry, entry->address, entry->sp_offset, &at_sites);
 		check_frame(tables, entry, entry->trap_address, entry->trap_sp_offset, &at_traps);
 	}
-	/* Only gcc goes on describing a frame by sp once it has a frame pointer. */
-	assert_true(at_sites >= (strstr(name, "gcc") ? HOOKED_FUNCTIONS - 1 : 1));
-	assert_int_equal(at_traps, HOOKED_FUNCTIONS);
+	if (origin == ORIGIN_MCOUNT) {
+		/* Only gcc goes on describing a frame by sp once it has a frame pointer. */
+		assert_true(at_sites >= (strstr(name, "gcc") ? HOOKED_FUNCTIONS - 1 : 1));
+		assert_int_equal(at_traps, HOOKED_FUNCTIONS);
+	}
 	dwarf_cfi_end(tables);
 	elf_end(elf);
 }

@@ -166,6 +166,7 @@ static int hook_patchable(const struct hook_code *before, const struct hook_code
 }
 
 const struct hook_ops aarch64_hook_ops = {
+	.unwinding_starts_late = true,
 	.next_call = hook_next_call,
 	.find_routine = hook_find_routine,
 	.window = hook_window,

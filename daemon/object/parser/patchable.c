@@ -3,7 +3,6 @@
 #include "object/parser/finder.h"
 #include "object/parser/records.h"
 
-#define RECORDS "__patchable_function_entries"
 /* Compilers take no larger M, and no processor's no-op for it is longer than four bytes. */
 #define LEAD_MAX (UINT64_C(4) * UINT16_MAX)
 
@@ -15,7 +14,7 @@ struct patchable {
 static int patchable_detect(const struct binary *binary, uint32_t *origins,
 			    UNUSED struct error *error)
 {
-	*origins = records_exist(binary, RECORDS) ? ORIGIN_BIT(ORIGIN_PATCHABLE) : 0;
+	*origins = records_exist(binary, PATCHABLE_RECORDS) ? ORIGIN_BIT(ORIGIN_PATCHABLE) : 0;
 	return 0;
 }
 
@@ -26,7 +25,7 @@ static int patchable_open(struct binary *binary, void **state, UNUSED struct ext
 
 	*state = patchable;
 	if (!patchable || binary_read_relocations(binary) < 0 ||
-	    records_read(binary, RECORDS, &patchable->records) < 0)
+	    records_read(binary, PATCHABLE_RECORDS, &patchable->records) < 0)
 		return error_memory(error);
 	patchable->binary = binary;
 	SORT(&patchable->records, compare_addresses);

@@ -5,6 +5,8 @@
 #include "arch/hook.h"
 #include "object/parser/binary.h"
 
+#define PATCHABLE_RECORDS "__patchable_function_entries"
+
 struct addresses {
 	uint64_t *items;
 	size_t count;

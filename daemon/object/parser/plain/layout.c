@@ -73,11 +73,15 @@ static int gather_pieces(struct layout *layout)
 {
 	const struct binary *binary = layout->binary;
 
+	if (layout_find_leads(layout) < 0)
+		return -ENOMEM;
 	for (size_t i = 0; i < layout->unwind.count; i++) {
 		const struct unwind_entry *entry = &layout->unwind.items[i];
 
-		if (add_piece(layout, (struct piece){ .address = entry->address, .unwind = entry },
-			      entry->size) < 0)
+		if (add_piece(layout,
+			      (struct piece){ .address = entry->address - entry->lead,
+					      .unwind = entry },
+			      entry->size + entry->lead) < 0)
 			return -ENOMEM;
 	}
 	for (size_t i = 0; i < binary->symbols.count; i++) {

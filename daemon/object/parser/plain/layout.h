@@ -72,6 +72,7 @@ static inline void layout_set(const struct layout *layout, uint8_t *bitmap, uint
 
 /* These return 0 or -ENOMEM. */
 int layout_read(const struct binary *binary, struct layout *layout);
+int layout_find_leads(struct layout *layout);
 int layout_find_pointers(struct layout *layout);
 int layout_find_references(struct layout *layout);
 

@@ -4,23 +4,18 @@
 
 #include <elfutils/libdw.h>
 
-#include "object/parser/binary.h"
+#include "object/parser/records.h"
 
 struct unwind_entry {
 	uint64_t address;
 	uint64_t size;
 	uint64_t exceptions; /* the address of its exception table, or 0 */
+	uint16_t lead;	     /* how many bytes earlier its function begins; see leads.c */
 	bool signal_frame;
 };
 
 struct unwind_entries {
 	struct unwind_entry *items; /* in the order of the file */
-	size_t count;
-	size_t capacity;
-};
-
-struct addresses {
-	uint64_t *items;
 	size_t count;
 	size_t capacity;
 };
