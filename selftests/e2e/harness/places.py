@@ -52,6 +52,7 @@ class Share(enum.Enum):
 NEEDS_MORE_PROGRAMS = (
     "export.*_in_a_browser",                 # Chromium
     "export.pprof_*", "fleet.pprof_*",       # Go's tools
+    "export.call_sites_and_losses",
     "fleet.prometheus_*", "fleet.names_are_text_*",
     "polkit.*", "service.systemd_*",
     "service.installs_and_uninstalls",       # a compiler and docutils
