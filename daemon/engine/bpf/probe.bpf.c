@@ -178,16 +178,20 @@ static __always_inline bool append(struct trap_lane *lane, const struct trap_rec
 	return true;
 }
 
-/* The kernel keeps a program on its CPU, so only that CPU touches @busy. */
-static __always_inline bool send_by_lane(const struct trap_record *record)
+/*
+ * The kernel keeps a program on its CPU, so only that CPU touches @busy. This is not static, so
+ * that the verifier walks it once, and not for each record that a trap may send.
+ */
+__noinline int send_by_lane(__u64 word, __u32 client, __u64 thread)
 {
+	const struct trap_record record __attribute__((aligned(8))) = { word, client, thread };
 	const __u32 cpu = bpf_get_smp_processor_id();
 	struct trap_lane *lane = bpf_map_lookup_elem(&lanes, &cpu);
 	bool sent;
 
 	if (!lane || __sync_lock_test_and_set(&lane->busy, 1))
 		return false;
-	sent = append(lane, record);
+	sent = append(lane, &record);
 	*(volatile __u64 *)&lane->busy = 0;
 	return sent;
 }
@@ -196,7 +200,7 @@ static __always_inline bool send_by_lane(const struct trap_record *record)
 static __always_inline bool deliver(struct trap_regs *regs, struct trap_client *client,
 				    struct trap_record *record)
 {
-	if (send_thread && send_by_lane(record))
+	if (send_thread && send_by_lane(record->word, record->client, record->thread))
 		return true;
 	if (!bpf_perf_event_output(regs, &rings, BPF_F_CURRENT_CPU, record,
 				   send_thread ? sizeof(*record) :
@@ -235,6 +239,14 @@ static __noinline int send_values(struct trap_regs *regs, struct trap_client *cl
 	return 0;
 }
 
+/* The return address at @slot, or else @link; 0 if it cannot be read. */
+__noinline __u64 find_caller(__u64 slot, __u64 link)
+{
+	if (slot)
+		bpf_probe_read_user(&link, sizeof(link), (const void *)slot);
+	return link & address_mask;
+}
+
 static __always_inline void send(struct trap_regs *regs, const struct trap_action *action,
 				 const struct trap_counter *counter, struct trap_client *client,
 				 __u8 mode, __u64 thread)
@@ -257,15 +269,21 @@ static __always_inline void send(struct trap_regs *regs, const struct trap_actio
 	if (code == EVENT_ENTRY && captures & CAPTURE_BIT(CAPTURE_CALLER)) {
 		const __u64 slot = TRAP_CALLER_SLOT(sp, fp, action->flags & TRAP_FROM_FP);
 
-		caller = TRAP_LINK(regs);
-		if (!slot || bpf_probe_read_user(&caller, sizeof(caller), (const void *)slot) == 0)
-			send_data(regs, client, &record, EVENT_CALLER, caller & address_mask);
+		caller = find_caller(slot, TRAP_LINK(regs));
+		if (caller)
+			send_data(regs, client, &record, EVENT_CALLER, caller);
 	}
 	if (code == EVENT_EXIT && captures & CAPTURE_BIT(CAPTURE_RESULT))
 		send_values(regs, client, &record, CAPTURE_BIT(CAPTURE_RESULT));
 	deliver(regs, client, &record);
 	if (code == EVENT_ENTRY && captures & (CAPTURE_BIT(CAPTURE_ARGUMENTS) - 1))
 		send_values(regs, client, &record, captures & (CAPTURE_BIT(CAPTURE_ARGUMENTS) - 1));
+}
+
+/* Not static, for the same reason as send_by_lane(). */
+__noinline int jump_is_taken(__u64 flags, __u64 tested, __u32 code)
+{
+	return trap_jump_is_taken(flags, tested, code);
 }
 
 /* The verifier allows no load from the context at a variable offset, so a helper makes it. */
@@ -276,7 +294,7 @@ static __always_inline bool is_taken(const struct trap_regs *regs, __u32 code)
 
 	if (offset >= 0)
 		bpf_probe_read_kernel(&tested, sizeof(tested), (const char *)regs + offset);
-	return trap_jump_is_taken(regs->flags, tested, code);
+	return jump_is_taken(regs->flags, tested, code);
 }
 
 static __always_inline void trap(struct trap_regs *regs, __u32 index, __u32 batch,
