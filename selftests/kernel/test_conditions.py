@@ -6,7 +6,8 @@ import mmap
 import struct
 
 from harness import equal
-from harness.netlink import Attr, Cmd, Effect, Level, Site, array, attribute, probe, u8, u16, u32, u64
+from harness.netlink import (Attr, Cmd, Effect, Level, Site, array, attribute, probe, u8, u16,
+                             u32, u64)
 from harness.traced import tracing
 from rig import case
 from rig.code import NATIVE
@@ -32,7 +33,8 @@ def every_code_with_all_flags(k):
     (file, probed), (_, bare) = load("probed"), load("bare")
     traced = k.undo.enter_context(tracing())
     probes = [probe(code, Level.COUNT, u64(Site.OFFSET, ROOM * code + len(NATIVE.set_flags))
-                    + u8(Site.EFFECT, Effect.ADD) + u16(Site.CONDITION, 1 + code)) for code in CODES]
+                    + u8(Site.EFFECT, Effect.ADD) + u16(Site.CONDITION, 1 + code))
+              for code in CODES]
     armed = traced.client.call(Cmd.ARM, traced.set, u32(Attr.FILE, file),
                                array(Attr.PROBES, *probes))
     equal(armed.attributes[Attr.RESULTS], bytes(4 * len(CODES)), "results")

@@ -157,9 +157,10 @@ def descriptor_writes_only_to_regions(k):
 def narrow_process_is_not_held(k):
     machine, flags, code = NATIVE.narrow
     base, start, path = 1 << 20, 84, k.t.folder / "narrow"
-    path.write_bytes(struct.pack("<16sHH5I6H", b"\x7fELF\1\1\1", 2, machine, 1, base + start, 52, 0,
-                                 flags, 52, 32, 1, 0, 0, 0)
-                     + struct.pack("<8I", 1, 0, base, base, *[start + len(code)] * 2, 5, PAGE) + code)
+    header = struct.pack("<16sHH5I6H", b"\x7fELF\1\1\1", 2, machine, 1, base + start, 52, 0, flags,
+                         52, 32, 1, 0, 0, 0)
+    segment = struct.pack("<8I", 1, 0, base, base, *[start + len(code)] * 2, 5, PAGE)
+    path.write_bytes(header + segment + code)
     path.chmod(0o755)
     try:
         target = k.undo.enter_context(subprocess.Popen([path]))
