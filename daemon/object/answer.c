@@ -36,6 +36,12 @@ static const struct {
 				   "it goes on in code that is not its own, and returns from there" },
 	[OBSTACLE_ODD_EXIT] = { true,
 				"it calls into its own code, or leaves by a jump that no probe can follow" },
+	[OBSTACLE_FRAMELESS_CALL] = { true,
+				      "it makes a call without a frame, which the stack pointer cannot tell from its return" },
+	[OBSTACLE_EXCLUSIVE_ENTRY] = { false,
+				       "its entry lies in the loop of an exclusive load and store, which a probe would keep from ending" },
+	[OBSTACLE_EXCLUSIVE_EXIT] = { true,
+				      "an exit may lie between an exclusive load and its store, which a probe would make fail" },
 };
 
 /* By the hindrance at a site that counting needs, and at one that only timing does. */

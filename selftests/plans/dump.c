@@ -54,7 +54,7 @@ static int dump(const char *path, const struct strings *patterns, struct error *
 
 	if (fd < 0 || !matched)
 		return error_errno(error, -errno, "cannot open %s", path);
-	r = object_open(fd, path, &object, error) ?:
+	r = object_open_any(fd, path, &object, error) ?:
 		    object_select(object, &selector, &selection, matched, error);
 	for (size_t i = 0; r == 0 && i < selection.count; i++)
 		print_function(selection.items[i]);

@@ -54,11 +54,16 @@ static size_t references(const uint8_t *code, size_t size, uint64_t address, uin
 	return count;
 }
 
-/* GNU ld names them __NAME_veneer, and lld __AArch64KINDThunk_NAME. */
+/* GNU ld names them __NAME_veneer, and lld __AArch64KINDThunk_NAME. Stubs for errata count. */
 static bool names_veneer(const char *symbol)
 {
 	const char *const suffix = strrchr(symbol, '_');
+	static const char *const errata[] = { "e843419@", "__erratum_835769_veneer_",
+					      "__CortexA53843419_" };
 
+	for (size_t i = 0; i < sizeof(errata) / sizeof(*errata); i++)
+		if (strncmp(symbol, errata[i], strlen(errata[i])) == 0)
+			return true;
 	if (strncmp(symbol, "__AArch64", strlen("__AArch64")) == 0)
 		return strstr(symbol, "Thunk_") != NULL;
 	return strncmp(symbol, "__", strlen("__")) == 0 && strcmp(suffix, "_veneer") == 0;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "object/parser/plain/body.h"
 
+#include "object/parser/tail.h"
+
 /* More padding than this is of no use, and a gap can be huge. */
 #define GAP_MAX 128
 #define PARTS_MAX 16
@@ -22,6 +24,20 @@ bool body_holds(const struct body *body, uint64_t address)
 	return false;
 }
 
+struct instruction *body_entry(const struct body *body)
+{
+	struct instruction *at = body_find(body, body->function->address);
+
+	while ((at->traits & TRAIT_LANDING) && instruction_end(at) < body->function->end)
+		at++;
+	return at;
+}
+
+bool body_is_start(const struct body *body, uint64_t address)
+{
+	return address >= body->function->address && address <= body_entry(body)->address;
+}
+
 void body_mark_range(struct body *body, uint64_t address, uint64_t size, uint16_t marks)
 {
 	struct instruction *at =
@@ -30,6 +46,18 @@ void body_mark_range(struct body *body, uint64_t address, uint64_t size, uint16_
 
 	for (; at < body_end(body) && at->address < address + size; at++)
 		at->marks |= marks;
+}
+
+/* Where instructions have one size, decoding goes on after data. */
+static struct instruction data_at(const struct body *body, uint64_t address, uint64_t end)
+{
+	const size_t size = body_isa(body)->decode->rules->jump_size;
+
+	return (struct instruction){ .address = address,
+				     .traits = TRAIT_PINNED | TRAIT_NO_UPROBE,
+				     .marks = MARK_DATA,
+				     .length = (uint8_t)MIN(size - address % size, end - address),
+				     .flow = FLOW_STOP };
 }
 
 static int decode_piece(struct body *body, struct piece *piece)
@@ -47,14 +75,16 @@ static int decode_piece(struct body *body, struct piece *piece)
 
 		if (in_gap && (!decoded || !(instruction.traits & TRAIT_PADDING)))
 			break;
-		if (!decoded)
+		if (!decoded && !body_is_walked(body))
 			return -EILSEQ;
+		if (!decoded || (!in_gap && layout_is_data(layout, at, instruction.length)))
+			instruction = data_at(body, at, piece->end);
 		if (in_gap)
 			instruction.marks = MARK_GAP;
 		else
 			layout_set(layout, layout->boundaries, at);
 		if (at == piece->address)
-			instruction.marks = MARK_FIRST | MARK_TARGET | MARK_REACHED;
+			instruction.marks |= MARK_FIRST | MARK_TARGET | MARK_REACHED;
 		if (ARRAY_PUSH(&body->instructions, instruction) < 0)
 			return -ENOMEM;
 	}
@@ -73,14 +103,48 @@ static int adopt(struct body *body, struct piece *piece)
 	return body->pieces.count < PARTS_MAX ? decode_piece(body, piece) : -EILSEQ;
 }
 
+/*
+ * To work around an erratum, a linker moves one instruction to a stub, and puts a jump there in its
+ * place. The stub jumps back, so all that is like an instruction that goes on to the next.
+ */
+static void close_detour(const struct body *body, struct instruction *jump)
+{
+	const struct bytes code = binary_code(body->layout->binary, jump->target);
+	const struct decode_ops *ops = body_isa(body)->decode;
+	struct instruction moved, back;
+
+	if (!body_next(body, jump) ||
+	    !ops->instruction(code.data, code.size, jump->target, &moved) ||
+	    moved.flow != FLOW_NEXT || ops->moves_stack(code.data, &moved) ||
+	    !ops->instruction(code.data + moved.length, code.size - moved.length,
+			      instruction_end(&moved), &back) ||
+	    back.flow != FLOW_JUMP || back.target != instruction_end(jump))
+		return;
+	jump->flow = FLOW_NEXT;
+	jump->operand = OPERAND_NONE;
+}
+
+static void follow_linker_stubs(const struct body *body, struct instruction *jump)
+{
+	const uint64_t target = jump->target;
+
+	if (jump->flow == FLOW_JUMP)
+		close_detour(body, jump);
+	if (!piece_at(body->layout, target))
+		jump->target = tail_skip_veneers(body->layout->binary, body->thunks, target);
+}
+
 static int decode_function(struct body *body)
 {
 	int r = decode_piece(body, body->function);
 	const size_t count = body->instructions.count;
 
 	for (size_t i = 0; r == 0 && i < count; i++) {
-		const struct instruction *at = &body->instructions.items[i];
+		struct instruction *at = &body->instructions.items[i];
 
+		if (body_is_walked(body) && at->operand == OPERAND_CODE && at->flow != FLOW_CALL &&
+		    !body_holds(body, at->target))
+			follow_linker_stubs(body, at);
 		if (at->operand == OPERAND_CODE && at->flow != FLOW_CALL &&
 		    !body_holds(body, at->target))
 			r = adopt(body, piece_at(body->layout, at->target));
@@ -134,7 +198,8 @@ static int mark_own_targets(struct body *body)
 		} else if (at->operand == OPERAND_ADDRESS ||
 			   (at->operand == OPERAND_CONSTANT && body->layout->fixed)) {
 			mark_label(body, at);
-		} else if (at->operand == OPERAND_SLOT && body_holds(body, at->target)) {
+		} else if (at->operand == OPERAND_SLOT && !body_is_walked(body) &&
+			   body_holds(body, at->target)) {
 			body_mark_range(body, at->target, WINDOW_MAX, MARK_PINNED);
 		}
 	}
@@ -150,8 +215,9 @@ static int mark_foreign_targets(struct body *body, const struct piece *piece)
 		const struct reference *reference = &body->references.items[i];
 
 		mark_arrival(body, reference->target,
-			     MARK_TARGET |
-				     (reference->kind == REFERENCE_ADDRESS ? 0 : MARK_REACHED));
+			     MARK_TARGET | (reference->kind == REFERENCE_ADDRESS ?
+						    0 :
+						    MARK_REACHED | MARK_ENTERED));
 	}
 	for (size_t i = FIRST_AT_OR_AFTER(relocated, piece->address);
 	     i < relocated->count && relocated->items[i] < piece->limit; i++)
@@ -161,7 +227,8 @@ static int mark_foreign_targets(struct body *body, const struct piece *piece)
 	if (r == 0 && piece->unwind)
 		r = unwind_landing_pads(body->layout->binary, piece->unwind, &body->addresses);
 	for (size_t i = 0; r == 0 && i < body->addresses.count; i++)
-		if (!mark_arrival(body, body->addresses.items[i], MARK_TARGET | MARK_REACHED))
+		if (!mark_arrival(body, body->addresses.items[i],
+				  MARK_TARGET | MARK_REACHED | MARK_ENTERED))
 			r = -EILSEQ;
 	return r;
 }
@@ -217,6 +284,8 @@ int body_read(struct body *body, struct piece *function)
 	if (r < 0)
 		return r;
 	mark_pointed(body);
+	if (body_is_walked(body))
+		return body_walk(body) ?: body_mark_exclusive(body);
 	if (body_resolve_jumps(body) < 0)
 		return -ENOMEM;
 	if (mark_live(body) && body->has_indirect) {

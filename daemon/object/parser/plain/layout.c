@@ -69,6 +69,77 @@ static int add_piece(struct layout *layout, struct piece piece, uint64_t size)
 	return room ? ARRAY_PUSH(&layout->pieces, piece) : 0;
 }
 
+static bool has_stem(const char *name, const char *stem)
+{
+	return stem && strncmp(name, stem, strlen(stem)) == 0 &&
+	       (!name[strlen(stem)] || name[strlen(stem)] == '.');
+}
+
+static bool is_mapping_symbol(const struct binary *binary, const struct symbol *symbol)
+{
+	const struct code_rules *rules = binary->isa->decode->rules;
+
+	return GELF_ST_TYPE(symbol->entry.st_info) != STT_FUNC &&
+	       (has_stem(symbol->name, rules->data_symbol) ||
+		has_stem(symbol->name, rules->code_symbol));
+}
+
+/* The marks in debug sections have offsets for values, which can look like addresses of code. */
+static bool is_loaded_code(const struct binary *binary, size_t section)
+{
+	return section && section <= binary->sections.count &&
+	       (binary->sections.items[section - 1].header.sh_flags & SHF_EXECINSTR);
+}
+
+/* Of two marks at one address, that of data was for none, as in an empty section. */
+static int compare_marks(const void *a, const void *b)
+{
+	const struct extent *left = a, *right = b;
+
+	return compare_addresses(a, b) ?: !left->size - !right->size;
+}
+
+/* Data goes on to the next mark. Those of code are listed with no size at first. */
+static int find_data(struct layout *layout)
+{
+	const struct binary *binary = layout->binary;
+	struct extents *data = &layout->data;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < binary->symbols.count; i++) {
+		const struct symbol *symbol = &binary->symbols.items[i];
+		struct extent mark = { symbol->entry.st_value, 0 };
+
+		if (!is_mapping_symbol(binary, symbol) || symbol->entry.st_shndx >= SHN_LORESERVE ||
+		    !is_loaded_code(binary, symbol->entry.st_shndx))
+			continue;
+		if (has_stem(symbol->name, binary->isa->decode->rules->data_symbol))
+			mark.size = room_at(layout, mark.address);
+		if (ARRAY_PUSH(data, mark) < 0)
+			return -ENOMEM;
+	}
+	SORT(data, compare_marks);
+	for (size_t i = 0; i < data->count; i++) {
+		struct extent mark = data->items[i];
+
+		if (i + 1 < data->count)
+			mark.size = MIN(mark.size, data->items[i + 1].address - mark.address);
+		if (mark.size)
+			data->items[kept++] = mark;
+	}
+	data->count = kept;
+	return 0;
+}
+
+bool layout_is_data(const struct layout *layout, uint64_t address, uint64_t size)
+{
+	const size_t after =
+		layout->data.count ? FIRST_AT_OR_AFTER(&layout->data, address + size) : 0;
+	const struct extent *last = after ? &layout->data.items[after - 1] : NULL;
+
+	return last && address < last->address + last->size;
+}
+
 static int gather_pieces(struct layout *layout)
 {
 	const struct binary *binary = layout->binary;
@@ -90,7 +161,7 @@ static int gather_pieces(struct layout *layout)
 		struct piece piece = { .address = symbol->entry.st_value };
 
 		if (symbol->entry.st_shndx == SHN_UNDEF || symbol->entry.st_shndx == SHN_ABS ||
-		    type == STT_TLS)
+		    type == STT_TLS || is_mapping_symbol(binary, symbol))
 			continue;
 		if (type != STT_FUNC && type != STT_GNU_IFUNC) {
 			layout_set(layout, layout->pointed, piece.address);
@@ -176,7 +247,8 @@ int layout_read(const struct binary *binary, struct layout *layout)
 				   .entry_point = header.e_entry,
 				   .fixed = header.e_type == ET_EXEC,
 				   .shadow_stack = is_marked_for_shadow_stacks(binary) };
-	if (find_texts(layout) < 0 || unwind_list(binary, &layout->unwind) < 0)
+	if (find_texts(layout) < 0 || find_data(layout) < 0 ||
+	    unwind_list(binary, &layout->unwind) < 0)
 		return -ENOMEM;
 	layout->starts = calloc(layout->span / 8 + 1, 1);
 	layout->pointed = calloc(layout->span / 8 + 1, 1);

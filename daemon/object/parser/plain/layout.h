@@ -44,6 +44,7 @@ struct layout {
 	bool shadow_stack; /* it is marked as fit for them */
 	struct unwind_entries unwind;
 	struct extents texts;	    /* the sections of code, but for linkage tables; sorted */
+	struct extents data;	    /* what symbols mark as data in those; sorted */
 	ARRAY(struct piece) pieces; /* sorted; they do not overlap */
 	struct references far;	    /* sorted; see references_into() */
 	struct addresses relocated; /* sorted: words of code that the loader writes */
@@ -81,6 +82,9 @@ int references_into(struct layout *layout, const struct piece *piece, struct ref
 
 /* Set @piece->owner to the function whose cold part it is, if any. */
 int piece_find_owner(struct layout *layout, struct piece *piece);
+
+/* Whether a symbol marks any of the @size bytes at @address as data. */
+bool layout_is_data(const struct layout *layout, uint64_t address, uint64_t size);
 
 /* The piece that holds @address, or NULL. */
 struct piece *piece_at(const struct layout *layout, uint64_t address);

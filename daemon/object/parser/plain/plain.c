@@ -20,6 +20,7 @@ int plain_open(struct binary *binary, struct plain **opened, struct extents *ext
 	    tail_find_thunks(binary, &plain->thunks) < 0 || layout_read(binary, &plain->layout) < 0)
 		return -ENOMEM;
 	plain->body.layout = &plain->layout;
+	plain->body.thunks = &plain->thunks;
 	for (size_t i = 0; i < plain->layout.pieces.count; i++) {
 		const struct piece *piece = &plain->layout.pieces.items[i];
 
@@ -120,5 +121,7 @@ int plain_complete(struct plain *plain, const struct candidate *candidate, struc
 		return r == -EILSEQ ? give_up(plan, OBSTACLE_UNDECODABLE) : r;
 	if (is_restartable(body))
 		return give_up(plan, OBSTACLE_RESTARTABLE);
-	return body_add_sites(body, &plain->thunks, plan) ?: body_add_windows(body, plan);
+	if (body_borrows_frame(body))
+		return give_up(plan, OBSTACLE_NOT_CALLED);
+	return body_add_sites(body, plan) ?: body_add_windows(body, plan);
 }

@@ -85,6 +85,9 @@ static bool is_real(struct layout *layout, const struct reference *reference)
 	struct instruction instruction;
 	struct bytes code;
 
+	/* Where instructions have one size, the scan has decoded them. */
+	if (layout->binary->isa->decode->track_stack)
+		return !layout_is_data(layout, start, 1);
 	if (piece && !piece->swept)
 		sweep(layout, piece);
 	if (!piece || piece->undecodable)

@@ -20,11 +20,16 @@ static struct site site_at(struct instruction *at, enum site_role role)
 						   SITE_ALWAYS };
 }
 
-/* Whether @at and the next instruction run equally often, and with the same stack pointer. */
+static bool runs_as_often_as_next(const struct body *body, const struct instruction *at)
+{
+	return at + 1 < body_end(body) && at->flow == FLOW_NEXT && !(at->marks & MARK_EXCLUSIVE) &&
+	       !(at->traits & TRAIT_SYSTEM_CALL) && !(at[1].marks & (MARK_TARGET | MARK_GAP));
+}
+
+/* Whether they also have the same stack pointer. */
 static bool runs_with_next(const struct body *body, const struct instruction *at)
 {
-	return at + 1 < body_end(body) && at->flow == FLOW_NEXT &&
-	       !(at->traits & TRAIT_SYSTEM_CALL) && !(at[1].marks & (MARK_TARGET | MARK_GAP)) &&
+	return runs_as_often_as_next(body, at) &&
 	       !body_isa(body)->decode->moves_stack(body_bytes(body, at->address), at);
 }
 
@@ -47,18 +52,26 @@ static void place_entry_trap(const struct body *body, struct site *site)
 static void place_exit_trap(const struct body *body, const struct instruction *at,
 			    struct site *site)
 {
-	if ((at->traits & TRAIT_NO_UPROBE) && site->condition == SITE_ALWAYS &&
-	    !(at->marks & MARK_FIRST) && !(at[-1].traits & TRAIT_NO_UPROBE) &&
-	    runs_with_next(body, at - 1))
-		site->trap_address = at[-1].address;
+	struct stack_depths depths = { 0, STACK_UNKNOWN };
+
+	if (!(at->traits & TRAIT_NO_UPROBE) || site->condition != SITE_ALWAYS ||
+	    (at->marks & MARK_FIRST) || (at[-1].traits & TRAIT_NO_UPROBE) ||
+	    !runs_as_often_as_next(body, at - 1))
+		return;
+	if (body_is_walked(body))
+		body_isa(body)->decode->track_stack(body_bytes(body, at[-1].address), &depths);
+	else if (!runs_with_next(body, at - 1))
+		return;
+	if (depths.sp == STACK_UNKNOWN)
+		return;
+	site->trap_address = at[-1].address;
+	site->trap_sp_offset -= depths.sp;
 }
 
 static int add_entry(struct body *body, struct plan *plan)
 {
-	struct instruction *at = body_find(body, body->function->address);
+	struct instruction *at = body_entry(body);
 
-	if ((at->traits & TRAIT_LANDING) && instruction_end(at) < body->function->end)
-		at++;
 	if (ARRAY_RESERVE(&plan->sites, plan->sites.count + 1) < 0)
 		return -ENOMEM;
 	memmove(plan->sites.items + 1, plan->sites.items,
@@ -145,14 +158,29 @@ static bool goes_nowhere(const struct body *body, const struct instruction *jump
 	return false;
 }
 
-static int add_jump(struct body *body, const struct extents *thunks, struct instruction *at,
-		    struct plan *plan)
+/*
+ * clang shares an epilogue between functions by a jump to it. If that takes down just this frame,
+ * the function is as good as left, but for a result that is still to be made.
+ */
+static bool finds_epilogue(const struct body *body, const struct instruction *jump,
+			   struct outlined *epilogue)
+{
+	if (jump->operand != OPERAND_CODE || body_depth(body, jump) == STACK_UNKNOWN)
+		return false;
+	*epilogue = (struct outlined){ .depths = body_visit(body, jump)->depths };
+	return outlined_read(body, jump->target, epilogue) && !epilogue->depths.sp &&
+	       !(epilogue->last.flow == FLOW_RETURN && epilogue->writes_result);
+}
+
+static int add_jump(struct body *body, struct instruction *at, struct plan *plan)
 {
 	struct jump jump = { .form = JUMP_COMPUTED, .target = at->target };
+	const bool framed = body_frame_state(body, at) == FRAME_BUILT;
+	bool returns = (at->traits & TRAIT_LINK) && !body_depth(body, at);
+	struct outlined epilogue;
 	struct site site;
 
-	if (unwind_frame_state(body->layout->binary->isa, body->layout->cfi, at->address) ==
-	    FRAME_BUILT) {
+	if (framed && !finds_epilogue(body, at, &epilogue)) {
 		if (!goes_nowhere(body, at))
 			plan->obstacle = OBSTACLE_SHARED_CODE;
 		return 0;
@@ -165,8 +193,22 @@ static int add_jump(struct body *body, const struct extents *thunks, struct inst
 		jump.form = at->operand == OPERAND_CODE ? JUMP_DIRECT : JUMP_SLOT;
 	site = site_at(at, SITE_TAIL_UNKNOWN);
 	jump.condition = site.condition;
+	if (framed) {
+		site.sp_offset = site.trap_sp_offset = body_depth(body, at);
+		jump.target = epilogue.last.target;
+		returns = epilogue.last.flow == FLOW_RETURN;
+	}
 	place_exit_trap(body, at, &site);
-	return tail_resolve(body->layout->binary, thunks, &jump, plan, &site) ?:
+	if (returns) {
+		site.role = SITE_EXIT;
+		return ARRAY_PUSH(&plan->sites, site);
+	}
+	if (piece_at(body->layout, at->address) == body->function)
+		tail_trace(body->layout->binary,
+			   (struct extent){ body->function->address,
+					    body->function->end - body->function->address },
+			   at->address, &jump);
+	return tail_resolve(body->layout->binary, body->thunks, &jump, plan, &site) ?:
 		       ARRAY_PUSH(&plan->sites, site);
 }
 
@@ -183,12 +225,14 @@ static bool runs_off_end(const struct body *body, const struct piece *piece)
 	       !(last->traits & (TRAIT_PADDING | TRAIT_SYSTEM_CALL));
 }
 
-static int add_exits(struct body *body, const struct extents *thunks, struct plan *plan)
+static int add_exits(struct body *body, struct plan *plan)
 {
 	int r = 0;
 
 	if (body->calls_itself_inside)
 		plan->obstacle = OBSTACLE_ODD_EXIT;
+	if (body_calls_without_frame(body))
+		plan->obstacle = OBSTACLE_FRAMELESS_CALL;
 	if (plan->origin == ORIGIN_PLAIN && runs_off_end(body, body->function))
 		plan->obstacle = OBSTACLE_SHARED_CODE;
 	for (struct instruction *at = body->instructions.items; r == 0 && at < body_end(body);
@@ -201,7 +245,7 @@ static int add_exits(struct body *body, const struct extents *thunks, struct pla
 			place_exit_trap(body, at, &site);
 			r = ARRAY_PUSH(&plan->sites, site);
 		} else if (is_jump(at) && leaves(body, plan, at)) {
-			r = add_jump(body, thunks, at, plan);
+			r = add_jump(body, at, plan);
 		}
 	}
 	return r;
@@ -216,7 +260,18 @@ static bool traps_on_nops(const struct body *body, const struct plan *plan)
 	       entry->trap_address == entry->address && body_find(body, entry->address);
 }
 
-int body_add_sites(struct body *body, const struct extents *thunks, struct plan *plan)
+static bool has_exclusive_site(const struct body *body, const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->sites.count; i++) {
+		const struct instruction *at = body_find(body, plan->sites.items[i].address);
+
+		if (at && (at->marks & MARK_EXCLUSIVE))
+			return true;
+	}
+	return false;
+}
+
+int body_add_sites(struct body *body, struct plan *plan)
 {
 	const bool has_entry = plan->sites.count && plan->sites.items[0].role == SITE_ENTRY;
 	size_t n_sites, n_tails = plan->tails.count;
@@ -226,10 +281,14 @@ int body_add_sites(struct body *body, const struct extents *thunks, struct plan 
 	r = (has_entry ? 0 : add_entry(body, plan)) ?: add_loops(body, plan);
 	if (r == -EILSEQ)
 		return plan_refuse(plan, OBSTACLE_ODD_LOOP);
+	if (has_exclusive_site(body, plan))
+		return plan_refuse(plan, OBSTACLE_EXCLUSIVE_ENTRY);
 	n_sites = plan->sites.count;
-	r = r ?: add_exits(body, thunks, plan);
+	r = r ?: add_exits(body, plan);
 	if (r < 0)
 		return r;
+	if (has_exclusive_site(body, plan))
+		plan->obstacle = OBSTACLE_EXCLUSIVE_EXIT;
 	if (plan->obstacle != OBSTACLE_NONE) {
 		plan->sites.count = n_sites;
 		plan->tails.count = n_tails;

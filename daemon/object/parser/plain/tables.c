@@ -17,11 +17,6 @@ struct tables {
 	uint64_t registers; /* that are given the address of one */
 };
 
-static bool is_indirect_jump(const struct instruction *at)
-{
-	return at->flow == FLOW_JUMP && at->operand == OPERAND_NONE;
-}
-
 /*
  * The entry of a case that cannot happen may point at the end of a piece, or at an empty one. Nor
  * does a table end where it points into what may be a cold part that was not recognised.
@@ -99,7 +94,7 @@ static int mark_tables(struct body *body, struct tables *tables)
 	return 0;
 }
 
-static struct indirect trace(const struct body *body, const struct instruction *jump)
+struct indirect body_trace(const struct body *body, const struct instruction *jump)
 {
 	const struct instruction *first = jump;
 
@@ -134,7 +129,7 @@ static bool mark_table_of_labels(struct body *body, uint64_t address)
 static void judge(struct body *body, struct instruction *jump, const struct tables *tables,
 		  size_t n_jumps)
 {
-	const struct indirect indirect = trace(body, jump);
+	const struct indirect indirect = body_trace(body, jump);
 	const bool has_targets = body->has_labels || tables->count;
 	bool internal = false, resolved;
 
@@ -157,8 +152,7 @@ static void judge(struct body *body, struct instruction *jump, const struct tabl
 		resolved = false;
 	}
 	/* With a frame it is no tail call. With no label to go to either, it is like longjmp(). */
-	if (!internal && unwind_frame_state(body->layout->binary->isa, body->layout->cfi,
-					    jump->address) == FRAME_BUILT) {
+	if (!internal && body_frame_state(body, jump) == FRAME_BUILT) {
 		internal = true;
 		resolved = resolved && has_targets;
 	}
@@ -176,7 +170,7 @@ int body_resolve_jumps(struct body *body)
 	body->has_indirect = n_jumps;
 	if (!n_jumps)
 		return 0;
-	if (body_isa(body)->decode->read_distance && mark_tables(body, &tables) < 0)
+	if (mark_tables(body, &tables) < 0)
 		return -ENOMEM;
 	for (struct instruction *at = body->instructions.items; at < body_end(body); at++)
 		if (is_indirect_jump(at))

@@ -8,8 +8,6 @@
 #include "arch/stub.h"
 #include "object/parser/plain/body.h"
 
-#define PAGE 4096
-
 /* What makes one safe window worse than another, besides its bytes. */
 enum cost {
 	COST_SEVERAL = 16,   /* a thread can be inside the jump's bytes */
@@ -71,14 +69,22 @@ static size_t code_size(const struct instruction *first, const struct instructio
 	return instruction_end(last) - first->address;
 }
 
-static unsigned int cost_of(const struct choice *choice, size_t needed)
+/* A boundary between larger pages is one between the smallest too. */
+static bool spans_pages(const struct body *body, uint64_t address, size_t size)
+{
+	const uint32_t page = body_isa(body)->decode->rules->smallest_page;
+
+	return address % page + size > page;
+}
+
+static unsigned int cost_of(const struct body *body, const struct choice *choice, size_t needed)
 {
 	const struct instruction *first = choice->first;
 	unsigned int cost = (unsigned int)code_size(first, choice->last);
 
 	if (first != choice->last && first->length < needed)
 		cost += COST_SEVERAL;
-	if (first->address / PAGE != (first->address + needed - 1) / PAGE)
+	if (spans_pages(body, first->address, needed))
 		cost += COST_TWO_PAGES;
 	for (const struct instruction *at = first; at <= choice->last; at++) {
 		cost += at->traits & TRAIT_FAULTS ? COST_FAULTS : 0;
@@ -98,7 +104,7 @@ static bool grow(const struct body *body, struct instruction *first, struct inst
 	       !(last[1].marks & MARK_TAKEN))
 		last++;
 	*choice = (struct choice){ first, last, MAX(code_size(first, last), needed), 0 };
-	choice->cost = cost_of(choice, needed);
+	choice->cost = cost_of(body, choice, needed);
 	return choice->size <= WINDOW_MAX &&
 	       code_size(first, last) + spare_from(body, last + 1) >= needed;
 }
@@ -279,8 +285,8 @@ static bool grow_donor(const struct search *search, struct instruction *first,
 	       !(last[1].marks & (MARK_TAKEN | MARK_SITE)))
 		last++;
 	*donor = (struct donor){ { first, last, code_size(first, last), 0 }, window, hop };
-	donor->choice.cost = cost_of(&donor->choice, jump) + (window ? 0 : COST_DETOUR) +
-			     (hop / PAGE != (hop + jump - 1) / PAGE ? COST_TWO_PAGES : 0);
+	donor->choice.cost = cost_of(body, &donor->choice, jump) + (window ? 0 : COST_DETOUR) +
+			     (spans_pages(body, hop, jump) ? COST_TWO_PAGES : 0);
 	return donor->choice.size >= jump + lent && donor->choice.size <= WINDOW_MAX &&
 	       !overlap(first->address, donor->choice.size, &guest_bytes);
 }
