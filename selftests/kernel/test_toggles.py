@@ -12,6 +12,8 @@ from rig.patched import WAY_IN, built, start, targets
 
 TEN_ROUNDS = dict.fromkeys(patched.FUNCTIONS, 10)
 OFF, ON = OLD[:TOGGLE], NEW[:TOGGLE]
+# Where a toggle is the whole patch, code that is switched off is the original again.
+LEAVES_A_TRACE = TOGGLE < len(NEW)
 
 
 @case()
@@ -66,7 +68,7 @@ class Entry:
 
     def is_unhooked(self):
         now = self.read()
-        return now[0] == self.original[0] and now != self.original
+        return now[:TOGGLE] == self.original[:TOGGLE] and (now != self.original) == LEAVES_A_TRACE
 
 
 def throttle(k, target, entry):
@@ -104,7 +106,8 @@ def under_threads_signals_and_forks(k):
 
     throttle(k, target, entry)
     heirs = [int(pid) for pid in target.ask("family").split()]
-    check(all(map(changed_code_bytes, heirs)), "an heir has no patch to lose")
+    if LEAVES_A_TRACE:
+        check(all(map(changed_code_bytes, heirs)), "an heir has no patch to lose")
     k.stop_daemon()
     wait_until(lambda: not any(map(changed_code_bytes, [target.pid, *heirs])))
     done = own_counts(target.ask("stop"))
