@@ -42,9 +42,12 @@ def narrow_process(t, engine, kind):
 
     target = t.start_target(path)
     before = footprint(target.pid)
-    for words in ([target.pid], [f"{target.pid}/echo"], [f"exe:{path.name}/echo"]):
+    for words in ([target.pid], [f"{target.pid}/echo"]):
         refused(t.try_ctl("enable", option, *words), **refusal)
     check(t.try_ctl("report").status, "a session was left behind")
+    # A scope outlives its members, so it only names those that it refuses.
+    contains(t.try_ctl("enable", option, f"exe:{path.name}/echo").stderr, *refusal.values())
+    equal(t.report().counts(), {}, "traced functions")
     equal(footprint(target.pid), before, "its code and mappings")
     equal(target.ask("still here"), "still here", "its answer")
     equal(target.finish().status, 0, "its status")

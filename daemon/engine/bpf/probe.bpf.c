@@ -280,8 +280,8 @@ static __always_inline void send(struct trap_regs *regs, const struct trap_actio
 		send_values(regs, client, &record, captures & (CAPTURE_BIT(CAPTURE_ARGUMENTS) - 1));
 }
 
-/* Not static, for the same reason as send_by_lane(). */
-__noinline int jump_is_taken(__u64 flags, __u64 tested, __u32 code)
+/* Verified once, like send_by_lane(). Weak, so that even an argument it ignores is passed. */
+__weak __noinline int jump_is_taken(__u64 flags, __u64 tested, __u32 code)
 {
 	return trap_jump_is_taken(flags, tested, code);
 }
