@@ -4,8 +4,8 @@ import ctypes
 import json
 import re
 
-from harness import (BUILD, CHECKOUT, Need, Tier, changed_code_bytes, check, contains, equal,
-                     own_counts, refused, test, wait_until)
+from harness import (BUILD, CHECKOUT, MACHINE, Need, Tier, changed_code_bytes, check, contains,
+                     equal, own_counts, refused, test, wait_until)
 
 # Not "realigned", whose call to mcount is of no use in gcc's builds.
 FUNCTIONS = ("drive", "early", "aligned", "large", "jumper", "variadic", "nest", "leaf")
@@ -17,7 +17,12 @@ COST = "uprobes are used, as .*microseconds"
 MANUAL = (CHECKOUT / "Documentation/builds.rst").read_text()
 WAYS = {name: ways for name, *ways in
         re.findall(r"^\S.* ``([\w-]+)`` +(module|uprobes) +(module|uprobes)$", MANUAL, re.M)}
-MAIN_ROWS = ("xray", "gcc-pg-O2", "gcc-fentry-O2", "nop", "clang-14-patch-O2", "gcc-patch-O2")
+if MACHINE == "aarch64":
+    # As the manual says below the table. The flags of the rows left out do not exist there.
+    WAYS = {name: ["module", ways[1]] if "patch" in name else ways for name, ways in WAYS.items()
+            if name not in ("gcc-fentry-O2", "nop")}
+MAIN_ROWS = [name for name in WAYS if name in (
+    "xray", "gcc-pg-O2", "gcc-fentry-O2", "nop", "clang-14-patch-O2", "gcc-patch-O2")]
 
 
 def choose(functions):
