@@ -3,7 +3,7 @@
 import re
 import struct
 
-from harness import BUILD, MACHINE, Need, check, contains, equal, refused, test
+from harness import BUILD, CHECKOUT, MACHINE, Need, check, contains, equal, refused, test
 
 NAMES = {"x86_64": "x86-64", "aarch64": "AArch64"}
 OTHER, = set(NAMES) - {MACHINE}
@@ -57,3 +57,12 @@ def a_file_target_of_the_other_processor_is_refused(t):
     t.start_daemon()
     refused(t.try_ctl("enable", f"file:{FIXTURES / WITH_SLEDS[OTHER]}", "-f", "leaf"),
             cause=f"for {NAMES[OTHER]} cannot be traced", remedy=f"on an {NAMES[OTHER]} host")
+
+
+@test(guests=None)
+def a_recording_from_aarch64_is_read_on_either(t):
+    """It is of the build "xray". Those of history.files_of_each_version_* are from x86-64."""
+    report = t.report("--tree", "-i", CHECKOUT / "selftests/data/aarch64.xtrace")
+    report.check_exact({"drive": 1, "jumper": 10, "leaf": 71})
+    equal(report.paths(), {"drive": 1, "drive;leaf": 61, "drive;jumper": 10,
+                           "drive;jumper;leaf": 10}, "the tree")

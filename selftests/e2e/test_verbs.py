@@ -10,8 +10,9 @@ import struct
 import subprocess
 from pathlib import Path
 
-from harness import (BUILD, ENGINES, HOST_ENGINES, Need, changed_code_bytes, check, contains,
-                     counted, equal, equal_counts, mappings, own_counts, program, refused, test)
+from harness import (BUILD, ENGINES, HOST_ENGINES, MACHINE, Need, changed_code_bytes, check,
+                     contains, counted, equal, equal_counts, mappings, own_counts, program, refused,
+                     test)
 
 WORKERS = counted("workers")
 NAMES = {"handle", "parse_header", "parse_body"}
@@ -215,7 +216,8 @@ def build_that_was_meant_to_have_sites(t, build):
                   if file["path"] == str(path))
         equal(found["compiler_sites"], [], "sites")
         contains("\n".join(found["notes"]), f"refers to {runtime}.*no sites",
-                 "-pg -mfentry", "-fxray-instrument", "-Zinstrument-mcount")
+                 {"x86_64": "-pg -mfentry", "aarch64": "or -pg;"}[MACHINE],
+                 "-fxray-instrument", "-Zinstrument-mcount")
     t.enable("direct", target.pid, *WORKERS)
     counts = own_counts(target.ask("run 10"))
     t.report().check_exact(counts)
