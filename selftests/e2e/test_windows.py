@@ -127,6 +127,7 @@ def audit_all(paths):
 
 
 def on_host(tier, **axes):
+    """These read x86-64 files. test_windows_aarch64.py has the same for the other processor."""
     return test(tier=tier, needs=[Need.HOST], guests=None, timeout=300, **axes)
 
 

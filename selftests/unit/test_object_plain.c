@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The plans for the hard shapes of plain code, with and without a symbol table. */
 #include "objects.h"
+#include "xtrace/a64_condition.h"
 
 #define IF_SIGN 9 /* 1 plus the condition code of x86-64 */
 
@@ -38,6 +39,41 @@ static const struct shape {
 	{ "sizeless", "er", NULL, true },
 	{ "framed", "err", NULL, true },
 	{ "frameless", "err", NULL, true },
+};
+
+static const struct shape a64_shapes[] = {
+	{ "control", "er", NULL, true },
+	{ "marked", "er", NULL, true },
+	{ "signing", "er", NULL, true },
+	{ "looping", "elr", NULL, true },
+	{ "tails", "ettu", NULL, true },
+	{ "framed_tail", "et", NULL, true },
+	{ "by_link", "er", NULL, true },
+	{ "system_call", "er", "cannot be moved", false },
+	{ "falling", "e", "not its own", true },
+	{ "garbage", "", "does not decode", false },
+	{ "restorer", "", "signal handlers", false },
+	{ "outermost", "", "not entered by a call", false },
+	{ "restartable", "", "restartable", false },
+	{ "with_data", "er", NULL, true },
+	{ "pool", "e", NULL, true },
+	{ "exclusive_entry", "", "exclusive", false },
+	{ "exclusive_retry", "", "exclusive", false },
+	{ "exclusive_inside", "er", NULL, true },
+	{ "exclusive_open", "e", "exclusive", true },
+	{ "shared_epilogue", "", "not entered by a call", false },
+	{ "sharing", "er", NULL, true },
+	{ "calling_epilogue", "et", NULL, true },
+	{ "release", "", "not entered by a call", false },
+	{ "frameless_call", "e", "without a frame", true },
+	{ "switching", "ertr", NULL, true },
+	{ "switching_back", "", "loops back", false },
+	{ "computing", "et", NULL, true },
+	{ "landing", "ert", NULL, true },
+	{ "detouring", "er", NULL, true },
+	{ "veneered", "et", NULL, true },
+	{ "far", "er", NULL, true },
+	{ "framed", "err", NULL, true },
 };
 
 static void check_shape(const struct function *function, const struct shape *shape)
@@ -114,12 +150,43 @@ static void test_details(UNUSED void **state)
 	assert_null(select_one(object, "cramped")->untimable);
 }
 
+static void test_a64_shapes(void **state)
+{
+	CLEANUP(object_unref) struct object *object = fixture_open(*state);
+	CLEANUP(array_free) struct selection all = select_functions(object, NULL, NULL);
+	const struct function *function;
+
+	for (size_t i = 0; i < ARRAY_SIZE(a64_shapes); i++)
+		check_shape(select_one(object, a64_shapes[i].name), &a64_shapes[i]);
+	assert_int_equal(all.count, ARRAY_SIZE(a64_shapes));
+
+	function = select_one(object, "marked");
+	assert_int_equal(function->windows[0].address, function->address + 4);
+
+	/* The kernel refuses a uprobe on retab, so it goes where the frame is still there. */
+	function = select_one(object, "signing");
+	assert_int_equal(function->sites[0].address, function->address + 4);
+	assert_int_equal(function->sites[1].sp_offset, 0);
+	assert_int_equal(function->sites[1].trap_address, function->sites[1].address - 4);
+	assert_int_equal(function->sites[1].trap_sp_offset, 16);
+
+	assert_int_equal(select_one(object, "sharing")->sites[1].sp_offset, 16);
+	assert_int_equal(select_one(object, "tails")->sites[2].condition - 1,
+			 A64_TEST_BIT | A64_TEST_NONZERO | 40 << A64_TEST_BIT_SHIFT | 3);
+	assert_int_equal(select_one(object, "veneered")->tails[0].address,
+			 select_one(object, "far")->address);
+	function = select_one(object, "exclusive_inside");
+	assert_int_equal(function->sites[0].trap_address, function->address);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_prestate(test_shapes, "shapes-named"),
 		cmocka_unit_test_prestate(test_shapes, "shapes-stripped"),
 		cmocka_unit_test(test_details),
+		cmocka_unit_test_prestate(test_a64_shapes, "shapes64-named"),
+		cmocka_unit_test_prestate(test_a64_shapes, "shapes64-stripped"),
 	};
 
 	object_parser_main(argc, argv);

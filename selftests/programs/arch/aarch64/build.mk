@@ -30,6 +30,12 @@ $(BUILD)/programs/gcc-bti/far: selftests/programs/arch/aarch64/far.c $(GUARDED_S
 		-Wl,--section-start=.middle=0x7ff0000,--section-start=.high=0xff00000
 test-programs: $(BUILD)/programs/gcc-bti/far
 
+$(BUILD)/programs/gcc-O2/exclusive: selftests/programs/arch/aarch64/exclusive.c
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)gcc -O2 $(PROGRAM_FLAGS) -o $@ $<
+test-programs: $(BUILD)/programs/gcc-O2/exclusive
+
 GUARDED_NAMES := $(basename $(notdir $(wildcard selftests/programs/*.c selftests/programs/*.cc)))
 test-programs: $(foreach name,gcc-bti clang-bti,$(GUARDED_NAMES:%=$(BUILD)/programs/$(name)/%))
 endif
