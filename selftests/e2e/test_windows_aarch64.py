@@ -26,6 +26,12 @@ def arm64_file(name):
     return f"{tools.strip()}/../root/{FILES[name]}"
 
 
+def is_dead_jump(listing, start, end, at):
+    """The C library's macros put a second jump to its error path right after the first."""
+    return listing[at][0] == "b" and listing[at] == listing[at - 4] and not any(
+        f"{at:x} <" in listing[other][1] for other in range(start, end, 4))
+
+
 def missed_exits(listing, start, end, sites):
     """Returns, and branches to other code, that have no site."""
     for at in range(start, end, 4):
@@ -33,8 +39,8 @@ def missed_exits(listing, start, end, sites):
         target = BRANCH.match(name) and int(re.search(r"([0-9a-f]+) <", operands)[1], 16)
         # A branch that comes straight back goes to a linker's stub for an erratum.
         detour = target and listing.get(target + 4, ("", ""))[1].startswith(f"{at + 4:x} ")
-        if at not in sites and (name.startswith("ret")
-                                or target and not start <= target <= end and not detour):
+        leaves = name.startswith("ret") or target and not start <= target <= end and not detour
+        if leaves and at not in sites and not is_dead_jump(listing, start, end, at):
             yield f"{at:x} {name} has no site"
 
 
