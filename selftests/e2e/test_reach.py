@@ -19,7 +19,8 @@ def far_text(t, build):
     counts = own_counts(target.ask("run"))
     t.ctl("disable", "--all")
     report = t.report()
-    equal(report.counts(), {name: counts[name] for name in ("low", "high")}, "calls")
+    equal(report.counts(), {name: counts[name] for name in ("low", "high")},
+          f"calls, with {report.data['skipped']} skipped")
     (skipped,) = report.data["skipped"]
     equal(skipped["name"], "middle", "skipped")
     check(re.search("no free address space.*--engine=bpf", skipped["reason"]), skipped["reason"])
@@ -33,6 +34,7 @@ def guarded_code(t, build):
     _, report = t.record("direct", "--call-sites", "--root", "handle_get", *own("serves", build),
                          ROUNDS, 0)
     report.check_all_timed()
-    root, first, second = sorted(node.get("call_site", 0) for node in report.data["nodes"])
-    check(root == 0 < first < second, f"call sites {root}, {first} and {second}")
-    equal(report.counts()["step"], 2 * report.counts()["handle_get"], "calls")
+    root, first, second = sorted((node.get("call_site", 0), node["calls"])
+                                 for node in report.data["nodes"])
+    check(root[0] == 0 < first[0] < second[0], f"call sites {root}, {first} and {second}")
+    equal((first[1], second[1]), (root[1], root[1]), "calls")

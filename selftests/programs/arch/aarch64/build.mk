@@ -27,7 +27,8 @@ $(BUILD)/programs/gcc-bti/far: selftests/programs/arch/aarch64/far.c $(GUARDED_S
 	$(call say,CC)
 	@mkdir -p $(@D)
 	$(Q)gcc -O2 $(PROGRAM_FLAGS) -o $@ $< $(GUARDED_FLAGS) \
-		-Wl,--section-start=.middle=0x7ff0000,--section-start=.high=0xff00000
+		-Wl,--section-start=.middle=0x7ff0000,--section-start=.high=0xff00000 \
+		-Wl,--section-start=.top=0x13000000
 test-programs: $(BUILD)/programs/gcc-bti/far
 
 $(BUILD)/programs/gcc-O2/exclusive: selftests/programs/arch/aarch64/exclusive.c

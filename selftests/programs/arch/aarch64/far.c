@@ -30,6 +30,9 @@ TRACED __attribute__((section(".high"))) long high(long sum)
 	return middle(sum + 100);
 }
 
+/* The hole below this stays. Without it, the heap could follow high() at once. */
+__attribute__((section(".top"), used)) static const char top = 1;
+
 UNTRACED static void fill(uintptr_t from, uintptr_t to)
 {
 	const uintptr_t page = (uintptr_t)getpagesize();

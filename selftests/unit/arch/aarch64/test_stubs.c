@@ -17,6 +17,7 @@
 #include "arch/stub.h"
 #include "arch/thread.h"
 #include "base/macro.h"
+#include "engine/direct/room.h"
 #include "thread_ops.h"
 
 #define SEED 64
@@ -318,6 +319,22 @@ static void refuses_what_it_cannot_keep(void **unused UNUSED)
 	assert_int_equal(build(far_jump, SITE_LOOP, -100 * MB), -ERANGE);
 }
 
+static void islands_spare_the_heap_and_the_stack(void **unused UNUSED)
+{
+	struct mapping list[] = { { .start = 4 * MB, .end = 8 * MB, .path = "program" },
+				  { .start = 8000 * MB, .end = 9000 * MB, .path = "library" },
+				  { .start = 9127 * MB, .end = 9128 * MB, .path = "[stack]" } };
+	const struct maps maps = { .list = { .items = list, .count = ARRAY_SIZE(list) } };
+	const struct zone program = { 4 * MB, 8 * MB }, library = { 8998 * MB, 9000 * MB };
+	const struct growth usual = { 40 * MB, 8 * MB }, tight = { 8 * MB, 128 * MB };
+
+	assert_int_equal(room_find(&maps, usual, program, MB), 3 * MB);
+	assert_int_equal(room_find(&maps, usual, program, 8 * MB), 32 * MB);
+	assert_int_equal(room_find(&maps, tight, program, 8 * MB), 0);
+	assert_int_equal(room_find(&maps, usual, library, MB), 9000 * MB);
+	assert_int_equal(room_find(&maps, tight, library, MB), 0);
+}
+
 static int find_loader(struct dl_phdr_info *info, size_t size UNUSED, void *data)
 {
 	uint64_t *range = data;
@@ -352,6 +369,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(displaced_instructions_do_the_same),
 		cmocka_unit_test(refuses_what_it_cannot_keep),
+		cmocka_unit_test(islands_spare_the_heap_and_the_stack),
 		cmocka_unit_test(finds_the_thread_id_both_ways),
 	};
 
