@@ -13,6 +13,7 @@
 #include "object/parser/plain/body.h"
 
 #define CASES_MAX 4096
+#define TRIES_MAX 2 /* the second knows all the data that the first has found */
 
 struct walk {
 	struct body *body;
@@ -256,8 +257,9 @@ int body_walk(struct body *body)
 
 	if (ARRAY_RESERVE(&body->visits, body->instructions.count) < 0)
 		return -ENOMEM;
-	if (walk_all(&walk) && walk_all(&walk))
-		walk.error = -EILSEQ;
+	for (int tries = 1; walk_all(&walk); tries++)
+		if (tries == TRIES_MAX)
+			walk.error = -EILSEQ;
 	free(walk.waiting.items);
 	free(walk.calls.items);
 	return walk.error;
