@@ -36,7 +36,7 @@ def missed_exits(listing, start, end, sites):
     """Returns, and branches to other code, that have no site."""
     for at in range(start, end, 4):
         name, operands = listing[at]
-        target = BRANCH.match(name) and int(re.search(r"([0-9a-f]+) <", operands)[1], 16)
+        target = BRANCH.match(name) and int(re.findall(r"([0-9a-f]+) <", operands)[0], 16)
         # A branch that comes straight back goes to a linker's stub for an erratum.
         detour = target and listing.get(target + 4, ("", ""))[1].startswith(f"{at + 4:x} ")
         leaves = name.startswith("ret") or target and not start <= target <= end and not detour
@@ -49,10 +49,11 @@ def agree_with_objdump(t, file):
     path = arm64_file(file)
     listing = {int(address, 16): (name, operands) for address, name, operands in INSTRUCTION.findall(
         run("aarch64-linux-gnu-objdump", "-dz", "--no-show-raw-insn", path))}
-    functions, faults = [], []
+    functions: list[tuple[int, int, bool, set[int]]] = []
+    faults = []
     for line in run(BUILD / "dump-plans", path).splitlines():
-        kind, address, *rest = line.split("\t")
-        address = int(address, 16)
+        kind, place, *rest = line.split("\t")
+        address = int(place, 16)
         if kind == "function":
             functions.append((address, address + int(rest[0]), rest[3] == "-", set()))
         elif kind == "site":
