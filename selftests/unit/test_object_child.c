@@ -214,7 +214,7 @@ static void test_lies(UNUSED void **state)
 	assert_lie(&facts, sites[0].role = SITE_EXIT);
 	assert_lie(&facts, sites[1].role = 99);
 	assert_lie(&facts, sites[1].base = 99);
-	assert_lie(&facts, sites[1].condition = 17);
+	assert_lie(&facts, sites[1].condition = native_isa->decode->rules->condition_max + 1);
 	assert_lie(&facts, sites[1].tail = 1);
 	assert_lie(&facts, sites[1].address = CODE - 1);
 	assert_lie(&facts, sites[1].trap_address = UINT64_MAX);
