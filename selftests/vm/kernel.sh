@@ -136,13 +136,13 @@ fetch_image() {
 }
 
 unpack_headers() {
-	local into=$1 version=$2 package=linux-headers-$kernel_release parts
+	local into=$1 version=$2 compiles_in_guest=${3-} package=linux-headers-$kernel_release parts
 
 	mapfile -t parts < <(guest_apt cache show "$package=$version" | grep '^Depends:' |
 		grep -oE 'linux-(kbuild-[^ ,]+|headers-[^ ,]+-common)' | sort -u)
 	unpack_packages "$into" "$package=$version"
-	# The rest suits any processor, or holds programs that run on this one.
-	foreign='' unpack_packages "$into" "${parts[@]}"
+	# The rest suits any processor, or holds programs that run where the modules are compiled.
+	foreign=${compiles_in_guest:+$foreign} unpack_packages "$into" "${parts[@]}"
 }
 
 fetch_headers() {

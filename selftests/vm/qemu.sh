@@ -85,7 +85,8 @@ describe_machine() {
 	add_port 1 stdout
 	add_port 2 stderr
 	add_port 3 verdict
-	[[ $systemd$foreign ]] && qemu+=(-drive "file=${disk//,/,,},format=raw,if=virtio,snapshot=on")
+	[[ $systemd$foreign ]] &&
+		qemu+=(-drive "file=${disk//,/,,},format=raw,if=virtio,${disk_mode:-snapshot=on}")
 	[[ $systemd ]] || add_share host / readonly=on
 	add_share checkout "$checkout"
 	[[ $build == "$checkout"/* ]] || add_share build "$build"

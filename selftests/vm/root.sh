@@ -20,11 +20,14 @@ readonly FOREIGN_LEAVES=(git libclang-common-13-dev libstd-rust-web-dev memcache
 # Only the build reads these.
 readonly NOT_ON_DISK=('*.a' '*.rlib' '*.rmeta' ./usr/include)
 
+with_dependencies() {
+	guest_apt get install -s --no-install-recommends "$@" | awk '$1 == "Inst" { print $2 }'
+}
+
 unpack_root() {
 	local root=$1 packages package
 
-	mapfile -t packages < <(guest_apt get install -s --no-install-recommends \
-		"${FOREIGN_PACKAGES[@]}" | awk '$1 == "Inst" { print $2 }')
+	mapfile -t packages < <(with_dependencies "${FOREIGN_PACKAGES[@]}")
 	((${#packages[@]})) || die "apt cannot find the packages for $arch; is this Debian 12?"
 	mkdir -p "$root"/{packages,usr/{bin,sbin,lib}}
 	ln -s usr/{bin,sbin,lib} "$root"
@@ -95,6 +98,34 @@ root_prepare() {
 		configure_root "$entry.new/root"
 		make_root_disk "$entry.new/root" "$entry.new/disk"
 		mv "$entry.new" "$entry"
+	fi
+	exec {lock}>&-
+}
+
+# Sets library_packages: a folder with the packages of the libraries that debian/control builds
+# with, each unpacked with its control files, which tell dpkg-shlibdeps what to depend on.
+libraries_prepare() {
+	local wanted packages package sum lock
+
+	open_cache
+	mapfile -t wanted < <(sed -nE 's/^ ([^ ]+-dev),$/\1/p' "$checkout/debian/control")
+	sum=$(cksum <<<"${wanted[*]}")
+	library_packages=$cache/libraries-$arch-${sum%% *}
+
+	exec {lock}>"$library_packages.lock"
+	flock "$lock"
+	if [[ ! -d $library_packages ]]; then
+		refresh_lists
+		mapfile -t packages < <(with_dependencies "${wanted[@]}" | grep -E '^z?lib' | grep -v -- -dev)
+		rm -rf "$library_packages.new"
+		mkdir "$library_packages.new"
+		(cd "$library_packages.new" && guest_apt get -qq download "${packages[@]}") >&2 ||
+			die "cannot download the libraries for $arch"
+		for package in "$library_packages.new"/*.deb; do
+			dpkg-deb -R "$package" "${package%_*_*}"
+			rm "$package"
+		done
+		mv "$library_packages.new" "$library_packages"
 	fi
 	exec {lock}>&-
 }

@@ -40,7 +40,7 @@ bootstrap_root() {
 gather_kernel() {
 	local tree=$1 modules=$1/usr/lib/modules/$kernel_release
 
-	unpack_headers "$tree" "$kernel_version"
+	unpack_headers "$tree" "$kernel_version" in-guest
 	rm -rf "${tree:?}/lib"
 	mkdir -p "$modules"
 	cp "$kernel_modules"/modules.builtin{,.modinfo} "$modules"
@@ -61,10 +61,11 @@ make_disk() {
 	gather_kernel "$new/root"
 	# shellcheck disable=SC2016  # The dollars are the inner shell's.
 	fakeroot sh -ec 'tar -xpf "$1" -C "$2/root" --numeric-owner
-		mke2fs -q -t ext4 -O ^has_journal,^metadata_csum -d "$2/root" "$2/disk" "$3"' \
+		mke2fs -q -t ext4 -b 4096 -O ^has_journal,^metadata_csum -d "$2/root" "$2/disk" "$3"' \
 		sh "$archive" "$new" "$DISK_SIZE" >/dev/null || die "cannot make the disk in $new"
 	rm -rf "$new/root"
 	pack_initramfs "$kernel_entry" "${DISK_MODULES[@]}" >"$new/initramfs.cpio"
+	[[ -z $foreign ]] || first_boot "$new"
 	mv "$new" "$entry"
 }
 
@@ -78,7 +79,10 @@ systemd_prepare() {
 
 	exec {lock}>"$archive.lock"
 	flock "$lock"
-	[[ -f $archive ]] || bootstrap_root "$archive"
+	[[ -d $entry || -z $foreign ]] || refresh_lists
+	if [[ ! -f $archive ]]; then
+		if [[ $foreign ]]; then bootstrap_foreign_root "$archive"; else bootstrap_root "$archive"; fi
+	fi
 	[[ -d $entry ]] || make_disk "$archive" "$entry"
 	exec {lock}>&-
 
