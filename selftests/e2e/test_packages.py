@@ -9,9 +9,14 @@ from pathlib import Path
 
 from harness import (BUILD, CHECKOUT, DUK, DUK_FUNCTIONS, Need, Oracle, Report, Tier, check, contains,
                      equal, equal_counts, own_counts, script, test)
+from harness.paths import MACHINE
 
-PACKAGES = BUILD / "deb"
+VM = CHECKOUT / "selftests/vm/run"
 HOUR = 3600
+
+# Debian's name of each processor that this machine builds packages for, and its build folder.
+BUILDS = {"x86_64": {"amd64": BUILD, "arm64": BUILD / "aarch64"}, "aarch64": {"arm64": BUILD}}[MACHINE]
+NATIVE, *FOREIGN = BUILDS
 
 # The engine and the way in of each measurement that selftests/packages/prove makes.
 THROUGH_MODULE = ("first", "second", "reloaded", "module", "bus", "crashed", "upgraded")
@@ -61,36 +66,65 @@ def judge(evidence, labels):
                  read_report(evidence / "metrics.report").counts())
 
 
-@slow()
-def are_tidy(t):
+def make_packages(t, arch):
+    make(t, CHECKOUT, f"ARCH={arch}", f"BUILD={BUILDS[arch]}", "deb")
+    return BUILDS[arch] / "deb"
+
+
+def prove(t, arch, options, steps, labels):
+    t.env["BUILD"] = str(BUILDS[arch])
+    with tempfile.TemporaryDirectory(dir=BUILDS[arch]) as evidence:
+        result = t.run(VM, "--systemd", "--arch", arch, "--no-build", "--timeout", HOUR, *options,
+                       "--", "selftests/packages/prove", BUILDS[arch] / "deb", evidence, *steps)
+        check(result.status == 0, f"status {result.status} of the guest:\n{result.stdout}")
+        judge(Path(evidence), labels)
+
+
+@slow(arch=BUILDS)
+def are_tidy(t, arch):
     def surroundings():
         return (t.output("git", "-C", CHECKOUT, "status", "--porcelain"),
                 sorted(CHECKOUT.parent.glob("xtraced*")))
 
     before = surroundings()
-    make(t, CHECKOUT, f"BUILD={BUILD}", "deb")
+    packages = make_packages(t, arch)
     equal(surroundings(), before, "the checkout and its parent")
-    result = t.run("lintian", "--fail-on", "error,warning", *PACKAGES.glob("*.changes"))
+    result = t.run("lintian", "--fail-on", "error,warning", *packages.glob("*.changes"))
     equal(result.status, 0, f"status of lintian, which says {result.stdout}")
-    contains(t.output("dpkg", "-c", *PACKAGES.glob("xtraced_*.deb")), r"man1/xtracectl\.1",
+    contains(t.output("dpkg", "-c", *packages.glob("xtraced_*.deb")), r"man1/xtracectl\.1",
              r"man5/xtraced\.conf\.5", r"man8/xtraced\.8", "completions/xtracectl",
              "completions/_xtracectl", r"doc/xtraced/service\.rst", r"etc/xtraced/conf\.d/")
+    contains(t.output("dpkg", "-f", *packages.glob("xtraced_*.deb")), f"Architecture: {arch}",
+             r"Depends: .*libc6 \(>= ", "libbpf1", "libsystemd0", "libzydis4")
+    contains(t.output("dpkg", "-c", *packages.glob("xtraced-dkms_*.deb")), r"kmod/arch/x86/poke\.c",
+             r"kmod/arch/arm64/poke\.c")
 
 
 @slow(how=["6.1-dkms", "6.12-prebuilt"])
 def serve_under_systemd(t, how):
     """Compiling under emulation takes minutes, so the second kernel gets a module from the host."""
     kernel, source = how.split("-")
-    compiles = source == "dkms"
-    make(t, CHECKOUT, f"BUILD={BUILD}", "deb")
-    t.env["BUILD"] = str(BUILD)
-    with tempfile.TemporaryDirectory(dir=BUILD) as evidence:
-        result = t.run(CHECKOUT / "selftests/vm/run", "--systemd", "--kernel", kernel, "--no-build",
-                       "--timeout", HOUR, *(["--no-module", "--parallel"] if compiles else []),
-                       "--", "selftests/packages/prove", PACKAGES, evidence,
-                       *(SHORT_STEPS if compiles else []))
-        check(result.status == 0, f"status {result.status} of the guest:\n{result.stdout}")
-        judge(Path(evidence), SHORT_MEASUREMENTS if compiles else MEASUREMENTS)
+    make_packages(t, NATIVE)
+    if source == "dkms":
+        prove(t, NATIVE, ["--kernel", kernel, "--no-module", "--parallel"], SHORT_STEPS,
+              SHORT_MEASUREMENTS)
+    else:
+        prove(t, NATIVE, ["--kernel", kernel], [], MEASUREMENTS)
+
+
+@slow(arch=FOREIGN)
+def cross_built_serve_under_systemd(t, arch):
+    """DKMS is handed a module that this machine has compiled from the package's own files."""
+    packages = make_packages(t, arch)
+    make(t, CHECKOUT, f"ARCH={arch}", f"BUILD={BUILDS[arch]}", BUILDS[arch] / "programs/clang/workers")
+    with tempfile.TemporaryDirectory(dir=BUILDS[arch]) as root:
+        t.output("dpkg", "-x", *packages.glob("xtraced-dkms_*.deb"), root)
+        source, = Path(root).glob("usr/src/*")
+        make(t, t.output(VM, "--arch", arch, "--print-kdir").strip(), f"M={source}", f"ARCH={arch}",
+             f"CROSS_COMPILE={BUILDS[arch].name}-linux-gnu-", "KCFLAGS=-g0",
+             "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
+        t.env["XTRACE_FINISHED_MODULE"] = str(source / "xtrace.ko")
+        prove(t, arch, ["--no-module"], [], MEASUREMENTS)
 
 
 @slow()
