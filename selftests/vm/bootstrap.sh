@@ -56,8 +56,9 @@ bootstrap_foreign_root() (
 	mv "$archive.new" "$archive"
 )
 
-# Boots the disk in a folder with ./first-boot as process 1, and keeps what that writes.
-first_boot() (
+# Boots the disk in a folder with ./first-boot as process 1, and keeps what that writes. It sets
+# a trap, so call it in a subshell.
+first_boot() {
 	local disk=$1/disk disk_mode=cache=unsafe timeout=$FIRST_BOOT_SECONDS icount='' parallel=''
 
 	say "configuring the disk's packages in a first boot"
@@ -69,4 +70,4 @@ first_boot() (
 	if ! qemu_run || ! grep -aq '^first-boot: done' "$scratch/console"; then
 		fail_run "$EXIT_BROKEN" "the first boot has not configured the packages"
 	fi
-)
+}

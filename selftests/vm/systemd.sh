@@ -65,7 +65,7 @@ make_disk() {
 		sh "$archive" "$new" "$DISK_SIZE" >/dev/null || die "cannot make the disk in $new"
 	rm -rf "$new/root"
 	pack_initramfs "$kernel_entry" "${DISK_MODULES[@]}" >"$new/initramfs.cpio"
-	[[ -z $foreign ]] || first_boot "$new"
+	[[ -z $foreign ]] || (first_boot "$new")
 	mv "$new" "$entry"
 }
 
