@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Only one group of A64 changes the flow, and only three classes elsewhere use their own address.
+ * Only one group of A64 changes the flow, and only a few classes elsewhere use their own address.
  * Those are decoded in full, and what is unknown in that group is refused. Any other instruction
  * goes on to the next, and does the same wherever it lies.
  */
@@ -26,6 +26,9 @@ A64_CLASS(privileged_return, 0xffdff3e0, 0xd69f03e0)
 A64_CLASS(movprfx, 0xfffffc00, 0x0420bc00)
 A64_CLASS(movprfx_predicated, 0xff3ee000, 0x04102000)
 A64_CLASS(memory_copy_or_set, 0x3b200c00, 0x19000400)
+A64_CLASS(sign_with_pc, 0xffffdbff, 0xdac183fe)		   /* paciasppc and its like */
+A64_CLASS(authenticate_with_label, 0xffc0001f, 0xf380001f) /* autiasppc, autibsppc */
+A64_CLASS(pacm, 0xffffffff, 0xd50324ff)		   /* makes the next instruction one of those */
 A64_CLASS(vector_or_float, 0x0c000000, 0x0c000000) /* their loads and stores too */
 A64_CLASS(scalable, 0x1e000000, 0x04000000)
 
@@ -90,7 +93,7 @@ static bool read_branch_or_system(uint32_t word, struct instruction *out)
 		out->traits |= TRAIT_LANDING | TRAIT_PINNED;
 	} else if (a64_is_clrex(word)) {
 		out->traits |= TRAIT_CLEAR_EXCLUSIVE;
-	} else if (a64_is_transaction(word)) {
+	} else if (a64_is_transaction(word) || a64_is_pacm(word)) {
 		out->traits |= TRAIT_PINNED;
 	}
 	return out->flow != FLOW_NEXT || a64_is_exception(word) || a64_is_system(word);
@@ -107,9 +110,10 @@ static void read_other(uint32_t word, struct instruction *out)
 	else if (a64_is_exclusive(word))
 		out->traits |= TRAIT_PINNED | (a64_is_load_exclusive(word) ? TRAIT_LOAD_EXCLUSIVE :
 									     TRAIT_STORE_EXCLUSIVE);
-	/* These are defined only together with the instruction that follows. */
+	/* These are defined only together with the next instruction, or by their own address. */
 	else if (a64_is_movprfx(word) || a64_is_movprfx_predicated(word) ||
-		 a64_is_memory_copy_or_set(word))
+		 a64_is_memory_copy_or_set(word) || a64_is_sign_with_pc(word) ||
+		 a64_is_authenticate_with_label(word))
 		out->traits |= TRAIT_PINNED;
 	if ((a64_is_load_store(word) && !a64_is_literal(word) && a64_rn(word) != A64_SP) ||
 	    (a64_is_scalable(word) && a64_field(word, 31, 1)))

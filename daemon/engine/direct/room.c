@@ -93,6 +93,7 @@ uint64_t room_find(const struct maps *maps, struct growth growth, struct zone zo
 		const uint64_t bottom = MAX(i ? next[-1].end : 0, lowest);
 		uint64_t top = MIN(next->start, highest);
 
+		top = spare_heap(i ? next - 1 : NULL, growth.heap_start, top, size, next->start);
 		/* The last resort of libraries, below which there may be nothing but mappings. */
 		if (strcmp(next->path, "[stack]") == 0) {
 			top = MIN(top, stack_floor(next, bottom, growth.stack_limit));
@@ -100,7 +101,6 @@ uint64_t room_find(const struct maps *maps, struct growth growth, struct zone zo
 				above = bottom;
 			break;
 		}
-		top = spare_heap(i ? next - 1 : NULL, growth.heap_start, top, size, next->start);
 		if (top < bottom + size)
 			continue;
 		if (top <= zone.start)

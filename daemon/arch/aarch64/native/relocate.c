@@ -11,6 +11,8 @@
 #define PUSH_X0 0xf81f0fe0U /* str x0, [sp, #-16]! */
 #define POP_X0 0xf84107e0U  /* ldr x0, [sp], #16 */
 
+A64_CLASS(long_multiply, 0xff000000, 0x9b000000) /* with a 64-bit result, and maybe an addend */
+
 bool is_call(uint32_t word)
 {
 	return a64_is_bl(word) || a64_is_blr(word) || a64_is_blr_auth(word);
@@ -44,9 +46,11 @@ static void emit_address(struct emitter *out, uint32_t to, uint64_t address)
 }
 
 /* A veneer ends in "ret", since a function that is only called directly has no landing pad. */
-static void emit_jump(struct emitter *out, uint64_t target, bool may_veneer)
+static void emit_jump(struct emitter *out, const struct displaced *insn, bool frees_x16)
 {
-	if (a64_branch_reaches(emit_here(out), target) || !may_veneer) {
+	const uint64_t target = a64_target(insn->word, insn->address);
+
+	if (a64_branch_reaches(emit_here(out), target) || !frees_x16 || insn->guarded) {
 		emit_branch(out, A64_B, target);
 		return;
 	}
@@ -80,10 +84,12 @@ static void relocate_call(struct emitter *out, const struct displaced *insn)
 {
 	const uint32_t word = insn->word;
 
+	if (!insn->linked && insn->guarded)
+		out->error = -EINVAL;
 	if (!insn->linked)
 		emit_address(out, A64_LR, insn->address + A64_SIZE);
 	if (a64_is_bl(word)) {
-		emit_jump(out, a64_target(word, insn->address), true);
+		emit_jump(out, insn, true);
 		return;
 	}
 	/* x30 cannot be both the return address and an operand. */
@@ -104,7 +110,7 @@ static void relocate_conditional(struct emitter *out, const struct displaced *in
 {
 	const size_t untaken = relocate_condition(out, insn->word);
 
-	emit_jump(out, a64_target(insn->word, insn->address), false);
+	emit_jump(out, insn, false);
 	emit_label(out, untaken);
 }
 
@@ -117,9 +123,15 @@ void relocate_instruction(struct emitter *out, const struct displaced *insn)
 		return;
 	}
 	if (a64_is_b(word)) {
-		emit_jump(out, a64_target(word, insn->address), insn->between_functions);
+		emit_jump(out, insn, insn->between_functions);
 		return;
 	}
+	/*
+	 * Erratum 835769 of the Cortex-A53: right after a load, such as the last of a hit, this can
+	 * give a wrong result. Compilers keep the two apart in the same way.
+	 */
+	if (a64_is_long_multiply(word))
+		emit(out, A64_NOP);
 	if (must_stay(word))
 		out->error = -EINVAL;
 	else if (a64_is_conditional(word))

@@ -9,6 +9,7 @@ struct displaced {
 	uint64_t address;
 	bool linked;		/* it is a call, and x30 holds its return address already */
 	bool between_functions; /* so the ABI lets a veneer change x16 */
+	bool guarded;		/* a "ret" may only go where the last "bl" or "blr" came from */
 };
 
 bool is_call(uint32_t word);

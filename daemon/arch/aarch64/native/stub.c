@@ -13,6 +13,8 @@
 #define STUB_ALIGNMENT 16
 /* In AT_HWCAP2: the processor has instructions that copy memory. */
 #define CAN_COPY_MEMORY (UINT64_C(1) << 43)
+/* In AT_HWCAP: the kernel gives a guarded control stack to any thread that asks. */
+#define CAN_GUARD_RETURNS (UINT64_C(1) << 32)
 
 /* A hit's frame holds x0 to x4, and x30. */
 #define FRAME 48
@@ -286,13 +288,17 @@ static void aim_switch(struct emitter *out, enum stub_switch which, bool jumps_i
 /*
  * A call becomes "bl", so that its return is predicted and a shadow stack has it. That loses the
  * old x30, which only a plain entry needs, for its caller.
+ *
+ * A thread can turn on a guarded control stack after it has been patched, as a launched program
+ * does, and however its files are marked. So the machine decides, and not the process.
  */
 static struct displaced displace(const struct stub_plan *plan)
 {
 	const struct window *window = plan->window;
 	struct displaced insn = { .word = a64_read(window->bytes),
 				  .address = window->address + plan->bias,
-				  .linked = is_call(a64_read(window->bytes)) };
+				  .linked = is_call(a64_read(window->bytes)),
+				  .guarded = getauxval(AT_HWCAP) & CAN_GUARD_RETURNS };
 
 	for (const struct stub_hit *hit = plan->hits; hit < plan->hits + plan->n_hits; hit++) {
 		const uint8_t role = hit->site->role;

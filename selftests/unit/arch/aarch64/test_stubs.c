@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 
 #include "arch/aarch64/encoding.h"
+#include "arch/isa.h"
 #include "arch/stub.h"
 #include "arch/thread.h"
 #include "base/macro.h"
@@ -27,6 +28,7 @@
 #define ISLAND_BYTES 8192
 #define RUNTIME_AT 1024
 #define RING_BYTES (4U << 20)
+#define HAS_GUARDED_STACKS (1UL << 32)
 #define FLAGS_MASK 0xf0000000
 #define UP_TO_30 "2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30"
 
@@ -68,6 +70,20 @@ static uint64_t here; /* the window, in the middle of the space */
 static struct anchor anchor;
 static struct arena_layout *arena;
 static unsigned short seed[3] = { SEED };
+
+static bool guarded_stacks; /* whether the machine is to seem to have them */
+static struct stub built;
+
+unsigned long real_getauxval(unsigned long type) __asm__("__getauxval");
+
+unsigned long getauxval(unsigned long type)
+{
+	const unsigned long value = real_getauxval(type);
+
+	if (type != AT_HWCAP)
+		return value;
+	return guarded_stacks ? value | HAS_GUARDED_STACKS : value & ~HAS_GUARDED_STACKS;
+}
 
 static uint32_t any(uint32_t count)
 {
@@ -288,22 +304,27 @@ static void displaced_instructions_do_the_same(void **unused UNUSED)
 		try_one();
 }
 
-static int build(uint32_t word, enum site_role role, int64_t distance)
+static int build_hit(uint32_t word, enum site_role role, int64_t distance, struct stub_hit hit)
 {
 	struct window window = {
 		.address = 1024 * MB, .kind = WINDOW_PLAIN, .code_size = 4, .size = 4
 	};
 	const struct site site = { .address = window.address, .role = role };
-	const struct stub_plan plan = { .window = &window,
-					.address = window.address + (uint64_t)distance,
-					.runtime = window.address + (uint64_t)distance,
-					.hits = { { .site = &site, .request = HIT_COUNT } },
-					.n_hits = 1 };
+	struct stub_plan plan = { .window = &window,
+				  .address = window.address + (uint64_t)distance,
+				  .runtime = window.address + (uint64_t)distance,
+				  .hits = { hit },
+				  .n_hits = 1 };
 	struct stub_jumps jumps;
-	struct stub stub;
 
+	plan.hits[0].site = &site;
 	a64_write(window.bytes, word);
-	return stub_build(&plan, &stub, &jumps);
+	return stub_build(&plan, &built, &jumps);
+}
+
+static int build(uint32_t word, enum site_role role, int64_t distance)
+{
+	return build_hit(word, role, distance, (struct stub_hit){ .request = HIT_COUNT });
 }
 
 static void refuses_what_it_cannot_keep(void **unused UNUSED)
@@ -319,6 +340,60 @@ static void refuses_what_it_cannot_keep(void **unused UNUSED)
 	assert_int_equal(build(far_jump, SITE_LOOP, -100 * MB), -ERANGE);
 }
 
+static void returns_match_calls_on_guarded_stacks(void **unused UNUSED)
+{
+	const struct stub_hit with_caller = { .request = HIT_EVENT, .caller = true };
+	const uint32_t jump = a64_branch(A64_B, 0, 100 * MB), call = jump | A64_BL;
+
+	for (int guarded = 1; guarded >= 0; guarded--) {
+		guarded_stacks = guarded;
+		assert_int_equal(build(jump, SITE_TAIL, MB), 0);
+		assert_int_equal(build(call, SITE_ENTRY, MB), 0);
+		assert_int_equal(build(jump, SITE_TAIL, -100 * MB), guarded ? -ERANGE : 0);
+		assert_int_equal(build(call, SITE_ENTRY, -100 * MB), guarded ? -ERANGE : 0);
+		assert_int_equal(build_hit(call, SITE_ENTRY, MB, with_caller),
+				 guarded ? -EINVAL : 0);
+	}
+}
+
+/* Erratum 835769 of the Cortex-A53, which no emulator has. */
+static void no_multiply_follows_a_load(void **unused UNUSED)
+{
+	static const uint32_t words[] = { 0x9b010800, 0x9ba28c20 }; /* madd, umsubl */
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		size_t copies = 0;
+
+		assert_int_equal(build_hit(words[i], SITE_ENTRY, MB,
+					   (struct stub_hit){ .request = HIT_COUNT | HIT_EVENT }),
+				 0);
+		for (size_t at = A64_SIZE; at < built.size; at += A64_SIZE) {
+			if (a64_read(built.code + at) != words[i])
+				continue;
+			assert_false(a64_is_load_store(a64_read(built.code + at - A64_SIZE)));
+			copies++;
+		}
+		assert_int_equal(copies, 3); /* muted, whole and bypassed */
+	}
+}
+
+static void signatures_with_the_pc_stay_in_place(void **unused UNUSED)
+{
+	/* paciasppc, pacibsppc, pacnbiasppc, pacnbibsppc, pacm, autiasppc, autibsppc */
+	static const uint32_t words[] = { 0xdac1a3fe, 0xdac1a7fe, 0xdac183fe, 0xdac187fe,
+					  0xd50324ff, 0xf380001f, 0xf3a0003f };
+	const unsigned int wanted = TRAIT_PINNED | TRAIT_NO_UPROBE;
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		struct instruction instruction;
+		uint8_t code[A64_SIZE];
+
+		a64_write(code, words[i]);
+		assert_true(native_isa->decode->instruction(code, sizeof(code), 0, &instruction));
+		assert_int_equal(instruction.traits & wanted, wanted);
+	}
+}
+
 static void islands_spare_the_heap_and_the_stack(void **unused UNUSED)
 {
 	struct mapping list[] = { { .start = 4 * MB, .end = 8 * MB, .path = "program" },
@@ -327,12 +402,16 @@ static void islands_spare_the_heap_and_the_stack(void **unused UNUSED)
 	const struct maps maps = { .list = { .items = list, .count = ARRAY_SIZE(list) } };
 	const struct zone program = { 4 * MB, 8 * MB }, library = { 8998 * MB, 9000 * MB };
 	const struct growth usual = { 40 * MB, 8 * MB }, tight = { 8 * MB, 128 * MB };
+	/* Under an unlimited stack, libraries lie below the program, and its heap comes last. */
+	const struct growth last = { 9000 * MB, UINT64_MAX };
 
 	assert_int_equal(room_find(&maps, usual, program, MB), 3 * MB);
 	assert_int_equal(room_find(&maps, usual, program, 8 * MB), 32 * MB);
 	assert_int_equal(room_find(&maps, tight, program, 8 * MB), 0);
 	assert_int_equal(room_find(&maps, usual, library, MB), 9000 * MB);
 	assert_int_equal(room_find(&maps, tight, library, MB), 0);
+	list[2] = (struct mapping){ .start = 19000 * MB, .end = 19001 * MB, .path = "[stack]" };
+	assert_int_equal(room_find(&maps, last, library, MB), 0);
 }
 
 static int find_loader(struct dl_phdr_info *info, size_t size UNUSED, void *data)
@@ -369,6 +448,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(displaced_instructions_do_the_same),
 		cmocka_unit_test(refuses_what_it_cannot_keep),
+		cmocka_unit_test(returns_match_calls_on_guarded_stacks),
+		cmocka_unit_test(no_multiply_follows_a_load),
+		cmocka_unit_test(signatures_with_the_pc_stay_in_place),
 		cmocka_unit_test(islands_spare_the_heap_and_the_stack),
 		cmocka_unit_test(finds_the_thread_id_both_ways),
 	};
