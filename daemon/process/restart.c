@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "process/restart.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -20,8 +19,6 @@
 #define WATCH_NS (300 * NS_PER_US)
 /* How far below the stack pointer the frame of a handler that has just returned can lie. */
 #define SIGNAL_FRAME_REACH (16U << 10)
-
-DEFINE_CLEANUP(DIR *, closedir)
 
 static char *read_task_file(pid_t tid, const char *name)
 {
@@ -159,48 +156,66 @@ static bool is_epoll_wait(long number)
 	return number == SYS_epoll_pwait || number == SYS_epoll_pwait2;
 }
 
-/* The descriptor of the one epoll instance that the thread has, or -1. */
-static long only_epoll(pid_t tid)
+static bool is_epoll(pid_t tid, uint64_t descriptor)
 {
 	static const char name[] = "anon_inode:[eventpoll]";
-	CLEANUP(closedir) DIR *directory = NULL;
-	const struct dirent *entry;
-	char text[sizeof(name) + 16];
-	long found = -1;
+	char path[64], target[sizeof(name)];
 
-	snprintf(text, sizeof(text), "/proc/%d/fd", tid);
-	directory = opendir(text);
-	while (directory && (entry = readdir(directory))) {
-		if (readlinkat(dirfd(directory), entry->d_name, text, sizeof(text)) !=
-			    sizeof(name) - 1 ||
-		    memcmp(text, name, sizeof(name) - 1) != 0)
-			continue;
-		if (found >= 0)
-			return -1;
-		found = strtol(entry->d_name, NULL, 10);
-	}
-	return found;
+	snprintf(path, sizeof(path), "/proc/%d/fd/%u", tid, (unsigned int)descriptor);
+	return readlink(path, target, sizeof(target)) == sizeof(name) - 1 &&
+	       memcmp(target, name, sizeof(name) - 1) == 0;
 }
 
-/* A call whose first argument is not known is left to fail: a guess could do real harm. */
+static bool has_handlers(pid_t tid)
+{
+	CLEANUP(free) char *status = read_task_file(tid, "status");
+
+	return !status || status_field(status, "\nSigCgt:", 16);
+}
+
+/*
+ * The first argument of the thread's latest call. The kernel still has it, and shows it at a stop
+ * whose siginfo says that it is seccomp's. No handler may be due: it would get that, if we died.
+ */
+static bool read_first_argument(pid_t tid, uint64_t *argument)
+{
+	struct __ptrace_syscall_info call = {};
+	siginfo_t real, posed;
+
+	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &real) < 0)
+		return false;
+	posed = (siginfo_t){ .si_signo = real.si_signo,
+			     .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8 };
+	if (ptrace(PTRACE_SETSIGINFO, tid, NULL, &posed) < 0)
+		return false;
+	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
+	ptrace(PTRACE_SETSIGINFO, tid, NULL, &real);
+	*argument = call.seccomp.args[0];
+	return call.op == PTRACE_SYSCALL_INFO_SECCOMP;
+}
+
+/*
+ * The latest call may be the rt_sigreturn of a handler that made this one fail, with any value for
+ * an argument. A frame on a signal stack cannot be found, so the value must be borne out. Otherwise
+ * the call is left to fail: a guess could do real harm.
+ */
 static void recall(pid_t tid, const struct blocked_call *call, struct registers *registers)
 {
-	const long number = registers_call_behind(registers);
-	const bool alike = is_same_call(call, registers);
-	long epoll;
+	uint64_t first;
+	bool alike, borne_out;
 
+	if (!read_first_argument(tid, &first))
+		return;
+	alike = is_same_call(call, registers) && call->arguments[0] == first;
 	/* The very same wait, if the thread has gone to sleep only for this stop since. */
 	if (alike && (call->certain || count_sleeps(tid) == call->sleeps + 1)) {
-		registers_recall(registers, call->arguments[0]);
+		registers_recall(registers, first);
 		return;
 	}
-	/* A loop waits on the same thing each time, though it may read from anything. */
-	if ((!is_epoll_wait(number) && number != SYS_rt_sigtimedwait) ||
-	    follows_handler(tid, registers))
-		return;
-	epoll = !alike && is_epoll_wait(number) ? only_epoll(tid) : -1;
-	if (alike || epoll >= 0)
-		registers_recall(registers, alike ? call->arguments[0] : (uint64_t)epoll);
+	borne_out = alike || !has_handlers(tid) ||
+		    (is_epoll_wait(registers_call_behind(registers)) && is_epoll(tid, first));
+	if (borne_out && !follows_handler(tid, registers))
+		registers_recall(registers, first);
 }
 
 /*
