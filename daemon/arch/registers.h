@@ -80,6 +80,8 @@ extern const uint32_t syscall_audit_arch;
 extern const uint8_t injection_code[], injection_code_end[];
 /* How far into that code the system call returns. */
 extern const uint32_t injection_return_offset;
+/* Left alone, that code may call rt_sigprocmask(). Whether it ends in rt_sigreturn(). */
+extern const bool injection_ends_in_sigreturn;
 
 struct injection_frame {
 	uint64_t address; /* on the thread's stack, clear of all that is live there */

@@ -240,12 +240,25 @@ int injector_check(const struct injector *injector, const struct injected_call *
 		injector->process->pid, call->name);
 }
 
+/* The calls by which the thread puts itself right if we die. */
+static int check_recovery(const struct injector *injector, struct error *error)
+{
+	const int r = injector_check(
+		injector,
+		INJECTED(rt_sigprocmask, SIG_SETMASK, injector->frame.address, 0, sizeof(uint64_t)),
+		error);
+
+	if (r < 0 || !injection_ends_in_sigreturn)
+		return r;
+	return injector_check(injector, INJECTED(rt_sigreturn, 0), error);
+}
+
 long injector_call(struct injector *injector, const struct injected_call *call, struct error *error)
 {
 	const uint64_t all_signals = UINT64_MAX;
 	const pid_t tid = injector->thread->tid;
 	struct registers registers = injector->thread->registers;
-	int r = injector_check(injector, call, error);
+	int r = injector_check(injector, call, error) ?: check_recovery(injector, error);
 
 	if (r < 0)
 		return r;

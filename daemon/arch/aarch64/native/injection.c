@@ -4,7 +4,7 @@
  * from a signal frame that we have built. That also puts back its signal mask, its flags, BTYPE and
  * its vectors. A signed x30 stays valid, as SP comes back with it. An exclusive store fails and is
  * tried again, as after any interrupt. While the tracer lives, none of this code but the first
- * instruction runs, so a seccomp filter sees no rt_sigreturn.
+ * instruction runs, but a seccomp filter must allow the rest all the same.
  */
 #include <elf.h>
 #include <errno.h>
@@ -45,6 +45,7 @@ _Static_assert(offsetof(struct signal_frame, context.uc_sigmask) == MASK_AT &&
 	       "the code has these offsets");
 
 const uint32_t injection_return_offset = A64_SIZE;
+const bool injection_ends_in_sigreturn = true;
 
 /*
  * rt_sigreturn drops the kernel's note of how to go on with a timed wait. So if x9 says that there

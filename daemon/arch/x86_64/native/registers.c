@@ -19,6 +19,7 @@
 
 const uint32_t syscall_audit_arch = AUDIT_ARCH_X86_64;
 const uint32_t injection_return_offset = SYSCALL_SIZE;
+const bool injection_ends_in_sigreturn = false;
 
 /* No instruction here changes the flags. The pops match injection_frame_build(). */
 __asm__(".pushsection .rodata\n"

@@ -9,18 +9,22 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "process/inject.h"
 #include "process/memory.h"
 #include "process/restart.h"
+#include "process/stop.h"
 
 #define HOUR 3600
 #define VECTOR_MAX 256
@@ -277,6 +281,101 @@ static void signal_in_the_pause_ends_a_wait(void **state UNUSED)
 	signal_in_pause = false;
 }
 
+/* Starts a wait for one byte on @ends, and exits with 0 if that is how it ends. */
+static pid_t start_wait(bool polls, const int *ends)
+{
+	const struct timeval hour = { .tv_sec = HOUR };
+	struct epoll_event event = { .events = EPOLLIN };
+	const pid_t target = fork();
+	int epoll;
+
+	if (target)
+		return target;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	if (!polls) {
+		setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &hour, sizeof(hour));
+		_exit(recv(ends[0], &event, 1, 0) != 1);
+	}
+	signal(SIGUSR1, note_signal);
+	epoll = (epoll_create1(0), epoll_create1(0));
+	epoll_ctl(epoll, EPOLL_CTL_ADD, ends[0], &event);
+	_exit(epoll_wait(epoll, &event, 1, -1) != 1);
+}
+
+/* Only a traced thread is woken for it, and nobody has looked at the wait beforehand. */
+static void ignored_signal_ends_no_wait(void **state UNUSED)
+{
+	enum {
+		DETACH = 17,
+		GETSIGINFO = 0x4202,
+		SEIZE = 0x4206
+	};
+
+	for (int polls = 0; polls <= 1; polls++) {
+		int ends[2], status;
+		siginfo_t info;
+		pid_t target;
+
+		assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+		target = start_wait(polls, ends);
+		await_sleep(target);
+		assert_int_equal(ptrace(SEIZE, target, NULL, NULL), 0);
+		kill(target, SIGWINCH);
+		assert_int_equal(stop_wait(target, now_ns() + STOP_TIMEOUT_NS, &status), 0);
+		assert_true(restart_interrupted(target, NULL));
+		assert_int_equal(ptrace(GETSIGINFO, target, NULL, &info), 0);
+		assert_int_equal(info.si_code, SI_USER);
+		assert_int_equal(ptrace(DETACH, target, NULL, NULL), 0);
+		assert_int_equal(write(ends[1], "", 1), 1);
+		assert_int_equal(exit_status(target), 0);
+		close(ends[0]);
+		close(ends[1]);
+	}
+}
+
+/* How a tracer fares with a process that is killed if it makes the call @number. */
+static int borrow_without(uint32_t number)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	const struct sock_fprog filter = { ARRAY_SIZE(code), code };
+	pid_t target;
+	int tracer;
+
+	shared->done = shared->ready = 0;
+	target = fork();
+	if (!target) {
+		const bool confined = !prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) &&
+				      !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		_exit(spin(&shared->done, &shared->ready) || !confined);
+	}
+	while (!shared->ready)
+		sleep_ns(NS_PER_MS);
+	tracer = run_tracer(target, -1);
+	shared->done = 1;
+	assert_int_equal(exit_status(target), 0);
+	return tracer;
+}
+
+static void filter_must_allow_the_way_home(void **state UNUSED)
+{
+	if (geteuid() || prctl(PR_GET_SECCOMP)) {
+		print_message("only an unfiltered root may read a seccomp filter\n");
+		skip();
+	}
+	assert_int_equal(borrow_without(SYS_reboot), 0);
+	assert_int_equal(borrow_without(SYS_rt_sigreturn), 1);
+	assert_int_equal(borrow_without(SYS_rt_sigprocmask), 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -284,6 +383,8 @@ int main(void)
 		cmocka_unit_test(scalable_vectors_survive),
 		cmocka_unit_test(waits_go_on),
 		cmocka_unit_test(signal_in_the_pause_ends_a_wait),
+		cmocka_unit_test(ignored_signal_ends_no_wait),
+		cmocka_unit_test(filter_must_allow_the_way_home),
 	};
 
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
