@@ -137,26 +137,33 @@ static bool may_serve(const struct spec *spec, const struct engine *engine)
 	return limits_allow_engine(spec->limits, engine) && engine->check(&ignored) == 0;
 }
 
-/* @r is the result of the free choice. A host that allows no uprobes has accepted the stops. */
+/* A host that allows no uprobes has accepted the stops. */
+static const struct engine *first_allowed(const struct spec *spec)
+{
+	static const struct engine *const engines[] = { &engine_kmod, &engine_bpf, &engine_direct };
+
+	for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
+		if (may_serve(spec, engines[i]))
+			return engines[i];
+	return NULL;
+}
+
+/* @r is the result of the free choice. */
 static int keep_within_limits(const struct spec *spec, struct choice *choice, int r,
 			      struct error *error)
 {
-	static const struct engine *const others[] = { &engine_kmod, &engine_bpf, &engine_direct };
+	const struct engine *allowed;
 
 	if (choice->fallback && !limits_allow_engine(spec->limits, choice->fallback))
-		choice->fallback = may_serve(spec, &engine_bpf) ? &engine_bpf : NULL;
+		choice->fallback = first_allowed(spec);
 	if (limits_allow_engine(spec->limits, choice->engine))
 		return r;
-	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
-		if (may_serve(spec, others[i])) {
-			*choice =
-				(struct choice){ .engine = others[i],
-						 .reason =
-							 "the host's 'engines' setting allows it" };
-			return 0;
-		}
-	}
-	return limits_refuse_engine(spec->limits, choice->engine->name, error);
+	allowed = first_allowed(spec);
+	if (!allowed)
+		return limits_refuse_engine(spec->limits, choice->engine->name, error);
+	*choice = (struct choice){ .engine = allowed,
+				   .reason = "the host's 'engines' setting allows it" };
+	return 0;
 }
 
 int choose_engine(const struct spec *spec, struct choice *choice, struct error *error)

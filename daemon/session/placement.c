@@ -15,7 +15,8 @@ static int check_owner(const struct session *session, const struct tracee *trace
 	const struct spec *spec = &session->spec;
 	const bool is_free = !spec->engine && spec->targets.items[0].scope != &scope_launch;
 
-	if (is_free && owner == &engine_direct && first != owner)
+	if (is_free && owner == &engine_direct && first != owner &&
+	    session->choice.fallback != owner)
 		return error_set(
 			error, -EBUSY,
 			"add --engine=direct, or disable the tracing sessions that have it",

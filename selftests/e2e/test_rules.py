@@ -94,20 +94,8 @@ def reading(t):
         fails(read(text), f"xtraced.conf:{line}: ", "remedy", *words)
 
 
-@test(tier=Tier.CHECK, needs=[Need.ROOT], guests=None)
+@test(tier=Tier.CHECK, needs=[Need.ROOT])
 def reloads_and_policy(t):
-    """With the module loaded, auto shares no process that it would have to stop."""
-    unloads = Need.GUEST.is_met() and Need.MODULE.is_met()
-    if unloads:
-        t.output("rmmod", "xtrace")
-    try:
-        check_reloads_and_policy(t)
-    finally:
-        if unloads:
-            t.output("modprobe", "xtrace")
-
-
-def check_reloads_and_policy(t):
     path, other = own_copy(t), own_copy(t, "-b")
     first, second = rule("a", f"exe:{path}"), rule("b", f"exe:{other.name}")
     daemon = serve(t, first)
