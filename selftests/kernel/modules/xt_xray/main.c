@@ -16,8 +16,12 @@ static DEFINE_PER_CPU(unsigned long, work);
 	void name(unsigned int n); \
 	noinline void name(unsigned int n)
 
-/* A kernel with frame pointers is otherwise built without tail calls. */
+/* A kernel with frame pointers is otherwise built without tail calls. Sparse cannot parse this. */
+#ifdef __CHECKER__
+#define TAIL
+#else
 #define TAIL __attribute__((musttail)) return
+#endif
 
 SHAPE(sled_leaf)
 {
