@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What a budget does to the numbers. 'make bench' has what it does to the target's speed."""
-from harness import (ENGINES, Tier, changed_code_bytes, check, contains, counted, equal, own_counts,
-                     program, refused, test, wait_until)
+from harness import (ENGINES, Need, Tier, changed_code_bytes, check, contains, counted, equal,
+                     own_counts, program, refused, test, wait_until)
 
 
 def start(t, engine, *options, build="clang"):
@@ -52,7 +52,8 @@ def counted_with_true_timings_from_windows(t):
     target = start(t, "direct", "--budget=1")
     target.ask("simmer")
     wait_until(lambda: paces(t).get("warm") == "counted")
-    for _ in range(10):
+    # Under emulation a window costs so much that the next is long in coming.
+    for _ in range(2 if Need.GUEST.is_met() else 10):
         timed = t.report()["warm"]["timed_calls"]
         wait_until(lambda: t.report()["warm"]["timed_calls"] > timed)
     answer = target.ask("stop")

@@ -12,7 +12,7 @@ from .cases import Case, Need, Tier, load_cases
 from .execute import run_case, run_unit, unit_names
 from .ktap import Outcome, Verdict, Writer, parse_result
 from .paths import CHECKOUT, MACHINE
-from .places import GUESTS, HOST, Guest, Share, is_in_share, matches
+from .places import GUESTS, HOST, Guest, Share, is_in_share, is_spared, matches
 
 # The cases that "make check" runs on arm64 are named in selftests/e2e/short-list.
 GUESTS_AT_ONCE = 3
@@ -47,8 +47,11 @@ def choose(cases: Mapping[str, Case], tier: Tier, patterns: list[str]) -> list[s
 
 
 def cross_names(names: list[str], cases: Mapping[str, Case], share: Share) -> list[str]:
+    def suits(case: Case) -> bool:
+        return Need.HOST not in case.needs and not is_spared(case.name, case.parameters)
+
     return [name for name in names if is_in_share(name, share)
-            and (name not in cases or Need.HOST not in cases[name].needs)]
+            and (name not in cases or suits(cases[name]))]
 
 
 def run_here(names: Iterable[str], cases: Mapping[str, Case]) -> Iterator[Outcome]:

@@ -6,7 +6,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterable
+from typing import Iterable, Mapping
 
 from .paths import BUILD, CHECKOUT, MACHINE
 
@@ -59,6 +59,11 @@ NEEDS_MORE_PROGRAMS = (
     "service.completes.zsh",
 )
 
+# Loading the BPF program takes an emulator seconds, and a build's sites are the same for every
+# engine. So the direct engine meets every build there, and the bpf engine these of each kind.
+BPF_BUILDS = ("clang", "gcc-O2", "gcc-bti", "xray-19", "gcc-pg-O2", "clang-14-pg-O2",
+              "gcc-patch-O2", "pg-probes", "pg-b-key", "patch-before", "library-xray")
+
 SHORT_LIST = re.findall(r"(?m)^[^#\s]\S*", (CHECKOUT / "selftests/e2e/short-list").read_text())
 
 # What "make check-full" repeats on 6.12, whose pages have 16 KiB.
@@ -72,6 +77,12 @@ WIDE_SAMPLE = (
 
 def matches(name: str, globs: Iterable[str]) -> bool:
     return any(fnmatch.fnmatchcase(name, glob) for glob in globs)
+
+
+def is_spared(name: str, parameters: Mapping[str, object]) -> bool:
+    axes = ("name",) if name.startswith("builds.counts_and_tree.") else ("build", "compiler")
+    build = next((parameters[axis] for axis in axes if axis in parameters), BPF_BUILDS[0])
+    return parameters.get("engine") == "bpf" and build not in BPF_BUILDS
 
 
 def is_in_share(name: str, share: Share) -> bool:
