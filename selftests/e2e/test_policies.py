@@ -42,7 +42,11 @@ def record_script(t, engine, policy, build, script):
 
 @test(build=BOTH, guests=None)
 def direct_steps_aside_for_a_killing_filter(t, build):
+    """Unless the module can patch the sites, which takes no system call of the target's."""
     target = start_confined(t, "killing", build)
+    if build == "clang" and Need.MODULE.is_met():
+        check_traced(t, "direct", target)
+        return
     refused(t.try_ctl("enable", "--engine=direct", target.pid, *CHORE),
             cause="seccomp", remedy="bpf|kmod")
     check_lives(target)
