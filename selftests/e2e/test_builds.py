@@ -233,8 +233,12 @@ def take_arcs(t):
     return sorted(struct.iter_unpack(arc, data[header.size + histogram.size + 2 * buckets:]))
 
 
-@test(engine=HOST_ENGINES, guests=None,
-      name=present("gcc-pg-O2", "pg-clang-probes", "gcc-fentry-O2", "lto-13"))
+# On AArch64 clang does not hand _mcount the caller, so gprof has no arcs even without a tracer.
+PROFILED = {"x86_64": ("gcc-pg-O2", "pg-clang-probes", "gcc-fentry-O2", "lto-13"),
+            "aarch64": ("gcc-pg-O2", "pg-probes")}[MACHINE]
+
+
+@test(engine=HOST_ENGINES, guests=None, name=PROFILED)
 def gprof_sees_the_same(t, engine, name):
     t.output(built(t, name))
     untraced = take_arcs(t)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What a traced program can see of its own state is what it sees untraced."""
-from harness import (BUILDS, ENGINES, HOST_ENGINES, TRAP_ENGINES, Tier, changed_code_bytes, check,
-                     equal, own, own_counts, program, refused, test)
+from harness import (BUILDS, ENGINES, HOST_ENGINES, MACHINE, TRAP_ENGINES, Tier,
+                     changed_code_bytes, check, equal, own, own_counts, program, refused, test)
 
 INTERRUPTIONS = 100
 GO_FUNCTIONS = ("-f", "main.descend", "-f", "main.leaf")
@@ -68,14 +68,18 @@ def whole_static_program(t, engine, linking):
     equal({name: report[name]["calls"] for name in ("chore", "resolve")}, own_counts(stdout), "calls")
 
 
+# On AArch64 clang 14 describes no epilogue, so unwinding from a signal crashes without a tracer too.
+UNWINDABLE = ({"x86_64": "clang", "aarch64": "clang-19"}[MACHINE], "gcc-O2")
+
+
 # A C++ exception cannot pass through a stub of the direct engine, which its manual states as a limit.
-@test(engine=TRAP_ENGINES, build=("clang", "gcc-O2"), guests=None, module=Tier.FULL)
+@test(engine=TRAP_ENGINES, build=UNWINDABLE, guests=None, module=Tier.FULL)
 def signal_handler_throws(t, engine, build):
     signal_inside_a_stub(t, engine, "throw", build)
 
 
 @test(engine=HOST_ENGINES, reaction=("backtrace", "siglongjmp", "cancel"),
-      build=("clang", "gcc-O2"), guests=None)
+      build=UNWINDABLE, guests=None)
 def signal_inside_a_stub(t, engine, reaction, build):
     stdout, report = t.record(engine, *own("interrupts", build), reaction, INTERRUPTIONS)
     # A call can be left between the probe and its own count, which come in either order.

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Preloaded into a program, makes its calls the same in every run, under callgrind or not. It fixes
- * the heap's addresses, the environment, the working directory, the time and random numbers.
- * For programs with one thread.
+ * the heap's addresses, the environment, the working directory, ignored signals, the time and
+ * random numbers. For programs with one thread.
  */
 #include <errno.h>
 #include <malloc.h>
@@ -39,6 +39,9 @@ __attribute__((constructor)) static void settle(void)
 	if (strstr(program_invocation_short_name, "valgrind"))
 		return;
 	environ = environment;
+	/* A shell has its background jobs ignore some, and so does nohup. */
+	for (int number = 1; number < SIGRTMAX; number++)
+		signal(number, SIG_DFL);
 	/* Valgrind keeps this signal for itself, and shows it as ignored. */
 	signal(SIGRTMAX, SIG_IGN);
 	if (chdir("/"))
