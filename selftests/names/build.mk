@@ -8,7 +8,7 @@ NAMES_FLAGS_gold := -fuse-ld=gold
 NAMES_FLAGS_no-pie := -fno-pie -no-pie
 NAMES_FLAGS_static := -fno-pie -static
 NAMES_FLAGS_static-pie := -static-pie
-NAMES_FLAGS_folded := -ffunction-sections -fno-section-anchors -fuse-ld=lld -Wl,--icf=all
+NAMES_FLAGS_folded := -ffunction-sections -fPIC -fuse-ld=lld -Wl,--icf=all
 NAMES_FLAGS_no-dwarf := -g0
 NAMES_FLAGS_no-id := -Wl,--build-id=none
 NAMES_FLAGS_other := -O1
