@@ -4,8 +4,8 @@ import ctypes
 import os
 from pathlib import Path
 
-from harness import (ENGINES, HOST_ENGINES, Need, Tier, changed_code_bytes, check, counted, equal,
-                     own_counts, program, refused, test)
+from harness import (ENGINES, HOST_ENGINES, MACHINE, Need, Tier, changed_code_bytes, check, counted,
+                     equal, own_counts, program, refused, test)
 from harness.foreign import foreign_uprobe
 
 # Not gcc-O2, where handle() starts with a lock prefix, on which the kernel puts no uprobe.
@@ -60,12 +60,13 @@ def uprobe_comes_and_goes(t, engine, build):
     check_restored(target)
 
 
-@test(needs=[Need.ROOT], guests=None)
-def uprobe_comes_and_goes_on_a_long_nop(t):
+# Only x86-64 has long no-ops, and landings for them.
+@test(size={"x86_64": [5]}.get(MACHINE, []), needs=[Need.ROOT], guests=None)
+def uprobe_comes_and_goes_on_a_long_nop(t, size):
     """The alignment makes every function want the same place for its landing."""
     t.start_daemon()
     path = t.copy(program("workers", "clang"))
-    t.output("clang", "-O1", "-pthread", "-D_GNU_SOURCE", "-fpatchable-function-entry=5",
+    t.output("clang", "-O1", "-pthread", "-D_GNU_SOURCE", f"-fpatchable-function-entry={size}",
              "-falign-functions=65536", "-o", path, Path(__file__).parents[1] / "programs/workers.c")
     target = t.start_target(path)
     t.enable("direct", target.pid, *WORKERS)
