@@ -47,13 +47,13 @@ def hottest_steps_down_and_back_up(t, engine, build):
     equal(target.finish().status, 0, "the target's status")
 
 
-@test(tier=Tier.CHECK, guests=None)
+# Under emulation even the counting takes more than the budget, so warm() is sampled.
+@test(tier=Tier.CHECK, needs=[Need.HOST], guests=None)
 def counted_with_true_timings_from_windows(t):
     target = start(t, "direct", "--budget=1")
     target.ask("simmer")
     wait_until(lambda: paces(t).get("warm") == "counted")
-    # Under emulation a window costs so much that the next is long in coming.
-    for _ in range(2 if Need.GUEST.is_met() else 10):
+    for _ in range(10):
         timed = t.report()["warm"]["timed_calls"]
         wait_until(lambda: t.report()["warm"]["timed_calls"] > timed)
     answer = target.ask("stop")

@@ -2,15 +2,17 @@
 """Processes under a policy that punishes or forbids what a tracer does."""
 from harness import (ENGINES, TRAP_ENGINES, Need, Tier, changed_code_bytes, check, contains, counted,
                      equal, own, own_counts, program, refused, test)
+from harness.running_kernel import need_mdwe
 
 BOTH = ("clang", "gcc-O2")
 CHORE = counted("confined")
 
-# Linux 6.1 has no PR_SET_MDWE, so these stay on the host.
 WRITE_XOR_EXECUTE = ("wx_filter", "mdwe")
 
 
 def start_confined(t, policy, build="gcc-O2"):
+    if policy == "mdwe":
+        need_mdwe()
     t.start_daemon()
     target = t.start_target(program("confined", build), policy)
     equal(target.ask("confine"), "confined", "the target's answer")
@@ -94,6 +96,8 @@ def attach_under_write_xor_execute(t, engine, policy, build):
 
 @test(policy=WRITE_XOR_EXECUTE, build=BOTH, needs=[Need.ROOT], guests=None)
 def launch_under_write_xor_execute(t, policy, build):
+    if policy == "mdwe":
+        need_mdwe()
     counts, report = record_script(t, "direct", policy, build, "confine exec run fork")
     report.check_exact(counts)
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Debian's own programs, stripped and without instrumentation, with all their functions traced."""
+import contextlib
 import json
 import os
 import signal
@@ -7,12 +8,19 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import (BUILD, HOST_ENGINES, Tier, changed_code_bytes, check, equal, equal_counts, test,
-                     wait_until)
+from harness import (BUILD, HOST_ENGINES, Need, Tier, changed_code_bytes, check, equal,
+                     equal_counts, test, wait_until)
 from harness.real import REAL_PROGRAMS, STEADY
+from harness.running_kernel import random_addresses
 
 SHARE_SKIPPED_MAX = 0.01
 CLIENTS, REQUESTS = 4, 200
+
+
+def record(t, *arguments):
+    """Without ASLR the heap follows a program at once, and AArch64's python has no room for stubs."""
+    with random_addresses() if Need.GUEST.is_met() else contextlib.nullcontext():
+        return t.try_ctl("record", "--budget=off", "-o", "out", *arguments)
 
 
 def offset_in(name):
@@ -54,8 +62,7 @@ def compare_with_callgrind(t, engine, name):
     program = REAL_PROGRAMS[name]
     oracle = json.loads((BUILD / "oracle" / "real" / f"{name}.json").read_text())
     everything = ["-f", "*"] if program.libraries else []
-    result = t.try_ctl("record", f"--engine={engine}", "--budget=off", "-o", "out", *everything,
-                       "--", *STEADY, *program.argv)
+    result = record(t, f"--engine={engine}", *everything, "--", *STEADY, *program.argv)
     equal((result.status, result.stdout), (program.status, oracle["stdout"]), "status and output")
     report = t.report("-i", "out")
     for path in program.objects:
@@ -78,8 +85,7 @@ def behaves_with_every_library_traced(t, program):
     """With its own allocator, and the C library and the loader patched too."""
     argv = REAL_PROGRAMS[program].argv
     untraced = t.run(*argv)
-    equal(t.try_ctl("record", "--budget=off", "-o", "out", "-f", "*", "--", *argv).stdout,
-          untraced.stdout, "output")
+    equal(record(t, "-f", "*", "--", *argv).stdout, untraced.stdout, "output")
     objects = {row["object"] for row in t.report("-i", "out").functions if row["timed_calls"]}
     check(os.path.realpath(argv[0]) in objects and any("/libc.so" in path for path in objects),
           f"calls were timed only in {objects}")

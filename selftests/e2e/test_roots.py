@@ -78,7 +78,8 @@ def return_offsets(path, caller, callee):
     text = subprocess.run(["objdump", f"--disassemble={caller}", "--no-show-raw-insn", path],
                           check=True, capture_output=True, text=True).stdout
     start = int(re.findall(rf"^(\w+) <{caller}>:", text, re.MULTILINE)[0], 16)
-    return [int(after, 16) - start for after in re.findall(rf"call.*<{callee}>\n *(\w+):", text)]
+    returns = re.findall(rf"\t(?:call|bl)\s.*<{callee}>\n *(\w+):", text)
+    return [int(after, 16) - start for after in returns]
 
 
 @test(engine=ENGINES, build=["clang", "clang-O2"], guests=None)

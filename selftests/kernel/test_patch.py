@@ -10,6 +10,7 @@ from harness import (BUILD, DUK, DUK_FUNCTIONS, Oracle, Skip, Tier, changed_code
                      contains, counted, equal, equal_counts, mappings, own_counts, script,
                      thread_states, wait_until)
 from harness.foreign import foreign_uprobe
+from harness.running_kernel import need_mdwe
 from rig import case, patched
 from rig.code import NATIVE
 from rig.patched import WAY_IN, built, finish_cycles, start, start_cycles, targets
@@ -141,8 +142,7 @@ def seccomp_filter_that_kills(k):
 
 @case()
 def write_xor_execute_gets_uprobes(k):
-    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 3):
-        raise Skip("needs PR_SET_MDWE, of Linux 6.3")
+    need_mdwe()
     target = start(k, "confined", "mdwe")
     target.ask("confine")
     k.enable(target.pid, *counted("confined"))

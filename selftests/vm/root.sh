@@ -10,7 +10,7 @@ readonly FOREIGN_PACKAGES=(
 	libjson-c-dev liblzma-dev libmicrohttpd-dev libmnl-dev libncurses-dev libprotobuf-c-dev
 	libsmartcols-dev libsqlite3-dev libstdc++-12-dev libsystemd-dev libzydis-dev zlib1g-dev
 	libclang-rt-14-dev libclang-rt-19-dev
-	base-files base-passwd bash binutils busybox-static coreutils dash dbus-bin dbus-daemon
+	base-files base-passwd bash binutils bsdutils busybox-static coreutils dash dbus-bin dbus-daemon
 	dbus-session-bus-common dbus-system-bus-common diffutils e2fsprogs findutils grep gzip iproute2
 	kmod libc-bin make mawk mount ncurses-base procps python3 sed tar tmux util-linux xz-utils
 	hexyl ninja-build ripgrep sqlite3 valgrind libevent-2.1-7 libsasl2-2

@@ -1,36 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0
 """Processes that the daemon patches through the module."""
-import contextlib
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Iterator
 
 from harness import Skip, equal, program
 from harness.children import Child
+from harness.running_kernel import random_addresses
 
 from .case import Rig
 
 WAY_IN = "module"
 FUNCTIONS = ("outer", "inner", "last")
-RANDOMISATION = Path("/proc/sys/kernel/randomize_va_space")
 
 
 def built(path: Path) -> Path:
     if not path.exists():
         raise Skip(f"{path.name} was not built; 'selftests/setup' installs what it needs")
     return path
-
-
-@contextlib.contextmanager
-def random_addresses() -> Iterator[None]:
-    """The guests boot without."""
-    usual = RANDOMISATION.read_text()
-    RANDOMISATION.write_text("2")
-    try:
-        yield
-    finally:
-        RANDOMISATION.write_text(usual)
 
 
 def start(k: Rig, name: str = "restless", *arguments: object, build: str = "clang") -> Child:
