@@ -6,11 +6,11 @@ import signal
 import time
 from pathlib import Path
 
-from harness import (BUILD, DUK, DUK_FUNCTIONS, Oracle, Skip, Tier, changed_code_bytes, check,
-                     contains, counted, equal, equal_counts, mappings, own_counts, script,
-                     thread_states, wait_until)
+from harness import (BUILD, DUK, DUK_FUNCTIONS, Oracle, Tier, changed_code_bytes, check, contains,
+                     counted, equal, equal_counts, mappings, own_counts, script, thread_states,
+                     wait_until)
 from harness.foreign import foreign_uprobe
-from harness.running_kernel import need_mdwe
+from harness.running_kernel import need_mdwe, random_addresses
 from rig import case, patched
 from rig.code import NATIVE
 from rig.patched import WAY_IN, built, finish_cycles, start, start_cycles, targets
@@ -76,7 +76,7 @@ def trace_duktape(k, enable):
     built(BUILD / "oracle" / "small.json")
     pipe, oracle = k.t.folder / "script", Oracle("small")
     os.mkfifo(pipe)
-    with patched.random_addresses():
+    with random_addresses():
         duk = k.t.spawn(DUK, pipe)
     with pipe.open("wb") as file:
         enable(duk.pid, *DUK_FUNCTIONS)
