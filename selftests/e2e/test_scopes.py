@@ -231,7 +231,8 @@ def replaced_program(t, engine):
 def container_on_overlayfs(t, engine):
     t.start_daemon()
     name = own_copy(t).name
-    script = (f"mount -t tmpfs none /mnt && cd /mnt && mkdir low up work top && cp {t.folder}/{name} low"
+    script = ("mkdir layers && mount -t tmpfs none layers && cd layers && mkdir low up work top"
+              f" && cp ../{name} low"
               " && mount -t overlay none -o lowerdir=low,upperdir=up,workdir=work top"
               f" && exec top/{name}")
     target = t.start_target("unshare", "--mount", "--pid", "--fork", "sh", "-c", script)
