@@ -2,8 +2,8 @@
 """What happens to a process, or in it, while the direct engine holds its patches back."""
 import signal
 
-from harness import (BUILD, Need, Tier, changed_code_bytes, check, counted, equal, own_counts,
-                     program, test, wait_until)
+from harness import (BUILD, MACHINE, Need, Tier, changed_code_bytes, check, counted, equal,
+                     own_counts, program, test, wait_until)
 from harness.paths import XTRACECTL
 
 BUILDS = ("clang", "gcc-O2")
@@ -30,7 +30,8 @@ def check_restored(target):
     equal(target.finish().status, 0, "the target's status")
 
 
-@test(build=BUILDS, tier=Tier.CHECK, guests=None)
+# It waits for a site to be unhooked, which plain code on AArch64 never is.
+@test(build={"aarch64": ["clang"]}.get(MACHINE, BUILDS), tier=Tier.CHECK, guests=None)
 def launched_children_start_at_full_pace(t, build):
     command = t.start_target(XTRACECTL, "record", "--engine=direct", "--budget=1", "-o", "out",
                              "-f", "hot", "-f", "marker", "--", program("flares", build))
