@@ -58,7 +58,10 @@ def before_the_thread_pointer(t, engine, linking):
     firsts = {"__libc_start_main": 1, "__libc_setup_tls": 1, "main": 1}
     options = [word for name in (*firsts, "chore", "resolve") for word in ("-f", name)]
     stdout, report = t.record(engine, *options, "--", program("early", linking))
-    report.check_exact(own_counts(stdout) | firsts)
+    # Which of its names a row bears depends on how the linker has bound them.
+    rows = {name: row["name"] for row in report.functions
+            for name in (row["name"], *row.get("aliases", ()))}
+    report.check_exact(own_counts(stdout) | {rows[name]: calls for name, calls in firsts.items()})
 
 
 @test(engine=HOST_ENGINES, linking=("static", "static-pie"), guests=None)
