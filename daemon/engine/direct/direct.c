@@ -358,7 +358,8 @@ static int arm_probes(struct direct *direct, struct probe *const *probes, size_t
 		if (r < 0)
 			return r;
 		r = build_stubs(&planner, &batch);
-		if (r < 0)
+		/* After an exec or an exit nothing is left to change, which is no failure. */
+		if (r < 0 && !memory_is_gone(direct->residence.memory))
 			return error_errno(error, r, "cannot write the stubs of process %d",
 					   attachment->process->pid);
 	}
