@@ -38,6 +38,9 @@ def narrow_process(t, engine, kind):
     if engine != "direct":
         refused(t.try_ctl("enable", option, f"file:{path}"), **refusal)
     if not runs_here(path):
+        # Debian's kernels run no x32 program, so that case is about its file alone.
+        if kind == "x32":
+            return
         raise Skip(f"this kernel runs no {kind} program, so only its file was refused")
 
     target = t.start_target(path)
