@@ -21,6 +21,7 @@
 #define FILE_PERCENT 49
 #define JOURNAL_HEADER_BYTES 8192
 #define CROWDED_PERCENT 75
+#define CHECK_DISK "check the disk, and the daemon's limits and permissions"
 
 #define INTERVALS "FROM intervals JOIN profiles ON id = profile "
 #define MIDDLE "(started_ns / 2 + end_ns / 2)"
@@ -82,14 +83,17 @@ static int make_beside(const struct archive *archive, const char *suffix, char *
 	return fd < 0 ? -errno : 0;
 }
 
-/* SQLite reports a read that fails in these ways as SQLITE_CORRUPT. Returns the errno, or 0. */
+/*
+ * The errno of a failed read or write of the file, or 0. SQLite may report such a read as damage,
+ * and 3.40 leaves a failed commit out of sqlite3_system_errno().
+ */
 static int disk_fault(sqlite3 *db)
 {
 	int code = 0;
 
 	if (db)
 		sqlite3_file_control(db, "main", SQLITE_FCNTL_LAST_ERRNO, &code);
-	return code == EIO || code == ENXIO || code == ERANGE ? code : 0;
+	return code;
 }
 
 /* If SQLite cannot make the journal it tries to read it, and keeps the errno of that. */
@@ -121,15 +125,19 @@ static int fail(struct archive *archive, int status, struct error *error)
 	if (status == SQLITE_BUSY)
 		return error_set(error, -EBUSY, "close the program that has it open",
 				 "%s is locked", archive->path);
-	return error_set(error, -EIO, "check the disk, and the daemon's limits and permissions",
-			 "cannot use %s: %s", archive->path,
-			 code ? strerror(code) : sqlite3_errstr(status));
+	if (code)
+		return error_set(error, -EIO, CHECK_DISK, "cannot use %s: %s", archive->path,
+				 strerror(code));
+	/* A damaged header can pass for a file that is read-only, or of an unknown format. */
+	return error_set(error, -EIO, CHECK_DISK ", or move the file away", "cannot use %s: %s",
+			 archive->path, sqlite3_errstr(status));
 }
 
+/* Outside a transaction, auto_vacuum would commit a page that is not yet a history. */
 static int create(sqlite3 *db)
 {
 	return ask(db, NULL, "PRAGMA page_size = %d", PAGE_BYTES)     ?:
-		       run(db, "PRAGMA auto_vacuum = FULL; BEGIN")    ?:
+		       run(db, "BEGIN; PRAGMA auto_vacuum = FULL")    ?:
 		       rows_create_tables(db, HISTORY_APPLICATION_ID) ?:
 									run(db, "COMMIT");
 }
@@ -164,10 +172,15 @@ static int examine(sqlite3 *db, int64_t *version)
 		return status;
 	/* The schema first: it could redefine the check, or give it expressions to compute. */
 	status = application == HISTORY_APPLICATION_ID ? check_schema(db) : SQLITE_CORRUPT;
+	/* The quick check would miss keys that are out of order. */
 	status = status ?:
 			  ask(db, &faults,
-			      "SELECT count(*) FROM pragma_quick_check WHERE quick_check != 'ok'");
-	return faults ? SQLITE_CORRUPT : status;
+			      "SELECT count(*) FROM pragma_integrity_check "
+			       "WHERE integrity_check != 'ok'");
+	if (faults)
+		return SQLITE_CORRUPT;
+	/* Another program may have left it with a write-ahead log, which max_size cannot bound. */
+	return status ?: ask(db, NULL, "PRAGMA journal_mode = DELETE");
 }
 
 /* SQLite would make the file readable by all. Its journal gets the file's mode. */
@@ -310,7 +323,7 @@ static int used_bytes(sqlite3 *db, int64_t *bytes)
 /* Drop the oldest intervals but @spared until the file fits. SQLITE_TOOBIG if it never does. */
 static int fit(sqlite3 *db, int64_t spared, uint64_t max_bytes)
 {
-	for (;;) {
+	for (int64_t dropped = 0;;) {
 		int64_t bytes = 0, oldest = 0;
 		int status = used_bytes(db, &bytes);
 
@@ -322,6 +335,10 @@ static int fit(sqlite3 *db, int64_t spared, uint64_t max_bytes)
 			     spared);
 		if (status == SQLITE_OK && !oldest)
 			return spared ? SQLITE_TOOBIG : SQLITE_OK;
+		/* A scan finds a row whose key is damaged, and a deletion does not. */
+		if (status == SQLITE_OK && oldest == dropped)
+			return SQLITE_CORRUPT;
+		dropped = oldest;
 		status = status ?: drop(db, oldest) ?: drop_unused_labels(db);
 		if (status != SQLITE_OK)
 			return status;
@@ -518,7 +535,8 @@ int archive_tidy(struct archive *archive, const struct history_settings *setting
 
 	if (status < 0)
 		return status;
-	status = run(archive->db, "BEGIN");
+	/* A reading transaction that begins to write would not wait for another writer. */
+	status = run(archive->db, "BEGIN IMMEDIATE");
 	status = status ?: expire(archive->db, ago(clock_ns, settings->max_age_ns));
 	status = status ?: used_bytes(archive->db, &bytes);
 	crowded = bytes > file_limit(settings->max_bytes) / 100 * CROWDED_PERCENT;

@@ -202,7 +202,7 @@ def a_schema_runs_nothing(t):
     file.parent.mkdir()
     file.write_bytes((CHECKOUT / "selftests/data/history-3.db").read_bytes())
     with closing(sqlite3.connect(file)) as endless:
-        endless.execute("CREATE VIEW pragma_quick_check AS WITH RECURSIVE r(quick_check) AS "
+        endless.execute("CREATE VIEW pragma_integrity_check AS WITH RECURSIVE r(integrity_check) AS "
                         "(SELECT 1 UNION ALL SELECT 1 FROM r) SELECT * FROM r")
     daemon = start(t)
     wait_until(lambda: "is damaged" in daemon.stderr())

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* History: differences and sums of snapshots, roll-up and caps at given times, and times as text.
  */
+#include <fcntl.h>
+#include <glob.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -222,6 +224,8 @@ static sqlite3_mem_methods allocator;
 static long until_failure = -1;
 static bool lasting;
 static off_t unreadable_from = INT32_MAX;
+static int read_errno = EIO;
+static off_t quota = INT32_MAX;
 
 static bool is_failing(void)
 {
@@ -239,7 +243,15 @@ static ssize_t failing_pread(int fd, void *to, size_t size, off_t offset)
 {
 	if (!is_failing() && offset < unreadable_from)
 		return pread(fd, to, size, offset);
-	errno = EIO;
+	errno = read_errno;
+	return -1;
+}
+
+static ssize_t failing_pwrite(int fd, const void *from, size_t size, off_t offset)
+{
+	if (offset < quota)
+		return pwrite(fd, from, size, offset);
+	errno = EDQUOT;
 	return -1;
 }
 
@@ -257,6 +269,8 @@ static void inject_failures(void)
 	assert_int_equal(sqlite3_config(SQLITE_CONFIG_MALLOC, &failing), SQLITE_OK);
 	vfs = sqlite3_vfs_find(NULL);
 	assert_int_equal(vfs->xSetSystemCall(vfs, "pread64", (sqlite3_syscall_ptr)failing_pread),
+			 SQLITE_OK);
+	assert_int_equal(vfs->xSetSystemCall(vfs, "pwrite64", (sqlite3_syscall_ptr)failing_pwrite),
 			 SQLITE_OK);
 }
 
@@ -289,18 +303,118 @@ static void test_failing_disk_is_not_damage(void **state)
 {
 	CLEANUP(free) struct tally *all = calloc(1, sizeof(*all));
 	struct archive *archive = *state;
+	const int codes[] = { EUCLEAN, ETIMEDOUT, EIO };
 	struct error error;
 	int r;
 
 	add(archive, all, 40, MIDNIGHT_NS, 64 * MIB);
 	archive_close(archive);
 	inject_failures();
-	unreadable_from = 16384;
-	r = archive_open(archive, &error);
-	unreadable_from = INT32_MAX;
-	assert_int_equal(r, -EIO);
-	assert_non_null(strstr(error.cause, strerror(EIO)));
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++) {
+		read_errno = codes[i];
+		unreadable_from = 16384;
+		r = archive_open(archive, &error);
+		unreadable_from = INT32_MAX;
+		assert_int_equal(r, -EIO);
+		assert_non_null(strstr(error.cause, strerror(codes[i])));
+	}
 	assert_int_equal(tidy(archive, DAY_NS, MIDNIGHT_NS, all), 1);
+}
+
+/* Returns how many files were set aside, and removes them. */
+static size_t remove_damaged(const struct archive *archive)
+{
+	char pattern[128];
+	glob_t found = {};
+	size_t count;
+
+	snprintf(pattern, sizeof(pattern), "%s.damaged-*", archive->path);
+	glob(pattern, 0, NULL, &found);
+	for (count = 0; count < found.gl_pathc; count++)
+		unlink(found.gl_pathv[count]);
+	globfree(&found);
+	return count;
+}
+
+static void test_failed_creation_is_not_damage(void **state)
+{
+	struct archive *archive = *state;
+	struct error error;
+	int r;
+
+	archive_close(archive);
+	assert_int_equal(truncate(archive->path, 0), 0);
+	inject_failures();
+	quota = 16384;
+	r = archive_open(archive, &error);
+	quota = INT32_MAX;
+	assert_int_equal(archive_open(archive, &error), 0);
+	assert_int_equal(remove_damaged(archive), 0);
+	assert_int_equal(r, -ENOSPC);
+}
+
+static void run(sqlite3 *db, const char *sql)
+{
+	assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+}
+
+/* Gives the oldest interval a key above the others', in its place before them. */
+static void spoil_first_key(const struct archive *archive, uint64_t end_ns)
+{
+	static uint8_t bytes[MIB];
+	CLEANUP(close) int fd = open(archive->path, O_RDWR | O_CLOEXEC);
+	const ssize_t size = read(fd, bytes, sizeof(bytes));
+	const uint64_t times[] = { htobe64(end_ns), htobe64(end_ns) };
+	const uint8_t *row = memmem(bytes, (size_t)MAX(size, 0), times, sizeof(times));
+
+	assert_non_null(row);
+	assert_int_equal(row[-1], 2);
+	assert_int_equal(pwrite(fd, &(uint8_t){ 66 }, 1, row - 1 - bytes), 1);
+}
+
+static void test_key_out_of_order_is_damage(void **state)
+{
+	const struct history_settings tiny = { true, MINUTE_NS, DAY_NS, MIB / 32 };
+	struct archive *archive = *state;
+	struct error error;
+
+	for (uint64_t i = 0; i < 8; i++)
+		add(archive, NULL, 40, MIDNIGHT_NS + i * MINUTE_NS, 64 * MIB);
+	spoil_first_key(archive, MIDNIGHT_NS + MINUTE_NS);
+	sqlite3_db_release_memory(archive->db);
+	assert_int_equal(archive_tidy(archive, &tiny, MIDNIGHT_NS, &error), -EIO);
+	assert_int_equal(archive_open(archive, &error), 0);
+	assert_int_equal(remove_damaged(archive), 1);
+}
+
+static void test_no_log_beside_the_file(void **state)
+{
+	struct archive *archive = *state;
+	char log[128];
+
+	run(archive->db, "PRAGMA journal_mode = WAL");
+	archive_close(archive);
+	add(archive, NULL, 40, MIDNIGHT_NS, 64 * MIB);
+	snprintf(log, sizeof(log), "%s-wal", archive->path);
+	assert_int_equal(access(log, F_OK), -1);
+}
+
+static int end_other_write(void *other, int tries)
+{
+	return !tries && sqlite3_exec(other, "ROLLBACK", NULL, NULL, NULL) == SQLITE_OK;
+}
+
+static void test_tidying_waits_for_a_writer(void **state)
+{
+	struct archive *archive = *state;
+	sqlite3 *other;
+
+	add(archive, NULL, 40, MIDNIGHT_NS, 64 * MIB);
+	assert_int_equal(sqlite3_open(archive->path, &other), SQLITE_OK);
+	run(other, "BEGIN IMMEDIATE");
+	sqlite3_busy_handler(archive->db, end_other_write, other);
+	assert_int_equal(tidy(archive, DAY_NS, MIDNIGHT_NS + 2 * DAY_NS, NULL), 0);
+	sqlite3_close(other);
 }
 
 /* Each step fails one allocation or read of SQLite's, on a connection with nothing cached. */
@@ -453,6 +567,14 @@ int main(void)
 		cmocka_unit_test_setup_teardown(test_failed_read_blames_no_interval, open_archive,
 						remove_archive),
 		cmocka_unit_test_setup_teardown(test_failing_disk_is_not_damage, open_archive,
+						remove_archive),
+		cmocka_unit_test_setup_teardown(test_failed_creation_is_not_damage, open_archive,
+						remove_archive),
+		cmocka_unit_test_setup_teardown(test_key_out_of_order_is_damage, open_archive,
+						remove_archive),
+		cmocka_unit_test_setup_teardown(test_no_log_beside_the_file, open_archive,
+						remove_archive),
+		cmocka_unit_test_setup_teardown(test_tidying_waits_for_a_writer, open_archive,
 						remove_archive),
 		cmocka_unit_test(test_times),
 	};
