@@ -179,13 +179,15 @@ int inspect_file(int fd, const char *path, const struct request *request,
 		 struct inspection *inspection, struct error *error)
 {
 	CLEANUP(image_free) struct image *image = calloc(1, sizeof(*image));
+	char link[sizeof("/proc/self/fd/") + 10];
 	int r;
 
 	if (!image)
 		return error_memory(error);
 	image->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	/* A debug file is also looked for beside the file. */
-	image->path = realpath(path, NULL) ?: strdup(path);
+	/* A debug file is also looked for beside it. @path has bytes that are not UTF-8 escaped. */
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	image->path = realpath(path, NULL) ?: realpath(link, NULL) ?: strdup(path);
 	if (image->fd < 0 || !image->path)
 		return error_errno(error, -errno, "cannot keep %s open", path);
 	r = object_open_any(image->fd, path, &image->object, error);

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import signal
 import struct
 import subprocess
@@ -49,7 +50,7 @@ def on_terminal(t, *arguments):
     """All that xtracectl writes when a terminal has both its outputs."""
     master, slave = pty.openpty()
     output = b""
-    with subprocess.Popen([BUILD / "xtracectl", "--no-pager", *arguments], stdout=slave,
+    with subprocess.Popen([t.tool, "--no-pager", *arguments], stdout=slave,
                           stderr=slave, env={**t.env, "TERM": "xterm"}):
         os.close(slave)
         with open(master, "rb", buffering=0) as terminal:
@@ -96,6 +97,12 @@ def inspect_finds_debug_files(t):
     found, = t.json("inspect", "workers", "-f", "handle")["objects"]
     equal((found["stripped"], names(found["functions"])), (True, {"handle"}), "names")
     equal(found["debug_info"], "separate", "debug information")
+    latin = t.folder / os.fsdecode(b"caf\xe9")
+    latin.mkdir()
+    for name in ("workers", "workers.debug"):
+        shutil.copy(t.folder / name, latin)
+    found, = t.json("inspect", latin / "workers", "-f", "handle")["objects"]
+    equal(found["debug_info"], "separate", "debug information in a folder whose name is not UTF-8")
     plain, = t.json("inspect", program("workers", "gcc-O2"))["objects"]
     equal(plain["debug_info"], "none", "debug information of a build without -g")
     t.output("objcopy", "--only-keep-debug", program("recursion"), "workers.debug")
@@ -289,17 +296,22 @@ def dry_run_fails_like_enable(t):
         equal(dry, t.try_ctl("enable", *arguments), "the real refusal")
 
 
-@test(guests=None)
-def long_work_shows_progress(t):
-    """A frozen parser keeps the daemon at its first step until that has been shown."""
-    daemon = t.start_daemon()
-    target = t.start_target(program("workers"))
+def freeze_parsers(t, daemon, target):
+    """That keeps the daemon at the first step of its next session. Gives their pids."""
     t.enable("direct", "--dry-run", target.pid, "-f", "handle")
     parsers = [int(pid) for children in Path(f"/proc/{daemon.pid}/task").glob("*/children")
                for pid in children.read_text().split()]
     check(parsers, "the daemon has no parser")
     for pid in parsers:
         os.kill(pid, signal.SIGSTOP)
+    return parsers
+
+
+@test(guests=None)
+def long_work_shows_progress(t):
+    daemon = t.start_daemon()
+    target = t.start_target(program("workers"))
+    parsers = freeze_parsers(t, daemon, target)
     for text in on_terminal(t, "enable", "--engine=direct", f"{target.pid}/parse_body"):
         while "reading" in text and parsers:
             os.kill(parsers.pop(), signal.SIGCONT)
