@@ -25,7 +25,8 @@ static int take_error(const struct client *client, const sd_bus_error *failure, 
 		return error_set(error, -EACCES, "run as root", "no permission to use xtraced: %s",
 				 text);
 	if (sd_bus_is_open(client->bus) <= 0 || code == -ECONNRESET || code == -EPIPE ||
-	    sd_bus_error_has_name(failure, SD_BUS_ERROR_NO_REPLY))
+	    sd_bus_error_has_names(failure, SD_BUS_ERROR_NO_REPLY, SD_BUS_ERROR_NAME_HAS_NO_OWNER,
+				   SD_BUS_ERROR_SERVICE_UNKNOWN))
 		return error_set(error, -ECONNRESET,
 				 "see its messages for why, run 'xtracectl reset' and try again",
 				 "xtraced ended or hung up before it answered");
@@ -39,7 +40,8 @@ static int client_send(struct client *client, sd_bus_message *call, sd_bus_messa
 		       struct error *error)
 {
 	__attribute__((cleanup(sd_bus_error_free))) sd_bus_error failure = SD_BUS_ERROR_NULL;
-	const int r = progress_call(client->bus, call, &client->waiter, &failure, reply);
+	const int r =
+		progress_call(client->bus, client->owner, call, &client->waiter, &failure, reply);
 
 	if (r == -ECANCELED && !failure.name)
 		return error_set(error, r,
@@ -48,10 +50,13 @@ static int client_send(struct client *client, sd_bus_message *call, sd_bus_messa
 	return r < 0 ? take_error(client, &failure, r, error) : 0;
 }
 
+/* A client that outlives the service must not undo "systemctl stop". */
 static int client_new_call(struct client *client, const char *method, sd_bus_message **call)
 {
-	return sd_bus_message_new_method_call(client->bus, call, XTRACE_BUS_NAME, XTRACE_BUS_PATH,
-					      XTRACE_BUS_INTERFACE, method);
+	const int r = sd_bus_message_new_method_call(client->bus, call, XTRACE_BUS_NAME,
+						     XTRACE_BUS_PATH, XTRACE_BUS_INTERFACE, method);
+
+	return r < 0 ? r : sd_bus_message_set_auto_start(*call, false);
 }
 
 /* @built is the result of building @call. */

@@ -10,6 +10,7 @@
 /* A zeroed client is closed. */
 struct client {
 	sd_bus *bus;
+	char *owner;  /* the service's unique name, if it was pinged on the system bus */
 	pid_t daemon; /* 0 for the service */
 	pid_t agent;  /* asks for a password when polkit wants one; or 0 */
 	struct waiter waiter;
@@ -19,7 +20,11 @@ struct client {
 int client_open_service(struct client *client, const struct arguments *arguments,
 			struct error *error);
 
-/* The same, but it neither starts the service nor an agent for passwords. */
+/* The same, but the bus does not start a service that is stopped. */
+int client_open_running(struct client *client, const struct arguments *arguments,
+			struct error *error);
+
+/* Nor does this start an agent for passwords, or wait for the service. */
 int client_open_quietly(struct client *client, const struct arguments *arguments);
 int client_open_private(struct client *client, struct error *error);
 

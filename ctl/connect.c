@@ -51,12 +51,27 @@ static int open_socket(struct client *client, const char *path, struct error *er
 	return error_errno(error, -errno, "cannot connect to %s", path);
 }
 
-/* The ping starts the service where the bus knows how to. */
-static bool open_system_bus(struct client *client, const struct arguments *arguments)
+/* This is the only call that may have the bus start the service. */
+static int ping(struct client *client, bool starts)
 {
-	if (sd_bus_open_system(&client->bus) < 0 ||
-	    sd_bus_call_method(client->bus, XTRACE_BUS_NAME, XTRACE_BUS_PATH,
-			       "org.freedesktop.DBus.Peer", "Ping", NULL, NULL, NULL) < 0) {
+	CLEANUP(sd_bus_message_unref) sd_bus_message *call = NULL;
+	CLEANUP(sd_bus_message_unref) sd_bus_message *reply = NULL;
+	int r = sd_bus_message_new_method_call(client->bus, &call, XTRACE_BUS_NAME, XTRACE_BUS_PATH,
+					       "org.freedesktop.DBus.Peer", "Ping");
+
+	if (r >= 0)
+		r = sd_bus_message_set_auto_start(call, starts);
+	if (r >= 0)
+		r = sd_bus_call(client->bus, call, 0, NULL, &reply);
+	if (r < 0)
+		return r;
+	client->owner = strdup(sd_bus_message_get_sender(reply) ?: "");
+	return client->owner ? 0 : -ENOMEM;
+}
+
+static bool open_system_bus(struct client *client, const struct arguments *arguments, bool starts)
+{
+	if (sd_bus_open_system(&client->bus) < 0 || ping(client, starts) < 0) {
 		client_close(client);
 		return false;
 	}
@@ -67,21 +82,33 @@ static bool open_system_bus(struct client *client, const struct arguments *argum
 	return true;
 }
 
-int client_open_service(struct client *client, const struct arguments *arguments,
+static int open_service(struct client *client, const struct arguments *arguments, bool starts,
 			struct error *error)
 {
 	const char *path = arguments->socket ?: getenv(XTRACE_SOCKET_VARIABLE);
 	int r;
 
 	if (arguments->system_bus)
-		return open_system_bus(client, arguments) ?
+		return open_system_bus(client, arguments, starts) ?
 			       0 :
 			       error_set(error, -ECONNREFUSED, START_IT,
 					 DAEMON " is not running on the system bus");
 	if (path && *path)
 		return open_socket(client, path, error);
 	r = open_socket(client, XTRACE_SOCKET_PATH, error);
-	return r < 0 && !client->bus && open_system_bus(client, arguments) ? 0 : r;
+	return r < 0 && !client->bus && open_system_bus(client, arguments, starts) ? 0 : r;
+}
+
+int client_open_service(struct client *client, const struct arguments *arguments,
+			struct error *error)
+{
+	return open_service(client, arguments, true, error);
+}
+
+int client_open_running(struct client *client, const struct arguments *arguments,
+			struct error *error)
+{
+	return open_service(client, arguments, false, error);
 }
 
 int client_open_quietly(struct client *client, const struct arguments *arguments)
@@ -168,6 +195,7 @@ int client_open_private(struct client *client, struct error *error)
 void client_close(struct client *client)
 {
 	sd_bus_close_unref(client->bus);
+	free(client->owner);
 	agent_stop(client->agent);
 	if (client->daemon > 0)
 		TEMP_FAILURE_RETRY(waitpid(client->daemon, NULL, 0));

@@ -11,6 +11,9 @@ struct waiter {
 	void *context;
 };
 
-/* As sd_bus_call() without a time limit. The line is erased before this returns. */
-int progress_call(sd_bus *bus, sd_bus_message *call, const struct waiter *waiter,
-		  sd_bus_error *failure, sd_bus_message **reply);
+/*
+ * As sd_bus_call() without a time limit. The line is erased before this returns. @sender is the
+ * daemon's unique name, or NULL on a direct connection.
+ */
+int progress_call(sd_bus *bus, const char *sender, sd_bus_message *call,
+		  const struct waiter *waiter, sd_bus_error *failure, sd_bus_message **reply);

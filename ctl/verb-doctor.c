@@ -27,7 +27,7 @@ static int check_service(const struct arguments *arguments, json_object *finding
 	CLEANUP(strings_clear) struct strings names = {};
 	json_object *service = json_object_new_object();
 	struct error text;
-	const bool ok = client_open_service(&client, arguments, &text) == 0 &&
+	const bool ok = client_open_running(&client, arguments, &text) == 0 &&
 			client_list(&client, true, &names, &text) == 0;
 
 	if (ok)

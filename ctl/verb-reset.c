@@ -7,7 +7,7 @@ static int run(const struct arguments *arguments, struct error *error)
 {
 	CLEANUP(client_close) struct client client = {};
 	CLEANUP(strings_clear) struct strings lines = {};
-	int r = client_open_service(&client, arguments, error);
+	int r = client_open_running(&client, arguments, error);
 
 	if (r == -ECONNREFUSED)
 		r = client_open_private(&client, error);

@@ -11,12 +11,13 @@
 
 /*
  * While sd-bus awaits the bus's answer, it takes in all that has come before. To ask at each call
- * would move a flood from the bus's bounded queue into ours. A unique name is never used again.
+ * would move a flood from the bus's bounded queue into ours. A bus never uses a unique name again.
  */
 static struct sender {
 	char name[32];
 	struct caller caller;
 } senders[SENDERS_KEPT];
+static size_t n_senders;
 
 static char *read_about(pid_t pid, const char *name)
 {
@@ -64,7 +65,6 @@ static int look_up(sd_bus_message *message, struct caller *caller, struct error 
 
 int caller_identify(sd_bus_message *message, struct caller *caller, struct error *error)
 {
-	static size_t n_senders;
 	const char *name = sd_bus_message_get_sender(message);
 	struct sender *sender;
 	int r;
@@ -85,4 +85,9 @@ int caller_identify(sd_bus_message *message, struct caller *caller, struct error
 	memcpy(sender->name, name, strlen(name) + 1);
 	sender->caller = *caller;
 	return 0;
+}
+
+void caller_forget_senders(void)
+{
+	n_senders = 0;
 }

@@ -17,3 +17,6 @@ struct caller {
 };
 
 int caller_identify(sd_bus_message *message, struct caller *caller, struct error *error);
+
+/* For when the system bus has gone: the next one gives the same unique names to other users. */
+void caller_forget_senders(void);

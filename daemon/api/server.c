@@ -23,6 +23,7 @@
 #define SEND_BUFFER_BYTES (128 * 1024)
 #define ACCEPT_PAUSE_US 100000
 #define ACCEPTS_PER_PAUSE 1000
+#define REJOIN_US 1000000
 
 struct peer {
 	sd_bus *bus;
@@ -36,6 +37,7 @@ struct server {
 	struct listener *listener;
 	sd_event_source *accept_source;
 	sd_bus *system_bus;
+	sd_event_source *rejoiner; /* runs while the system bus is lost */
 	struct watchdog *watchdog;
 	ARRAY(struct peer) peers; /* oldest first */
 	bool bloated;		  /* by the replies of a peer that is being cut off */
@@ -59,6 +61,33 @@ static void drop_peer(struct server *server, size_t index)
 	server->bloated = false;
 }
 
+static int take_name(struct server *server, sd_bus *bus);
+
+static int on_rejoin(sd_event_source *timer, UNUSED uint64_t now, void *data)
+{
+	struct server *server = data;
+	sd_bus *bus;
+
+	if (sd_bus_open_system(&bus) < 0 || take_name(server, bus) < 0) {
+		sd_event_source_set_time_relative(timer, REJOIN_US);
+		return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+	}
+	server->rejoiner = sd_event_source_disable_unref(timer);
+	log_info("the system bus is back");
+	return 0;
+}
+
+/* sd-bus never reconnects, and also hangs up after a failure of its own. */
+static void lose_system_bus(struct server *server)
+{
+	drop_bus(TAKE_PTR(server->system_bus));
+	caller_forget_senders();
+	log_warning("the system bus has gone; the socket still serves");
+	if (sd_event_add_time_relative(server->loop, &server->rejoiner, CLOCK_MONOTONIC, REJOIN_US,
+				       0, on_rejoin, server) < 0)
+		log_warning("cannot wait for the system bus; restart xtraced to serve it again");
+}
+
 static int on_disconnected(sd_bus_message *message, void *data, UNUSED sd_bus_error *unused)
 {
 	sd_bus *bus = sd_bus_message_get_bus(message);
@@ -71,8 +100,8 @@ static int on_disconnected(sd_bus_message *message, void *data, UNUSED sd_bus_er
 			return server->methods.is_private ? sd_event_exit(server->loop, 0) : 0;
 		}
 	}
-	if (sd_bus_is_open(bus) <= 0)
-		log_warning("the system bus has gone; the socket still serves");
+	if (bus == server->system_bus && sd_bus_is_open(bus) <= 0)
+		lose_system_bus(server);
 	return 0;
 }
 
@@ -216,23 +245,33 @@ static int serve_socket(struct server *server, struct error *error)
 	return r < 0 ? error_errno(error, r, "cannot wait for clients") : 0;
 }
 
+/* Takes @bus, whatever the result. */
+static int take_name(struct server *server, sd_bus *bus)
+{
+	int r = serve(server, bus);
+
+	if (r >= 0)
+		r = sd_bus_request_name(bus, XTRACE_BUS_NAME, 0);
+	if (r >= 0)
+		server->system_bus = bus;
+	else
+		drop_bus(bus);
+	return r;
+}
+
 static void join_system_bus(struct server *server)
 {
-	CLEANUP(sd_bus_close_unref) sd_bus *bus = NULL;
+	sd_bus *bus;
 	int r = sd_bus_open_system(&bus);
 
 	if (r < 0) {
 		log_info("no system bus (%s); serving the socket alone", strerror(-r));
 		return;
 	}
-	r = serve(server, bus);
-	if (r >= 0)
-		r = sd_bus_request_name(bus, XTRACE_BUS_NAME, 0);
-	if (r >= 0)
-		server->system_bus = TAKE_PTR(bus);
-	else if (r == -EEXIST)
+	r = take_name(server, bus);
+	if (r == -EEXIST)
 		log_warning("another daemon owns " XTRACE_BUS_NAME "; serving the socket alone");
-	else
+	else if (r < 0)
 		log_warning("the system bus refused the name " XTRACE_BUS_NAME
 			    " (%s); serving the socket alone. Is " XTRACE_BUS_NAME
 			    ".conf installed?",
@@ -313,6 +352,7 @@ void server_free(struct server *server)
 	for (size_t i = 0; i < server->peers.count; i++)
 		drop_bus(server->peers.items[i].bus);
 	free(server->peers.items);
+	sd_event_source_disable_unref(server->rejoiner);
 	if (server->system_bus)
 		drop_bus(server->system_bus);
 	free(server);
