@@ -83,6 +83,19 @@ def exe_waits_for_its_first_process(t, engine):
         equal(target.finish().status, 0, "the target's status")
 
 
+@test(guests=None, tier=Tier.CHECK)
+def a_pool_that_wakes_at_once_is_timed(t):
+    """Rings of the largest size would reach the daemon's cap at 64 processes."""
+    t.start_daemon()
+    path = own_copy(t)
+    pool = [t.start_target(path) for _ in range(100)]
+    t.enable("direct", f"exe:{path.name}/step")
+    for calls in (1000, 2000):
+        for target in pool:
+            target.ask("run 10")
+        equal(t.report()["step"]["timed_calls"], calls, "timed calls")
+
+
 @on_every_engine
 def process_that_came_and_went(t, engine):
     daemon, path = t.start_daemon(), own_copy(t)

@@ -75,6 +75,7 @@ struct arena {
 
 /* Under the reader lock. */
 static uint64_t host_ring_bytes;
+static uint64_t expected_bytes; /* the first ring of each timed process, written to or not */
 
 bool arena_is_at(const struct maps *maps, uint64_t address)
 {
@@ -84,10 +85,14 @@ bool arena_is_at(const struct maps *maps, uint64_t address)
 	       strcmp(mapping->path, "/memfd:" ARENA_NAME " (deleted)") == 0;
 }
 
-/* The fuller the host, the smaller the rings of a new process. */
+/*
+ * The fuller the host, the smaller the rings of a new process. Idle processes count too, since a
+ * pool may wake at once; but only so far, since most of a large number never do.
+ */
 static void lay_out_rings(struct arena *arena)
 {
-	const unsigned int shrink = 2 * (unsigned int)(host_ring_bytes / (HOST_RING_BYTES / 4));
+	const uint64_t taken = MAX(host_ring_bytes, MIN(expected_bytes, HOST_RING_BYTES / 2));
+	const unsigned int shrink = 2 * (unsigned int)(taken / (HOST_RING_BYTES / 4));
 	struct tenant *tenant = arena->tenants;
 	uint32_t offset = ARENA_RINGS_OFFSET;
 
@@ -290,10 +295,21 @@ void arena_release_memory(int fd)
 	fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, ARENA_SIZE);
 }
 
+/* Under the reader lock. */
+static void note_timing(struct arena *arena, bool timing)
+{
+	if (arena->timing)
+		expected_bytes -= arena->tenants[0].ring.size;
+	arena->timing = timing;
+	if (timing)
+		expected_bytes += arena->tenants[0].ring.size;
+}
+
 void arena_free(struct arena *arena)
 {
 	reader_remove(&arena->source);
 	reader_lock();
+	note_timing(arena, false);
 	host_ring_bytes -= arena->attachment->ring_bytes;
 	arena->attachment->ring_bytes = 0;
 	reader_unlock();
@@ -309,7 +325,9 @@ void arena_set_timing(struct arena *arena, bool timing)
 {
 	/* Adding the source again makes it due at once. */
 	reader_remove(&arena->source);
-	arena->timing = timing;
+	reader_lock();
+	note_timing(arena, timing);
+	reader_unlock();
 	arena->frugal_period_ns = 0;
 	arena->last_event_ns = now_ns();
 	reader_add(&arena->source);
