@@ -345,9 +345,9 @@ static int fit(sqlite3 *db, int64_t spared, uint64_t max_bytes)
 	}
 }
 
-static int commit(struct archive *archive, int status, struct error *error)
+static int conclude(struct archive *archive, int status, const char *sql, struct error *error)
 {
-	status = status ?: run(archive->db, "COMMIT");
+	status = status ?: run(archive->db, sql);
 	if (status != SQLITE_OK)
 		return fail(archive, status, error);
 	sqlite3_db_release_memory(archive->db);
@@ -367,7 +367,7 @@ int archive_add(struct archive *archive, const struct snapshot *interval,
 	status = status ?: rows_write(archive->db, (uint64_t)last + 1, interval, end);
 	status = status ?: fit(archive->db, last + 1, max_bytes);
 	if (status != SQLITE_TOOBIG)
-		return commit(archive, status, error);
+		return conclude(archive, status, "COMMIT", error);
 	if (run(archive->db, "ROLLBACK") != SQLITE_OK)
 		archive_close(archive);
 	return error_set(error, -E2BIG, "raise max_size, or trace fewer functions",
@@ -486,7 +486,7 @@ static int roll_up(struct archive *archive, const archived_list *parts, uint64_t
 	for (size_t i = 0; status == SQLITE_OK && i < parts->count; i++)
 		status = drop(archive->db, (int64_t)parts->items[i].profile);
 	status = status ?: rows_write(archive->db, parts->items[0].profile, sum, &end);
-	return commit(archive, status ?: fit(archive->db, 0, max_bytes), error) ?: 1;
+	return conclude(archive, status ?: fit(archive->db, 0, max_bytes), "COMMIT", error) ?: 1;
 }
 
 /* The intervals of one session and period, if there are several and all ended by @before_ns. */
@@ -530,11 +530,12 @@ int archive_tidy(struct archive *archive, const struct history_settings *setting
 {
 	CLEANUP(array_free) archived_list parts = {};
 	int status = archive_open(archive, error);
-	int64_t bytes = 0;
+	int64_t bytes = 0, changes;
 	bool crowded;
 
 	if (status < 0)
 		return status;
+	changes = sqlite3_total_changes64(archive->db);
 	/* A reading transaction that begins to write would not wait for another writer. */
 	status = run(archive->db, "BEGIN IMMEDIATE");
 	status = status ?: expire(archive->db, ago(clock_ns, settings->max_age_ns));
@@ -545,7 +546,11 @@ int archive_tidy(struct archive *archive, const struct history_settings *setting
 		status = find_group(archive->db, tier->period_ns,
 				    ago(clock_ns, crowded ? tier->crowded_age_ns : tier->age_ns),
 				    &parts);
-	status = commit(archive, status ?: fit(archive->db, 0, settings->max_bytes), error);
+	status = status ?: fit(archive->db, 0, settings->max_bytes);
+	/* Even an empty commit would have to wait for all readers. */
+	status = conclude(archive, status,
+			  changes == sqlite3_total_changes64(archive->db) ? "ROLLBACK" : "COMMIT",
+			  error);
 	return status < 0 || !parts.count ? status :
 					    roll_up(archive, &parts, settings->max_bytes, error);
 }

@@ -404,14 +404,16 @@ static int end_other_write(void *other, int tries)
 	return !tries && sqlite3_exec(other, "ROLLBACK", NULL, NULL, NULL) == SQLITE_OK;
 }
 
-static void test_tidying_waits_for_a_writer(void **state)
+static void test_tidying_beside_another_program(void **state)
 {
 	struct archive *archive = *state;
 	sqlite3 *other;
 
 	add(archive, NULL, 40, MIDNIGHT_NS, 64 * MIB);
 	assert_int_equal(sqlite3_open(archive->path, &other), SQLITE_OK);
-	run(other, "BEGIN IMMEDIATE");
+	run(other, "BEGIN; SELECT count(*) FROM intervals");
+	assert_int_equal(tidy(archive, DAY_NS, MIDNIGHT_NS, NULL), 1);
+	run(other, "END; BEGIN IMMEDIATE");
 	sqlite3_busy_handler(archive->db, end_other_write, other);
 	assert_int_equal(tidy(archive, DAY_NS, MIDNIGHT_NS + 2 * DAY_NS, NULL), 0);
 	sqlite3_close(other);
@@ -574,7 +576,7 @@ int main(void)
 						remove_archive),
 		cmocka_unit_test_setup_teardown(test_no_log_beside_the_file, open_archive,
 						remove_archive),
-		cmocka_unit_test_setup_teardown(test_tidying_waits_for_a_writer, open_archive,
+		cmocka_unit_test_setup_teardown(test_tidying_beside_another_program, open_archive,
 						remove_archive),
 		cmocka_unit_test(test_times),
 	};
