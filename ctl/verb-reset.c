@@ -19,6 +19,8 @@ static int run(const struct arguments *arguments, struct error *error)
 		print_line(stdout, "%s", lines.items[i]);
 	if (!lines.count)
 		puts("There was no probe or patch to remove.");
+	if (client.daemon && geteuid() != 0)
+		puts("Only this user's were looked for; run as root for those of the service.");
 	return 0;
 }
 

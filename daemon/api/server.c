@@ -24,6 +24,7 @@
 #define ACCEPT_PAUSE_US 100000
 #define ACCEPTS_PER_PAUSE 1000
 #define REJOIN_US 1000000
+#define NAME_PRIMARY_OWNER 1 /* RequestName's answer */
 
 struct peer {
 	sd_bus *bus;
@@ -37,7 +38,7 @@ struct server {
 	struct listener *listener;
 	sd_event_source *accept_source;
 	sd_bus *system_bus;
-	sd_event_source *rejoiner; /* runs while the system bus is lost */
+	sd_event_source *rejoiner; /* exists while the system bus is lost */
 	struct watchdog *watchdog;
 	ARRAY(struct peer) peers; /* oldest first */
 	bool bloated;		  /* by the replies of a peer that is being cut off */
@@ -61,27 +62,47 @@ static void drop_peer(struct server *server, size_t index)
 	server->bloated = false;
 }
 
-static int take_name(struct server *server, sd_bus *bus);
+static int serve(struct server *server, sd_bus *bus);
+static void lose_system_bus(struct server *server);
 
-static int on_rejoin(sd_event_source *timer, UNUSED uint64_t now, void *data)
+static int on_named(sd_bus_message *reply, void *data, UNUSED sd_bus_error *unused)
 {
 	struct server *server = data;
-	sd_bus *bus;
+	uint32_t result;
 
-	if (sd_bus_open_system(&bus) < 0 || take_name(server, bus) < 0) {
-		sd_event_source_set_time_relative(timer, REJOIN_US);
-		return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+	if (sd_bus_message_is_method_error(reply, NULL) ||
+	    sd_bus_message_read(reply, "u", &result) <= 0 || result != NAME_PRIMARY_OWNER) {
+		lose_system_bus(server);
+		return 1;
 	}
-	server->rejoiner = sd_event_source_disable_unref(timer);
+	server->rejoiner = sd_event_source_disable_unref(server->rejoiner);
 	log_info("the system bus is back");
+	return 1;
+}
+
+/* Nothing here waits: a bus that accepts and never answers would outlast the watchdog. */
+static int on_rejoin(UNUSED sd_event_source *timer, UNUSED uint64_t now, void *data)
+{
+	struct server *server = data;
+
+	if (sd_bus_open_system(&server->system_bus) < 0 || serve(server, server->system_bus) < 0 ||
+	    sd_bus_request_name_async(server->system_bus, NULL, XTRACE_BUS_NAME, 0, on_named,
+				      server) < 0)
+		lose_system_bus(server);
 	return 0;
 }
 
 /* sd-bus never reconnects, and also hangs up after a failure of its own. */
 static void lose_system_bus(struct server *server)
 {
-	drop_bus(TAKE_PTR(server->system_bus));
+	if (server->system_bus)
+		drop_bus(TAKE_PTR(server->system_bus));
 	caller_forget_senders();
+	if (server->rejoiner) {
+		sd_event_source_set_time_relative(server->rejoiner, REJOIN_US);
+		sd_event_source_set_enabled(server->rejoiner, SD_EVENT_ONESHOT);
+		return;
+	}
 	log_warning("the system bus has gone; the socket still serves");
 	if (sd_event_add_time_relative(server->loop, &server->rejoiner, CLOCK_MONOTONIC, REJOIN_US,
 				       0, on_rejoin, server) < 0)
@@ -245,33 +266,23 @@ static int serve_socket(struct server *server, struct error *error)
 	return r < 0 ? error_errno(error, r, "cannot wait for clients") : 0;
 }
 
-/* Takes @bus, whatever the result. */
-static int take_name(struct server *server, sd_bus *bus)
-{
-	int r = serve(server, bus);
-
-	if (r >= 0)
-		r = sd_bus_request_name(bus, XTRACE_BUS_NAME, 0);
-	if (r >= 0)
-		server->system_bus = bus;
-	else
-		drop_bus(bus);
-	return r;
-}
-
 static void join_system_bus(struct server *server)
 {
-	sd_bus *bus;
+	CLEANUP(sd_bus_close_unref) sd_bus *bus = NULL;
 	int r = sd_bus_open_system(&bus);
 
 	if (r < 0) {
 		log_info("no system bus (%s); serving the socket alone", strerror(-r));
 		return;
 	}
-	r = take_name(server, bus);
-	if (r == -EEXIST)
+	r = serve(server, bus);
+	if (r >= 0)
+		r = sd_bus_request_name(bus, XTRACE_BUS_NAME, 0);
+	if (r >= 0)
+		server->system_bus = TAKE_PTR(bus);
+	else if (r == -EEXIST)
 		log_warning("another daemon owns " XTRACE_BUS_NAME "; serving the socket alone");
-	else if (r < 0)
+	else
 		log_warning("the system bus refused the name " XTRACE_BUS_NAME
 			    " (%s); serving the socket alone. Is " XTRACE_BUS_NAME
 			    ".conf installed?",

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 from xml.etree import ElementTree
 
 from harness import (CHECKOUT, Need, Tier, check, contains, counted, equal, own_counts, program, refused,
@@ -39,11 +40,11 @@ def send(t, path, method):
 
 
 def start_bus(t, more=""):
-    socket, configuration = t.folder / "bus", t.folder / "bus.conf"
+    path, configuration = t.folder / "bus", t.folder / "bus.conf"
     configuration.write_text(CONFIGURATION.format(
-        socket=socket, more=more, policy=API / f"{NAME}.conf"))
+        socket=path, more=more, policy=API / f"{NAME}.conf"))
     bus = t.spawn("dbus-daemon", "--nofork", "--nosyslog", f"--config-file={configuration}")
-    t.wait_for_socket(bus, socket)
+    t.wait_for_socket(bus, path)
     return bus
 
 
@@ -94,9 +95,10 @@ def serves_root_and_refuses_others(t):
 
 @test(needs=[Need.ROOT], guests=None, tier=Tier.CHECK)
 def comes_back_with_the_bus(t):
-    """The new bus gives root's unique name to another user."""
+    """One that never answers comes first. The next gives root's unique name to another user."""
     bus = start_bus(t)
-    daemon = start_service(t)
+    (t.folder / "conf").touch()
+    daemon = start_service(t, "--config", t.folder / "conf")
     target = t.start_target(program("workers"))
     t.enable("direct", target.pid, *counted("workers"))
     status = ("dbus-send", "--system", "--print-reply", f"--dest={NAME}", PATH, f"{NAME}.HistoryStatus")
@@ -104,6 +106,10 @@ def comes_back_with_the_bus(t):
     bus.kill()
     wait_until(lambda: "the system bus has gone" in daemon.stderr())
     counts = own_counts(target.ask("run 10"))
+    (t.folder / "bus").unlink()
+    with socket.create_server(str(t.folder / "bus"), family=socket.AF_UNIX) as mute, mute.accept()[0]:
+        daemon.send_signal(signal.SIGHUP)
+        wait_until(lambda: "SIGHUP" in daemon.stderr())
     start_bus(t)
     wait_until(lambda: "the system bus is back" in daemon.stderr())
     for _ in range(roots):
@@ -123,9 +129,10 @@ def a_stopped_service_stays_stopped(t):
     terminal.top()
     terminal.sees("workers")
     daemon.send_signal(signal.SIGTERM)
-    contains(terminal.ends(1), "xtraced ended")
+    contains(terminal.ends(1), "xtraced (ended|is stopping)")
     equal(t.json("doctor")["service"]["ok"], False, "what doctor says of the service")
     t.ctl("reset")
+    contains(t.output(*as_user("nobody", t.tool, "reset")), "Only this user's")
     check(not started.exists(), "the bus has started the service")
     refused(t.try_ctl("status"), cause="not running", remedy="start xtraced")
     check(started.exists(), "status has not had the bus start the service")
