@@ -20,8 +20,12 @@ def paces(t):
 def hottest_steps_down_and_back_up(t, engine, build):
     target = start(t, engine, "--budget", "2 %", build=build)
     pause = t.json("status")["pause_ns"]
+    if engine == "bpf":
+        # While traps take all of the target's time, one call of cold() can pass for a burst.
+        target.ask("cold 0")
     target.ask("blaze")
     wait_until(lambda: paces(t).get("hot") == "sampled")
+    target.ask("cold 1")
     seen = t.report()["hot"]
     wait_until(lambda: t.report()["hot"]["timed_calls"] > seen["timed_calls"])
     contains(t.ctl("status"), r"Budget: 2%", r"Overhead: about", r"estimated counts.*\n +hot$")

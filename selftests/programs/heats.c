@@ -6,6 +6,7 @@
  *   simmer  or it calls warm() about a million times a second, until
  *   stop    which prints the counts, and the bounds of warm()'s durations
  *   run N   calls each N times; prints the counts
+ *   cold N  with 0, blaze leaves cold() out from now on, and with 1 calls it again
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -20,7 +21,7 @@
 #define WARM_PER_NAP 1000
 #define NAP_US 1000
 
-static atomic_bool running;
+static atomic_bool running, calls_cold = true;
 static BOUNDS(warm);
 
 TRACED long hot(long value)
@@ -46,7 +47,7 @@ UNTRACED static void *blaze(void *unused)
 	for (long long due = 0; running;) {
 		for (long i = 0; i < HOT_PER_LOOK; i++)
 			REQUIRE(hot(i) == i + 1);
-		if (now_ns() > due) {
+		if (calls_cold && now_ns() > due) {
 			REQUIRE(cold(due) == due * 3);
 			due = now_ns() + COLD_EVERY_NS;
 		}
@@ -74,6 +75,11 @@ UNTRACED int main(void)
 	while (fgets(line, sizeof(line), stdin)) {
 		const bool blazes = !strcmp(line, "blaze\n");
 
+		if (!strncmp(line, "cold ", strlen("cold "))) {
+			calls_cold = number(line + strlen("cold "));
+			puts("done");
+			continue;
+		}
 		if (blazes || !strcmp(line, "simmer\n")) {
 			running = true;
 			REQUIRE(!pthread_create(&thread, NULL, blazes ? blaze : simmer, NULL));
