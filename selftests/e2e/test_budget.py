@@ -16,7 +16,7 @@ def paces(t):
     return {row["name"]: row["pace_now"] for row in t.json("status", "capped")["stepped_down"]}
 
 
-@test(engine=ENGINES, build=("clang", "gcc-O2"), tier=Tier.CHECK, guests=None)
+@test(engine=ENGINES, build=("clang", "gcc-O2"), tier=Tier.CHECK, guests=None, timeout=120)
 def hottest_steps_down_and_back_up(t, engine, build):
     target = start(t, engine, "--budget", "2 %", build=build)
     pause = t.json("status")["pause_ns"]

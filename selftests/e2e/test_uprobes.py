@@ -151,9 +151,10 @@ def links_of_an_old_kernel_are_doubted_without_the_main_thread(t):
     equal(t.report().counts(), {"stride": 5}, "calls afterwards")
 
 
-@test(needs=[Need.ROOT], seconds=(-5, 1000), tier=Tier.FULL, guests=None)
+@test(needs=[Need.ROOT], seconds=(-5, 1000), tier=Tier.FULL)
 def daemon_in_a_time_namespace(t, seconds):
-    t.start_daemon("unshare", "--time", f"--monotonic={seconds}")
+    # On Linux 6.1 only a child enters the namespace, and its parent can start no thread.
+    t.start_daemon("unshare", "--fork", "--kill-child", "--time", f"--monotonic={seconds}")
     target = t.start_target(FICKLE)
     t.enable("bpf", f"{target.pid}/stride")
     counts = own_counts(target.ask("run 100"))
