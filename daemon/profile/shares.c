@@ -202,12 +202,13 @@ static void settle_function(const struct snapshot *snapshot, struct share *share
 
 void snapshot_settle(struct snapshot *snapshot)
 {
-	struct share *shares = snapshot->shares.items;
+	struct share *shares;
 
 	units_settle(snapshot);
-	if (!shares)
+	if (!snapshot->shares.items)
 		return;
 	merge_shares(snapshot);
+	shares = snapshot->shares.items;
 	for (size_t first = 0, end = 0; first < snapshot->shares.count; first = end) {
 		while (end < snapshot->shares.count &&
 		       shares[end].function == shares[first].function)
